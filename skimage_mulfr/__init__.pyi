@@ -1,0 +1,1 @@
+from ._model.stats import SufficientStats as SufficientStats

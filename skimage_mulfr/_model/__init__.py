@@ -1,0 +1,1 @@
+"""The MULFR model on tables of numbers. Nothing here knows of images."""
