@@ -1,0 +1,64 @@
+"""Open arrays without loading them: `.npy` by memory map, Zarr through Dask."""
+
+import math
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from .picture import FileError, Picture, StrPath, check_size
+
+_ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
+
+
+def dask_array(path: StrPath) -> ModuleType:
+    """Import `dask.array` for the sake of `path`, or say how to get it."""
+    try:
+        import dask.array
+        import zarr  # noqa: F401
+    except ImportError as error:
+        raise FileError(path, "needs Dask and Zarr: pip install 'skimage-mulfr[dask]'") from error
+    return dask.array
+
+
+def computable(picture: Picture) -> Any:
+    """The pixels as an array to do arithmetic on, which is lazy if they are on disk."""
+    pixels = picture.pixels
+    in_memory = isinstance(pixels, np.ndarray) and not isinstance(pixels, np.memmap)
+    if in_memory or math.prod(pixels.shape) <= 2**26:
+        return np.asanyarray(pixels)
+    if hasattr(pixels, "dask"):
+        return pixels
+    # A name would be a hash of every byte.
+    return dask_array(picture.name).from_array(pixels, name=False)
+
+
+def is_zarr(path: StrPath) -> bool:
+    """Whether `path` is a Zarr store, whatever its name."""
+    return any(Path(path, marker).is_file() for marker in _ZARR_MARKERS)
+
+
+def read_npy(path: Path, max_pixels: int) -> Picture:
+    """Map a `.npy` file. It takes no memory of its own, so no limit applies."""
+    return _stored_array(np.load(path, mmap_mode="r", allow_pickle=False), path)
+
+
+def read_zarr(path: Path, max_pixels: int) -> Picture:
+    """Open a Zarr array. The limit applies to one chunk."""
+    da = dask_array(path)
+    import zarr
+
+    array = zarr.open(path, mode="r")
+    if isinstance(array, zarr.Group):
+        names = sorted(array.keys())
+        example = f", such as {path / names[0]}" if names else ""
+        raise FileError(path, f"is a Zarr group; name one of its arrays{example}")
+    check_size(path, math.prod(array.chunks), max_pixels)
+    return _stored_array(da.from_zarr(array), path)
+
+
+def _stored_array(array: Any, path: Path) -> Picture:
+    # Wider integers are how NumPy happens to store numbers, not a statement of their scale.
+    depth = {"bool": 1, "uint8": 8, "uint16": 16}.get(array.dtype.name)
+    return Picture(array, str(path), bit_depth=depth)

@@ -1,0 +1,132 @@
+"""Pair the files of two folders by relative path without extension."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .picture import FileError, StrPath, blame
+from .read import is_image, is_zarr
+from .video import is_video
+
+Accept = Callable[[Path], bool]
+
+# ".nii.gz" and ".ome.tif" are one extension each.
+_EXTENSION = re.compile(r"(\.ome)?\.[^./]+(\.gz)?$", re.IGNORECASE)
+
+
+def is_media(path: Path) -> bool:
+    """Whether the name is that of an image or a video."""
+    return is_image(path) or is_video(path)
+
+
+@dataclass(frozen=True)
+class FilePair:
+    """Two files to compare, and the name that joined them."""
+
+    name: str
+    ref: Path
+    dist: Path
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """The pairs in order of name, and one error for each file or name that is in none."""
+
+    pairs: list[FilePair] = field(default_factory=list)
+    unmatched: list[FileError] = field(default_factory=list)
+    ambiguous: list[FileError] = field(default_factory=list)
+
+
+def pair_name(relative: StrPath) -> str:
+    """The name by which a file pairs. macOS decomposes accents, so they are composed again."""
+    return unicodedata.normalize("NFC", _EXTENSION.sub("", Path(relative).as_posix()))
+
+
+def is_folder(path: StrPath) -> bool:
+    """Whether `path` is a folder of pictures; a Zarr store is one picture."""
+    return os.path.isdir(path) and not is_zarr(path)
+
+
+class Folder:
+    """The pictures under a folder by name, without hidden files or the folder `skip`."""
+
+    def __init__(self, root: StrPath, accept: Accept = is_media, skip: StrPath | None = None):
+        self.root = Path(root)
+        self.files: dict[str, list[Path]] = {}
+        barred = frozenset() if skip is None else frozenset([Path(skip).resolve()])
+        for path in _walk(self.root, barred):
+            if accept(path):
+                self.files.setdefault(pair_name(path.relative_to(root)), []).append(path)
+        if not self.files:
+            raise FileError(root, "the folder holds no images")
+
+    def find(self, name: str) -> Path:
+        """The one file of this name, such as the mask of a pair."""
+        found = self.files.get(name, [])
+        if not found:
+            raise FileError(self.root, f"holds no image named {name!r}")
+        if len(found) > 1:
+            raise _ambiguity(found)
+        return found[0]
+
+
+def pair_paths(ref: StrPath, dist: StrPath, *, accept: Accept = is_media) -> Pairing:
+    """Pair two files or folders; `accept` says which files of a folder take part.
+
+    A file pairs with its namesake in a folder. A reference file that has none there
+    pairs with every file of the folder.
+    """
+    ref, dist = Path(ref), Path(dist)
+    for path in (ref, dist):
+        with blame(path, "cannot be opened"):
+            path.stat()
+    if is_folder(ref) and is_folder(dist):
+        refs, dists = Folder(ref, accept, skip=dist), Folder(dist, accept, skip=ref)
+        return _match(refs.files, dists.files, ref, dist)
+    if is_folder(ref):
+        name = pair_name(dist.name)
+        return Pairing([FilePair(name, Folder(ref, accept, skip=dist).find(name), dist)])
+    name = pair_name(ref.name)
+    if not is_folder(dist):
+        return Pairing([FilePair(name, ref, dist)])
+    files = Folder(dist, accept, skip=ref).files
+    if name in files:
+        return _match({name: [ref]}, files, ref, dist)
+    return Pairing([FilePair(name, ref, path) for paths in files.values() for path in paths])
+
+
+def _match(
+    refs: dict[str, list[Path]], dists: dict[str, list[Path]], ref_root: Path, dist_root: Path
+) -> Pairing:
+    pairing = Pairing()
+    for name in sorted(refs.keys() | dists.keys()):
+        left, right = refs.get(name, []), dists.get(name, [])
+        if not left or not right:
+            cause = f"has no match in {dist_root if left else ref_root}"
+            pairing.unmatched.extend(FileError(path, cause) for path in left + right)
+        elif len(left) == len(right) == 1:
+            pairing.pairs.append(FilePair(name, left[0], right[0]))
+        else:
+            pairing.ambiguous.extend(_ambiguity(side) for side in (left, right) if len(side) > 1)
+    return pairing
+
+
+def _ambiguity(paths: list[Path]) -> FileError:
+    others = ", ".join(path.name for path in paths[1:])
+    return FileError(paths[0], f"is ambiguous: it shares its name with {others}; keep only one")
+
+
+def _walk(folder: Path, barred: frozenset[Path]) -> Iterator[Path]:
+    barred |= {folder.resolve()}  # Links are followed, but not round in a circle.
+    with blame(folder, "cannot be listed"):
+        entries = sorted(folder.iterdir())
+    for path in entries:
+        if path.name.startswith(".") or Path(os.path.realpath(path)) in barred:
+            continue
+        if is_folder(path):
+            yield from _walk(path, barred)
+        else:
+            yield path

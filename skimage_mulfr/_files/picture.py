@@ -1,0 +1,110 @@
+"""A decoded picture with what its file declares, and the error for a file that cannot be used."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+
+StrPath = str | os.PathLike[str]
+
+# An A3 page scanned at 1200 dpi has 278 million.
+MAX_PIXELS = 500_000_000
+
+
+class FileError(ValueError):
+    """An input that cannot be used. The message is one line: the file, then the cause."""
+
+    def __init__(self, path: StrPath, cause: str) -> None:
+        super().__init__(os.fspath(path), cause)
+        self.path, self.cause = os.fspath(path), " ".join(cause.split())
+
+    def __str__(self) -> str:
+        return f"{' '.join(self.path.splitlines())}: {self.cause}"
+
+
+@contextmanager
+def blame(path: StrPath, cause: str) -> Iterator[None]:
+    """Turn whatever a library raises about `path` into a `FileError`."""
+    try:
+        yield
+    except FileError:
+        raise
+    except MemoryError as error:
+        raise FileError(path, "too large for the memory available") from error
+    except Exception as error:  # Decoders raise anything from IndexError to struct.error.
+        if isinstance(error, OSError) and error.errno:
+            raise FileError(path, str(error.strerror).lower()) from error
+        raise FileError(path, f"{cause} ({error or type(error).__name__})") from error
+
+
+def check_size(path: StrPath, pixels: int, max_pixels: int) -> None:
+    """Refuse a file whose header declares more pixels, over all its frames, than the limit."""
+    if pixels > max_pixels:
+        raise FileError(
+            path,
+            f"declares {pixels:,} pixels, above the limit of {max_pixels:,}; "
+            "raise it with --max-pixels (max_pixels= in Python)",
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """Pixels and their meaning. Image files are laid out as ``[frames,] [pages,] y, x [, channel]``.
+
+    Attributes
+    ----------
+    pixels
+        A NumPy array, or a Dask array for a file that is opened lazily.
+    name
+        What messages call the picture.
+    channel_axis, batch_axis, stack_axis
+        Non-negative, or None. The stack is the spatial axis along a TIFF's pages.
+    alpha
+        What the last channel is, if it is alpha.
+    bit_depth
+        The declared depth of unsigned samples; None if values have no known scale.
+    axes_declared
+        False for a bare array, whose axes only the user or its partner can explain.
+    """
+
+    pixels: Any
+    name: str = "array"
+    channel_axis: int | None = None
+    batch_axis: int | None = None
+    stack_axis: int | None = None
+    alpha: Literal["straight", "premultiplied"] | None = None
+    bit_depth: int | None = None
+    axes_declared: bool = False
+
+    @classmethod
+    def from_array(cls, array: Any, name: StrPath = "array") -> Self:
+        """Wrap an array, whose values will be compared as stored. Lazy arrays stay lazy."""
+        return cls(array if hasattr(array, "shape") else np.asarray(array), os.fspath(name))
+
+    def with_axes(self, channel_axis: int | None = None, batch_axis: int | None = None) -> Self:
+        """Apply the user's choice of axes wherever the file leaves them open.
+
+        A file's own rows, columns, channels and frames stand, so that one setting
+        serves a folder that mixes grey files, colour files and arrays.
+        """
+        picture, ndim = self, self.pixels.ndim
+        for role, axis in (("channel_axis", channel_axis), ("batch_axis", batch_axis)):
+            if axis is None or getattr(self, role) is not None:
+                continue
+            change: dict[str, Any] = {role: axis % max(ndim, 1)}
+            in_range = -ndim <= axis < ndim
+            if not self.axes_declared:
+                if not in_range:
+                    raise FileError(self.name, f"{role}={axis} is out of range for {ndim} axes")
+                picture = replace(picture, **change)
+            elif in_range and change[role] == picture.stack_axis:
+                picture = replace(picture, stack_axis=None, **change)
+        return picture
+
+    @property
+    def channels(self) -> int:
+        """The number of channels, alpha included."""
+        return 1 if self.channel_axis is None else self.pixels.shape[self.channel_axis]
