@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
 from .picture import Picture
 
 
@@ -37,3 +39,12 @@ def make_picture(
         bit_depth=(depth or 8 * pixels.itemsize) if pixels.dtype.kind in "bu" else None,
         axes_declared=True,
     )
+
+
+def cmyk_to_rgb(samples: Any, full: float) -> Any:
+    """Convert inks, with no colour profile, in their own dtype. Later channels are kept."""
+    inks = samples[..., :4].astype(np.result_type(samples.dtype, np.float32))
+    rgb = (full - inks[..., :3]) * (full - inks[..., 3:]) / full
+    if samples.dtype.kind != "f":
+        rgb = rgb.round()
+    return np.concatenate([rgb.astype(samples.dtype), samples[..., 4:]], axis=-1)

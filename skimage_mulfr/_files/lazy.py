@@ -11,6 +11,9 @@ from .picture import FileError, Picture, StrPath, check_size
 
 _ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
 
+# Below this, loading an array costs less than a task graph would.
+LARGE_BYTES = 256 * 2**20
+
 
 def dask_array(path: StrPath) -> ModuleType:
     """Import `dask.array` for the sake of `path`, or say how to get it."""
@@ -22,11 +25,16 @@ def dask_array(path: StrPath) -> ModuleType:
     return dask.array
 
 
+def is_large(nbytes: int) -> bool:
+    """Whether so much is better left on disk."""
+    return nbytes > LARGE_BYTES
+
+
 def computable(picture: Picture) -> Any:
     """The pixels as an array to do arithmetic on, which is lazy if they are on disk."""
     pixels = picture.pixels
     in_memory = isinstance(pixels, np.ndarray) and not isinstance(pixels, np.memmap)
-    if in_memory or math.prod(pixels.shape) <= 2**26:
+    if in_memory or not is_large(4 * math.prod(pixels.shape)):  # The results are often float32.
         return np.asanyarray(pixels)
     if hasattr(pixels, "dask"):
         return pixels
@@ -41,7 +49,13 @@ def is_zarr(path: StrPath) -> bool:
 
 def read_npy(path: Path, max_pixels: int) -> Picture:
     """Map a `.npy` file. It takes no memory of its own, so no limit applies."""
-    return _stored_array(np.load(path, mmap_mode="r", allow_pickle=False), path)
+    try:
+        array = np.load(path, mmap_mode="r", allow_pickle=False)
+    except ValueError as error:
+        if "Python objects" in str(error):
+            raise FileError(path, "holds pickled Python objects, which are never loaded") from error
+        raise
+    return _stored_array(array, path)
 
 
 def read_zarr(path: Path, max_pixels: int) -> Picture:
@@ -59,6 +73,8 @@ def read_zarr(path: Path, max_pixels: int) -> Picture:
 
 
 def _stored_array(array: Any, path: Path) -> Picture:
+    if array.dtype.kind not in "buif" or array.ndim == 0 or array.size == 0:
+        raise FileError(path, f"is not a picture: it holds {array.dtype} of shape {array.shape}")
     # Wider integers are how NumPy happens to store numbers, not a statement of their scale.
     depth = {"bool": 1, "uint8": 8, "uint16": 16}.get(array.dtype.name)
     return Picture(array, str(path), bit_depth=depth)

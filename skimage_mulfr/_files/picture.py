@@ -52,7 +52,7 @@ def check_size(path: StrPath, pixels: int, max_pixels: int) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Picture:
-    """Pixels and their meaning. Image files are laid out as ``[frames,] [pages,] y, x [, channel]``.
+    """Pixels and their meaning. Files are laid out as ``[frames,] [pages,] y, x [, channel]``.
 
     Attributes
     ----------

@@ -1,8 +1,8 @@
 """Decode two videos side by side, one frame at a time, through PyAV."""
 
-import os
 from collections.abc import Generator, Iterator
 from contextlib import closing
+from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -10,40 +10,149 @@ from typing import Any
 import numpy as np
 
 from .align import AlignedPair, align
+from .layout import make_picture
 from .picture import MAX_PIXELS, FileError, Picture, StrPath, blame, check_size
+from .read import first_bytes
 
-_SUFFIXES = {".avi", ".ivf", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts"}
-_SUFFIXES |= {".mxf", ".ogv", ".ts", ".webm", ".wmv", ".y4m", ".flv", ".h264", ".hevc"}
+_SUFFIXES = ".avi .flv .h264 .hevc .ivf .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ogv .ts"
+_SUFFIXES += " .webm .wmv .y4m"
+
+# FFmpeg's numbers.
+_UNSPECIFIED_MATRIX = 2
+_LIMITED_RANGE, _FULL_RANGE = 1, 2
+_RANGE_NAMES = {_LIMITED_RANGE: "limited", _FULL_RANGE: "full"}
+# The EXIF orientation for the signs of a display matrix's a, b, c and d.
+_ORIENTATIONS = {
+    (-1, 0, 0, 1): 2,
+    (-1, 0, 0, -1): 3,
+    (1, 0, 0, -1): 4,
+    (0, 1, 1, 0): 5,
+    (0, 1, -1, 0): 6,
+    (0, -1, -1, 0): 7,
+    (0, -1, 1, 0): 8,
+}
 
 
 def is_video(path: StrPath) -> bool:
     """Whether the name is that of a video."""
-    return Path(path).suffix.lower() in _SUFFIXES
+    return Path(path).suffix.lower() in _SUFFIXES.split()
 
 
 def paired_frames(
     ref: StrPath, dist: StrPath, *, rgb: bool = False, max_pixels: int = MAX_PIXELS
 ) -> Iterator[AlignedPair]:
-    """Yield each pair of frames, as luma or as RGB, with its `data_range` set.
+    """Yield each pair of frames, upright, as luma or as RGB, with its `data_range` set.
 
     Different lengths raise `FileError` only at the end, so keep no result until then.
     """
-    with closing(_frames(ref, max_pixels)) as refs, closing(_frames(dist, max_pixels)) as dists:
+    first, second = _Video(Path(ref), max_pixels), _Video(Path(dist), max_pixels)
+    with closing(first.frames()) as refs, closing(second.frames()) as dists:
         for a, b in zip_longest(refs, dists):
             if a is None or b is None:
-                raise FileError(dist, f"differs in length from {ref}")
-            yield align(_picture(a, ref, rgb), _picture(b, dist, rgb))
+                continue  # Count the rest, for the message.
+            ranges = _colour_range(a), _colour_range(b)
+            if ranges[0] != ranges[1] and not (_is_rgb(a) or _is_rgb(b)):
+                theirs, ours = (_RANGE_NAMES[value] for value in ranges)
+                raise FileError(dist, f"has {ours} colour range, but {ref} has {theirs} range")
+            if rgb:
+                yield _align(first.rgb(a, b), second.rgb(b, a), limited=False)
+            else:
+                yield _align(first.luma(a), second.luma(b), ranges[0] == _LIMITED_RANGE)
+    if first.count != second.count:
+        raise FileError(dist, f"has {second.count} frames, but {ref} has {first.count}")
 
 
-def _frames(path: StrPath, max_pixels: int) -> Generator[Any, None, None]:
-    import av
+def _align(ref: Picture, dist: Picture, limited: bool) -> AlignedPair:
+    assert ref.bit_depth
+    assert dist.bit_depth
+    if limited and ref.bit_depth != dist.bit_depth:
+        # Limited range scales by a power of two: white is 235 at 8 bits and 940 at 10.
+        pixels = dist.pixels * np.float32(2.0 ** (ref.bit_depth - dist.bit_depth))
+        dist = replace(dist, pixels=pixels, bit_depth=ref.bit_depth)
+        ref = replace(ref, pixels=ref.pixels.astype(np.float32))
+    return replace(align(ref, dist), data_range=2 ** (ref.bit_depth or 8) - 1)
 
-    with blame(path, "is not a readable video"), open(path, "rb") as file, av.open(file) as video:
-        stream = video.streams.video[0]
-        check_size(path, stream.width * stream.height, max_pixels)
-        yield from video.decode(stream)
+
+def _is_rgb(frame: Any) -> bool:
+    return frame.format.is_rgb or frame.format.has_palette
 
 
-def _picture(frame: Any, path: StrPath, rgb: bool) -> Picture:
-    pixels = np.asarray(frame.to_ndarray(format="rgb24" if rgb else "gray"))
-    return Picture(pixels, os.fspath(path), 2 if rgb else None, bit_depth=8, axes_declared=True)
+def _depth(frame: Any) -> int:
+    return max(frame.format.components[0].bits, 8)
+
+
+def _colour_range(frame: Any) -> int:
+    """Without a tag, FFmpeg takes YUV as limited, and grey and RGB as full."""
+    name = frame.format.name
+    full = _is_rgb(frame) or name.startswith(("yuvj", "gray", "ya", "mono"))
+    return int(frame.color_range) or (_FULL_RANGE if full else _LIMITED_RANGE)
+
+
+class _Video:
+    def __init__(self, path: Path, max_pixels: int) -> None:
+        try:
+            import av
+        except ImportError as error:
+            raise FileError(path, "video needs PyAV: pip install 'skimage-mulfr[video]'") from error
+        first_bytes(path)
+        self.path, self.max_pixels, self.count = path, max_pixels, 0
+        self._av, self._orientation = av, 1
+        self._converter = av.video.reformatter.VideoReformatter()
+
+    def frames(self) -> Generator[Any, None, None]:
+        # Neither the name nor a playlist inside the file may lead FFmpeg to the network.
+        url, options = f"file:{self.path}", {"protocol_whitelist": "file"}
+        with (
+            blame(self.path, "is not a video, or is truncated or damaged"),
+            self._av.open(url, container_options=options, metadata_errors="replace") as container,
+        ):
+            stream: Any = container.streams.best("video")
+            if stream is None:
+                raise FileError(self.path, "has no video stream")
+            check_size(self.path, stream.width * stream.height, self.max_pixels)
+            stream.thread_type = "AUTO"
+            for packet in container.demux(stream):
+                frames = packet.decode()
+                if packet.is_corrupt or any(frame.is_corrupt for frame in frames):
+                    raise ValueError(f"near frame {self.count}")
+                for frame in frames:
+                    if not self.count:
+                        self._read_orientation(frame)
+                    self.count += 1
+                    yield frame
+        if not self.count:
+            raise FileError(self.path, "has no frames")
+
+    def _read_orientation(self, frame: Any) -> None:
+        if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
+            a, b, _, c, d = np.sign(np.frombuffer(matrix, np.int32)[:5]).tolist()
+            self._orientation = _ORIENTATIONS.get((a, b, c, d), 1)
+
+    def luma(self, frame: Any) -> Picture:
+        """The stored plane. Converting to grey would stretch a limited range and round."""
+        if _is_rgb(frame):
+            raise FileError(self.path, "is coded as RGB and has no luma plane; compare it as RGB")
+        depth = _depth(frame)
+        planar = frame.format.name.startswith(("yuv", "gray", "nv"))
+        if not planar or frame.format.is_big_endian:
+            layout = "yuv444p" if depth == 8 else f"yuv444p{depth}le"
+            frame = self._convert(frame, layout, dst_color_range=_colour_range(frame))
+        plane = frame.planes[0]
+        rows = np.frombuffer(plane, np.uint8 if depth == 8 else "<u2").reshape(plane.height, -1)
+        return self._picture(rows[:, : plane.width, None], depth)
+
+    def rgb(self, frame: Any, other: Any) -> Picture:
+        """Both frames get one depth; one without a matrix takes its partner's."""
+        if frame.colorspace == _UNSPECIFIED_MATRIX and not _is_rgb(other):
+            frame.colorspace = other.colorspace
+        deep = max(_depth(frame), _depth(other)) > 8
+        frame = self._convert(frame, "rgb48le" if deep else "rgb24", dst_color_range=_FULL_RANGE)
+        return self._picture(frame.to_ndarray(), 16 if deep else 8)
+
+    def _convert(self, frame: Any, layout: str, dst_color_range: int) -> Any:
+        ranges = {"src_color_range": _colour_range(frame), "dst_color_range": dst_color_range}
+        with blame(self.path, f"has the unsupported pixel format {frame.format.name}"):
+            return self._converter.reformat(frame, format=layout, **ranges)
+
+    def _picture(self, pixels: np.ndarray, depth: int) -> Picture:
+        return make_picture(pixels, self.path, depth=depth, orientation=self._orientation)

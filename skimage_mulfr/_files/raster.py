@@ -1,0 +1,149 @@
+"""Readers for the formats that are decoded whole.
+
+Pillow reads headers and the 8-bit formats. It cuts deeper samples to 8 bits, so imagecodecs
+decodes those formats. imagecodecs ignores orientation and accepts a truncated JPEG.
+"""
+
+import math
+from importlib import import_module
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .headers import avif_depth, jpeg2000_depths, jpegxl_header
+from .layout import cmyk_to_rgb, make_picture
+from .picture import FileError, Picture, check_size
+
+_ORIENTATION_TAG = 274
+
+
+def read_jpeg(path: Path, max_pixels: int) -> Picture:
+    """Only the main picture: a phone's further ones (MPO) are previews and gain maps."""
+    return _decode_with_pillow(_open("Jpeg", path, max_pixels)[1], path)
+
+
+def read_bmp(path: Path, max_pixels: int) -> Picture:
+    return _decode_with_pillow(_open("Bmp", path, max_pixels)[1], path)
+
+
+def read_gif(path: Path, max_pixels: int) -> Picture:
+    data, image = _open("Gif", path, max_pixels)
+    # Pillow takes the end of the data for the end of the animation.
+    if not data.rstrip(b"\x00\r\n").endswith(b"\x00;"):
+        raise EOFError("it lacks the closing mark")
+    return _decode_with_pillow(image, path)
+
+
+def read_png(path: Path, max_pixels: int) -> Picture:
+    import imagecodecs
+    from PIL import Image
+
+    data, header = _open("Png", path, max_pixels)
+    if header.is_animated:
+        if data[24] == 16:
+            raise FileError(path, "is a 16-bit animated PNG, which cannot be read at full depth")
+        return _decode_with_pillow(header, path)
+    pixels = imagecodecs.png_decode(data)
+    # The PNG plugin's own method decodes the pixels again, to reach EXIF that follows them.
+    exif = header.getexif() if b"eXIf" in data else Image.Image.getexif(header)
+    return _wrap(pixels, path, orientation=exif.get(_ORIENTATION_TAG))
+
+
+def read_webp(path: Path, max_pixels: int) -> Picture:
+    import imagecodecs
+
+    data, header = _open("WebP", path, max_pixels)
+    if header.is_animated:
+        return _decode_with_pillow(header, path)
+    # Unlike Pillow's WebP decoder, this one lets other threads run.
+    return _wrap(imagecodecs.webp_decode(data), path, orientation=_orientation(header))
+
+
+def read_avif(path: Path, max_pixels: int) -> Picture:
+    import imagecodecs
+
+    data, header = _open("Avif", path, max_pixels)
+    pixels = imagecodecs.avif_decode(data)
+    depth = avif_depth(data) if pixels.itemsize > 1 else 8
+    frames = header.is_animated
+    return _wrap(pixels, path, depth=depth, orientation=_orientation(header), frames=frames)
+
+
+def read_jpeg2000(path: Path, max_pixels: int) -> Picture:
+    import imagecodecs
+
+    data, header = _open("Jpeg2K", path, max_pixels)
+    if header.mode in ("P", "PA"):
+        return _decode_with_pillow(header, path)
+    depth, *others = jpeg2000_depths(data)
+    if others:
+        raise FileError(path, "has channels of different bit depths, which is not supported")
+    pixels = imagecodecs.jpeg2k_decode(data, planar=False)
+    if header.mode == "CMYK":
+        pixels = cmyk_to_rgb(pixels, 2**depth - 1)
+    return _wrap(pixels, path, depth=depth)
+
+
+def read_jpegxl(path: Path, max_pixels: int) -> Picture:
+    import imagecodecs
+
+    data = path.read_bytes()
+    header = jpegxl_header(data)
+    check_size(path, header.pixels, max_pixels)
+    if header.other_channels:
+        raise FileError(path, "has channels besides colour and alpha; save it as TIFF")
+    pixels = imagecodecs.jpegxl_decode(data)
+    # An animation of one frame comes without a frame axis.
+    frames = header.animated and math.prod(pixels.shape[1:3]) == header.pixels
+    return _wrap(
+        pixels, path, depth=header.depth, frames=frames, premultiplied=header.premultiplied
+    )
+
+
+def _open(plugin: str, path: Path, max_pixels: int) -> tuple[bytes, Any]:
+    """The file's bytes, and its header as a Pillow image that is not yet decoded."""
+    data = path.read_bytes()
+    # `Image.open` would apply Pillow's own pixel limit, which only a global can change.
+    image = getattr(import_module(f"PIL.{plugin}ImagePlugin"), f"{plugin}ImageFile")(BytesIO(data))
+    check_size(path, image.width * image.height * getattr(image, "n_frames", 1), max_pixels)
+    return data, image
+
+
+def _orientation(image: Any) -> Any:
+    return image.getexif().get(_ORIENTATION_TAG)
+
+
+def _decode_with_pillow(image: Any, path: Path) -> Picture:
+    if getattr(image, "is_animated", False):
+        # An animated PNG may begin with a poster that is no part of the animation.
+        indices = range(int(getattr(image, "default_image", False)), image.n_frames)
+        frames = np.empty((len(indices), image.height, image.width, 4), np.uint8)
+        for frame, index in zip(frames, indices, strict=True):
+            image.seek(index)
+            frame[...] = image.convert("RGBA")
+        return _wrap(frames, path, orientation=_orientation(image), frames=True)
+    if image.mode == "CMYK":
+        pixels = cmyk_to_rgb(np.asarray(image), 255)
+    else:
+        opaque = "L" if image.mode in ("1", "L") else "RGB"
+        mode = "RGBA" if image.has_transparency_data else opaque
+        pixels = np.asarray(image if image.mode == mode else image.convert(mode))
+    return _wrap(pixels, path, orientation=_orientation(image))
+
+
+def _wrap(
+    pixels: np.ndarray,
+    path: Path,
+    *,
+    frames: bool = False,
+    premultiplied: bool = False,
+    **declared: Any,
+) -> Picture:
+    """In these formats a second or fourth channel is always alpha."""
+    if pixels.ndim == 2 + frames:
+        pixels = pixels[..., None]
+    if pixels.shape[-1] in (2, 4):
+        declared["alpha"] = "premultiplied" if premultiplied else "straight"
+    return make_picture(pixels, path, frames=frames, **declared)

@@ -1,0 +1,159 @@
+"""Read TIFF. tifffile gives the samples as stored; their meaning is worked out here."""
+
+import math
+import struct
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from .layout import cmyk_to_rgb, make_picture
+from .lazy import is_large
+from .picture import FileError, Picture, check_size
+from .tiles import lazy_pages
+
+_MIN_IS_WHITE, _MIN_IS_BLACK, _RGB, _PALETTE, _CMYK, _YCBCR = 0, 1, 2, 3, 5, 6
+_JPEG_COMPRESSIONS = (6, 7, 33007, 34892)
+_ALPHAS: dict[tuple[int, ...], Literal["straight", "premultiplied"]] = {
+    (1,): "premultiplied",
+    (2,): "straight",
+}
+
+
+def read_tiff(path: Path, max_pixels: int) -> Picture:
+    """C and S axes are channels, T is a batch, and Z or unnamed pages are spatial."""
+    import tifffile
+
+    with tifffile.TiffFile(path) as tiff:
+        _check_page_chain(tiff)
+        samples, axes, page = _load(tiff, path, max_pixels)
+        samples = _arrange(samples, axes, path)
+        extras = tuple(page.extrasamples)
+        samples, depth = _to_grey_or_rgb(samples, page, path)
+        orientation = page.tags.valueof("Orientation")
+    stacks = samples.ndim - 3 - ("T" in axes)
+    picture = make_picture(
+        samples,
+        path,
+        depth=depth,
+        # Among several extra samples, "alpha" is often a mislabelled spectral band.
+        alpha=_ALPHAS.get(extras) if samples.shape[-1] in (2, 4) and "C" not in axes else None,
+        orientation=orientation,
+        frames="T" in axes,
+        pages=stacks == 1,
+    )
+    return replace(picture, axes_declared=stacks <= 1)
+
+
+def _check_page_chain(tiff: Any) -> None:
+    """tifffile only logs a link to a page that is missing, and goes on with the rest."""
+    if not len(tiff.pages):
+        raise EOFError("it has no pages")
+    tiff.filehandle.seek(tiff.pages.next_page_offset)
+    link = tiff.filehandle.read(tiff.tiff.offsetsize)
+    if struct.unpack(tiff.tiff.offsetformat, link)[0]:
+        raise EOFError("pages are missing")
+
+
+def _load(tiff: Any, path: Path, max_pixels: int) -> tuple[Any, str, Any]:
+    """The samples, their axes (of which only Y and X may have length 1) and a typical page."""
+    found = [s for s in tiff.series if not s.keyframe.is_reduced and not s.keyframe.is_mask]
+    series, *others = found or tiff.series
+    page = series.keyframe
+    # A slide's other series are its label and overview.
+    appended = bool(others) and series.name != "Baseline"
+    if appended:
+        pages = _appended_pages(tiff, found, path)
+        shape, axes = (len(pages), *page.shape), "Z" + page.axes
+    else:
+        pages, shape, axes = list(series.pages), series.shape, series.axes
+    complete = all(p is not None and _is_complete(p) for p in pages)
+    large = complete and is_large(math.prod(shape) * page.dtype.itemsize)
+    samples: Any
+    if large and not appended and series.dataoffset is not None:
+        samples = np.memmap(path, tiff.byteorder + page.dtype.char, "r", series.dataoffset, shape)
+    elif large and all(_is_lazy(p, tiff) for p in pages) and find_spec("dask"):
+        check_size(path, page.tilelength * page.tilewidth, max_pixels)
+        samples = lazy_pages(path, pages)
+    else:
+        check_size(path, math.prod(shape) // min(page.samplesperpixel, 4), max_pixels)
+        if not complete:
+            raise EOFError("pixel data are missing")
+        samples = np.stack([p.asarray() for p in pages]) if appended else series.asarray()
+    kept = [(n, axis) for n, axis in zip(shape, axes, strict=True) if n > 1 or axis in "YX"]
+    return samples.reshape([n for n, _ in kept]), "".join(axis for _, axis in kept), page
+
+
+def _appended_pages(tiff: Any, found: list[Any], path: Path) -> list[Any]:
+    """The pages of a stack that was written one call at a time, in the file's order."""
+    pages = sorted((p.aspage() for s in found for p in s.pages), key=lambda p: p.treeindex)
+    kinds = {(p.shape, p.dtype, p.photometric, p.bitspersample) for p in pages}
+    if len(kinds) > 1 or tiff.is_ome or any(set(s.axes) & set("CT") for s in found):
+        raise FileError(path, f"holds {len(found)} separate images; save each as its own file")
+    return pages
+
+
+def _is_complete(page: Any) -> bool:
+    ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))
+    count = min(len(page.dataoffsets), len(page.databytecounts))
+    enough = count >= math.prod(page.keyframe.chunked)
+    return enough and max(ends) <= page.parent.filehandle.size
+
+
+def _is_lazy(page: Any, tiff: Any) -> bool:
+    return page.parent is tiff and page.keyframe.is_tiled and page.keyframe.imagedepth == 1
+
+
+def _arrange(samples: Any, axes: str, path: Path) -> Any:
+    """Reorder to frames, pages, rows, columns and one axis of channels."""
+    if "Y" not in axes or "X" not in axes:
+        raise FileError(path, f"is not a picture: its axes are {axes}")
+    rank = {"T": 0, "Y": 2, "X": 3, "C": 4, "S": 5}
+    samples = samples.transpose(sorted(range(len(axes)), key=lambda i: rank.get(axes[i], 1)))
+    channel_axes = axes.count("C") + axes.count("S")
+    return samples.reshape(*samples.shape[: len(axes) - channel_axes], -1)
+
+
+def _to_grey_or_rgb(samples: Any, page: Any, path: Path) -> tuple[Any, int | None]:
+    """Undo the photometric interpretation, and give the depth of the result."""
+    # tifffile widens samples of unequal depth, such as 5-6-5, to the whole dtype.
+    depth = page.bitspersample if isinstance(page.bitspersample, int) else None
+    full = 2 ** (depth or 8) - 1 if samples.dtype.kind in "bu" else 1
+    kind = page.photometric
+    if kind == _YCBCR and page.compression in _JPEG_COMPRESSIONS and page.planarconfig == 1:
+        kind = _RGB  # The JPEG decoder has converted it.
+    if samples.dtype.kind == "b":
+        samples = samples.astype(np.uint8)
+    if kind in (_MIN_IS_BLACK, _RGB):
+        return samples, depth
+    if kind == _CMYK and samples.shape[-1] >= 4:
+        return cmyk_to_rgb(samples, full), depth
+    if kind == _MIN_IS_WHITE:
+        grey = samples.shape[-1] - len(page.extrasamples)
+        inverse = ~samples if samples.dtype.kind == "i" else full - samples
+        return np.concatenate([inverse[..., :grey], samples[..., grey:]], axis=-1), depth
+    if kind == _PALETTE and samples.shape[-1] == 1 + len(page.extrasamples):
+        return _apply_palette(samples, page.colormap), None
+    name = getattr(kind, "name", kind)
+    raise FileError(path, f"has the colour model {name}, which is not supported; save it as RGB")
+
+
+def _apply_palette(samples: Any, colormap: np.ndarray) -> Any:
+    # Entries have 16 bits. Writers widen 8-bit colours by 257, by 256 or not at all.
+    table = colormap.T
+    if table.max() < 256:
+        table = table.astype(np.uint8)
+    elif not (table % 257).any() or not (table % 256).any():
+        table = (table >> 8).astype(np.uint8)
+    gain = np.iinfo(table.dtype).max / np.iinfo(samples.dtype).max
+
+    def look_up(block: np.ndarray) -> np.ndarray:
+        alpha = (block[..., 1:] * gain).astype(table.dtype)
+        return np.concatenate([table[block[..., 0]], alpha], axis=-1)
+
+    if isinstance(samples, np.ndarray):
+        return look_up(samples)
+    chunks = (*samples.chunks[:-1], (samples.shape[-1] + 2,))
+    return samples.rechunk({-1: -1}).map_blocks(look_up, chunks=chunks, dtype=table.dtype)
