@@ -38,8 +38,20 @@ def computable(picture: Picture) -> Any:
         return np.asanyarray(pixels)
     if hasattr(pixels, "dask"):
         return pixels
+    meta = np.empty((0,) * pixels.ndim, pixels.dtype)
     # A name would be a hash of every byte.
-    return dask_array(picture.name).from_array(pixels, name=False)
+    return dask_array(picture.name).from_array(_Sliceable(pixels), name=False, meta=meta)
+
+
+class _Sliceable:
+    """Hides an array's `copy` method, which Dask would call on a whole memory map."""
+
+    def __init__(self, array: Any) -> None:
+        self._array = array
+        self.shape, self.ndim, self.dtype = array.shape, array.ndim, array.dtype
+
+    def __getitem__(self, index: Any) -> np.ndarray:
+        return np.asarray(self._array[index])
 
 
 def is_zarr(path: StrPath) -> bool:

@@ -51,7 +51,7 @@ def is_folder(path: StrPath) -> bool:
 
 
 class Folder:
-    """The pictures under a folder by name, without hidden files or the folder `skip`."""
+    """The pictures under a folder by name, without hidden ones or the path `skip`."""
 
     def __init__(self, root: StrPath, accept: Accept = is_media, skip: StrPath | None = None):
         self.root = Path(root)
@@ -120,13 +120,14 @@ def _ambiguity(paths: list[Path]) -> FileError:
 
 
 def _walk(folder: Path, barred: frozenset[Path]) -> Iterator[Path]:
-    barred |= {folder.resolve()}  # Links are followed, but not round in a circle.
+    here = folder.resolve()
+    barred |= {here}  # Links are followed, but not round in a circle.
     with blame(folder, "cannot be listed"):
         entries = sorted(folder.iterdir())
     for path in entries:
-        if path.name.startswith(".") or Path(os.path.realpath(path)) in barred:
+        if path.name.startswith(".") or here / path.name in barred:
             continue
-        if is_folder(path):
-            yield from _walk(path, barred)
-        else:
+        if not is_folder(path):
             yield path
+        elif path.resolve() not in barred:
+            yield from _walk(path, barred)

@@ -29,11 +29,7 @@ def read_bmp(path: Path, max_pixels: int) -> Picture:
 
 
 def read_gif(path: Path, max_pixels: int) -> Picture:
-    data, image = _open("Gif", path, max_pixels)
-    # Pillow takes the end of the data for the end of the animation.
-    if not data.rstrip(b"\x00\r\n").endswith(b"\x00;"):
-        raise EOFError("it lacks the closing mark")
-    return _decode_with_pillow(image, path)
+    return _decode_with_pillow(_open("Gif", path, max_pixels, _NoEarlyEnd)[1], path)
 
 
 def read_png(path: Path, max_pixels: int) -> Picture:
@@ -102,11 +98,22 @@ def read_jpegxl(path: Path, max_pixels: int) -> Picture:
     )
 
 
-def _open(plugin: str, path: Path, max_pixels: int) -> tuple[bytes, Any]:
+class _NoEarlyEnd(BytesIO):
+    """Pillow would take the end of a truncated GIF for the end of its animation."""
+
+    def read(self, size: int | None = -1) -> bytes:
+        if not (data := super().read(size)) and size:
+            raise OSError("the file ends early")
+        return data
+
+
+def _open(
+    plugin: str, path: Path, max_pixels: int, stream: type[BytesIO] = BytesIO
+) -> tuple[bytes, Any]:
     """The file's bytes, and its header as a Pillow image that is not yet decoded."""
     data = path.read_bytes()
     # `Image.open` would apply Pillow's own pixel limit, which only a global can change.
-    image = getattr(import_module(f"PIL.{plugin}ImagePlugin"), f"{plugin}ImageFile")(BytesIO(data))
+    image = getattr(import_module(f"PIL.{plugin}ImagePlugin"), f"{plugin}ImageFile")(stream(data))
     check_size(path, image.width * image.height * getattr(image, "n_frames", 1), max_pixels)
     return data, image
 

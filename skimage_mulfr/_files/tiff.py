@@ -70,10 +70,14 @@ def _load(tiff: Any, path: Path, max_pixels: int) -> tuple[Any, str, Any]:
     else:
         pages, shape, axes = list(series.pages), series.shape, series.axes
     complete = all(p is not None and _is_complete(p) for p in pages)
-    large = complete and is_large(math.prod(shape) * page.dtype.itemsize)
+    nbytes = math.prod(shape) * page.dtype.itemsize
+    offset = None if appended or not complete else series.dataoffset
+    if offset is not None:  # The samples lie uncompressed, end to end.
+        complete = offset + nbytes <= tiff.filehandle.size
+    large = complete and is_large(nbytes)
     samples: Any
-    if large and not appended and series.dataoffset is not None:
-        samples = np.memmap(path, tiff.byteorder + page.dtype.char, "r", series.dataoffset, shape)
+    if large and offset is not None:
+        samples = np.memmap(path, tiff.byteorder + page.dtype.char, "r", offset, shape)
     elif large and all(_is_lazy(p, tiff) for p in pages) and find_spec("dask"):
         check_size(path, page.tilelength * page.tilewidth, max_pixels)
         samples = lazy_pages(path, pages)

@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from .picture import blame
+
 _BLOCK_SIDE = 2048
 
 
@@ -37,7 +39,7 @@ def _read_block(path: str, offsets: np.ndarray, version: int, block_info: Any) -
     import tifffile
 
     (index, _), (_, planes), (top, bottom), (left, right), _ = block_info[None]["array-location"]
-    with tifffile.TiffFile(path) as tiff:
+    with blame(path, "a tile is damaged"), tifffile.TiffFile(path) as tiff:
         tiff.filehandle.seek(int(offsets[index]))
         page = tifffile.TiffPage(tiff, index=index)
         block = np.full(block_info[None]["chunk-shape"], page.nodata, page.dtype)
