@@ -35,6 +35,27 @@ class JpegXlHeader:
     other_channels: bool = False
 
 
+@dataclass(frozen=True)
+class PngHeader:
+    pixels: int
+    depth: int
+    animated: bool
+    exif: bytes | None
+
+
+def png_header(data: bytes) -> PngHeader:
+    """Walk the chunks, since EXIF may come before or after the pixels."""
+    width, height, depth = struct.unpack_from(">IIB", data, 16)
+    chunks, start = {}, 8
+    while start + 8 <= len(data) and b"IEND" not in chunks:
+        length, kind = struct.unpack_from(">I4s", data, start)
+        chunks[kind] = slice(start + 8, start + 8 + length)
+        start += length + 12
+    frames = int.from_bytes(data[chunks[b"acTL"]][:4]) if b"acTL" in chunks else 1
+    exif = data[chunks[b"eXIf"]] if b"eXIf" in chunks else None
+    return PngHeader(width * height, depth, frames > 1, exif)
+
+
 def avif_depth(data: bytes) -> int:
     """The depth of an AVIF of more than 8 bits, from the `twelve_bit` flag of its AV1 record."""
     return 12 if data[data.index(b"av1C") + 6] & 0x20 else 10

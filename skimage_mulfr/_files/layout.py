@@ -1,11 +1,11 @@
 """Put decoded samples in the one layout, upright."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from .picture import Picture
+from .picture import Alpha, Picture
 
 
 def make_picture(
@@ -13,7 +13,7 @@ def make_picture(
     path: Path,
     *,
     depth: int | None = None,
-    alpha: Literal["straight", "premultiplied"] | None = None,
+    alpha: Alpha | None = None,
     orientation: Any = 1,
     frames: bool = False,
     pages: bool = False,

@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 StrPath = str | os.PathLike[str]
+Alpha = Literal["straight", "premultiplied"]
 
 # An A3 page scanned at 1200 dpi has 278 million.
 MAX_PIXELS = 500_000_000
@@ -75,7 +76,7 @@ class Picture:
     channel_axis: int | None = None
     batch_axis: int | None = None
     stack_axis: int | None = None
-    alpha: Literal["straight", "premultiplied"] | None = None
+    alpha: Alpha | None = None
     bit_depth: int | None = None
     axes_declared: bool = False
 

@@ -1,10 +1,12 @@
 """Readers for the formats that are decoded whole.
 
-Pillow reads headers and the 8-bit formats. It cuts deeper samples to 8 bits, so imagecodecs
-decodes those formats. imagecodecs ignores orientation and accepts a truncated JPEG.
+Pillow reads most headers and the 8-bit formats. It cuts deeper samples to 8 bits, so
+imagecodecs decodes the others; that in turn ignores orientation and accepts a truncated JPEG.
 """
 
 import math
+import struct
+from contextlib import suppress
 from importlib import import_module
 from io import BytesIO
 from pathlib import Path
@@ -12,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from .headers import avif_depth, jpeg2000_depths, jpegxl_header
+from .headers import avif_depth, jpeg2000_depths, jpegxl_header, png_header
 from .layout import cmyk_to_rgb, make_picture
-from .picture import FileError, Picture, check_size
+from .picture import Alpha, FileError, Picture, check_size
 
 _ORIENTATION_TAG = 274
 
@@ -34,17 +36,16 @@ def read_gif(path: Path, max_pixels: int) -> Picture:
 
 def read_png(path: Path, max_pixels: int) -> Picture:
     import imagecodecs
-    from PIL import Image
 
-    data, header = _open("Png", path, max_pixels)
-    if header.is_animated:
-        if data[24] == 16:
-            raise FileError(path, "is a 16-bit animated PNG, which cannot be read at full depth")
-        return _decode_with_pillow(header, path)
-    pixels = imagecodecs.png_decode(data)
-    # The PNG plugin's own method decodes the pixels again, to reach EXIF that follows them.
-    exif = header.getexif() if b"eXIf" in data else Image.Image.getexif(header)
-    return _wrap(pixels, path, orientation=exif.get(_ORIENTATION_TAG))
+    data = path.read_bytes()
+    # Pillow refuses large profiles and comments, and decodes the pixels to find late EXIF.
+    header = png_header(data)
+    check_size(path, header.pixels, max_pixels)
+    if not header.animated:
+        return _wrap(imagecodecs.png_decode(data), path, exif=header.exif)
+    if header.depth == 16:
+        raise FileError(path, "is a 16-bit animated PNG, which cannot be read at full depth")
+    return _decode_with_pillow(_open("Png", path, max_pixels)[1], path)
 
 
 def read_webp(path: Path, max_pixels: int) -> Picture:
@@ -54,7 +55,7 @@ def read_webp(path: Path, max_pixels: int) -> Picture:
     if header.is_animated:
         return _decode_with_pillow(header, path)
     # Unlike Pillow's WebP decoder, this one lets other threads run.
-    return _wrap(imagecodecs.webp_decode(data), path, orientation=_orientation(header))
+    return _wrap(imagecodecs.webp_decode(data), path, exif=header.info.get("exif"))
 
 
 def read_avif(path: Path, max_pixels: int) -> Picture:
@@ -64,7 +65,7 @@ def read_avif(path: Path, max_pixels: int) -> Picture:
     pixels = imagecodecs.avif_decode(data)
     depth = avif_depth(data) if pixels.itemsize > 1 else 8
     frames = header.is_animated
-    return _wrap(pixels, path, depth=depth, orientation=_orientation(header), frames=frames)
+    return _wrap(pixels, path, depth=depth, exif=header.info.get("exif"), frames=frames)
 
 
 def read_jpeg2000(path: Path, max_pixels: int) -> Picture:
@@ -118,8 +119,16 @@ def _open(
     return data, image
 
 
-def _orientation(image: Any) -> Any:
-    return image.getexif().get(_ORIENTATION_TAG)
+def _orientation(exif: bytes | None) -> Any:
+    """As in viewers, EXIF that is missing or garbled leaves the picture as stored."""
+    if exif:
+        from PIL import Image
+
+        with suppress(SyntaxError, struct.error):
+            tags = Image.Exif()
+            tags.load(exif)
+            return tags.get(_ORIENTATION_TAG)
+    return None
 
 
 def _decode_with_pillow(image: Any, path: Path) -> Picture:
@@ -130,27 +139,32 @@ def _decode_with_pillow(image: Any, path: Path) -> Picture:
         for frame, index in zip(frames, indices, strict=True):
             image.seek(index)
             frame[...] = image.convert("RGBA")
-        return _wrap(frames, path, orientation=_orientation(image), frames=True)
+        return _wrap(frames, path, exif=image.info.get("exif"), frames=True)
     if image.mode == "CMYK":
         pixels = cmyk_to_rgb(np.asarray(image), 255)
     else:
         opaque = "L" if image.mode in ("1", "L") else "RGB"
         mode = "RGBA" if image.has_transparency_data else opaque
         pixels = np.asarray(image if image.mode == mode else image.convert(mode))
-    return _wrap(pixels, path, orientation=_orientation(image))
+    return _wrap(pixels, path, exif=image.info.get("exif"))
 
 
 def _wrap(
     pixels: np.ndarray,
     path: Path,
     *,
+    depth: int | None = None,
+    exif: bytes | None = None,
     frames: bool = False,
     premultiplied: bool = False,
-    **declared: Any,
 ) -> Picture:
     """In these formats a second or fourth channel is always alpha."""
     if pixels.ndim == 2 + frames:
         pixels = pixels[..., None]
+    alpha: Alpha | None = None
     if pixels.shape[-1] in (2, 4):
-        declared["alpha"] = "premultiplied" if premultiplied else "straight"
-    return make_picture(pixels, path, frames=frames, **declared)
+        alpha = "premultiplied" if premultiplied else "straight"
+    orientation = _orientation(exif)
+    return make_picture(
+        pixels, path, depth=depth, alpha=alpha, orientation=orientation, frames=frames
+    )

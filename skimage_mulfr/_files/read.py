@@ -1,8 +1,10 @@
 """Read any supported file with the one reader that is right for its format."""
 
+import logging
 import re
 import stat
 from collections.abc import Callable
+from contextvars import ContextVar, copy_context
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -39,6 +41,12 @@ FORMATS = (
 )
 _SUFFIXES = {suffix for entry in FORMATS for suffix in entry.suffixes.split()}
 
+# The decoders log remarks on sound files (any interlaced PNG) and on faults that end in a
+# FileError anyway. Only those made during our own reading are dropped.
+_outside = ContextVar("outside_read_image", default=True)
+for _library in ("imagecodecs", "tifffile"):
+    logging.getLogger(_library).addFilter(lambda record: _outside.get())
+
 
 def is_image(path: StrPath) -> bool:
     """Whether the name is that of an image. A damaged file is one too, so that it is reported."""
@@ -63,7 +71,11 @@ def read_image(path: StrPath, *, max_pixels: int = MAX_PIXELS) -> Picture:
     The content decides the format, since downloads often have the wrong extension.
     Safe to call from several threads.
     """
-    path = Path(path)
+    return copy_context().run(_read, Path(path), max_pixels)
+
+
+def _read(path: Path, max_pixels: int) -> Picture:
+    _outside.set(False)
     with blame(path, "cannot be read as Zarr"):
         if is_zarr(path):
             return read_zarr(path, max_pixels)

@@ -5,21 +5,18 @@ import struct
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from .layout import cmyk_to_rgb, make_picture
 from .lazy import is_large
-from .picture import FileError, Picture, check_size
+from .picture import Alpha, FileError, Picture, check_size
 from .tiles import lazy_pages
 
 _MIN_IS_WHITE, _MIN_IS_BLACK, _RGB, _PALETTE, _CMYK, _YCBCR = 0, 1, 2, 3, 5, 6
 _JPEG_COMPRESSIONS = (6, 7, 33007, 34892)
-_ALPHAS: dict[tuple[int, ...], Literal["straight", "premultiplied"]] = {
-    (1,): "premultiplied",
-    (2,): "straight",
-}
+_ALPHAS: dict[tuple[int, ...], Alpha] = {(1,): "premultiplied", (2,): "straight"}
 
 
 def read_tiff(path: Path, max_pixels: int) -> Picture:
