@@ -1,1 +1,13 @@
+from . import validation as validation
+from ._metric.details import Rp2Details as Rp2Details
+from ._metric.details import rp2_details as rp2_details
+from ._metric.difference import Rp2Difference as Rp2Difference
+from ._metric.difference import rp2_difference as rp2_difference
+from ._metric.structural import structural_rp2 as structural_rp2
+from ._metric.table import window_features as window_features
+from ._model.fit import MulfrFit as MulfrFit
+from ._model.fit import fit_mulfr as fit_mulfr
 from ._model.stats import SufficientStats as SufficientStats
+from ._windows.features import Feature as Feature
+from ._windows.features import available_features as available_features
+from ._windows.features import register_feature as register_feature

@@ -7,9 +7,12 @@ import math
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
+
 # A namespace for Python floats, on which NumPy's functions take a microsecond each.
 FLOATS = SimpleNamespace(
-    hypot=math.hypot,
+    # It rounds as arrays do, which math.hypot does not.
+    hypot=lambda a, b: float(np.hypot(a, b)),
     sqrt=math.sqrt,
     where=lambda condition, yes, no: yes if condition else no,
 )

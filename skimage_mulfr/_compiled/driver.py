@@ -1,0 +1,288 @@
+"""The loops of the compiled pass. `plan` decides everything that they read.
+
+Threads claim tiles. A tile is walked in blocks of windows, a block is measured by one pass for
+each plane, and a pass stages the block's pixels in as many slabs as it takes.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba.extending import register_jitable
+
+from .jit import address_of, call, claim, copy_bytes, entry, helper
+from .tables import STATE, finish_moments
+
+
+def _record(*names: str, each: tuple[str, ...] = ()) -> np.dtype:
+    """Return a record of integers; those in `each` have one for ref, dist and mask."""
+    return np.dtype([*((name, "i8") for name in names), *((name, "i8", 3) for name in each)])
+
+
+# Sizes are in pixels, strides and scratch offsets in bytes; grid, tile and block count windows.
+AXIS = _record(
+    *("size", "start", "window", "grid", "tile", "block", "table_stride"), each=("stride",)
+)
+# Fields up to `squared_error`, and `stage`, are addresses of routines, or 0 for a step to skip.
+PASS = _record(
+    *("find_pivot", "count_columns", "count_windows", "weigh", "sum_columns", "sum_windows"),
+    *("make_features", "squared_error", "scale", "lane_size", "channel", "numbers", "mix", "row"),
+    each=("stage",),
+)
+JOB = _record(
+    *("sides", "tiles", "item_tiles", "window_pixels", "add_moments"),
+    *("slab_rows", "slab_columns", "max_rows", "slab_size", "side_slabs", "side_size", "pitch"),
+    *("rows", "slabs", "columns", "counts", "sums", "features", "weights", "state", "pivots"),
+    each=("item_stride", "channel_stride"),
+)
+# Bytes staged to the left of a slab's rows. One pixel would do, but this keeps them aligned.
+MARGIN = 64
+# Rows of `place`, in windows along each axis: the tile's bounds, and the block's start and size.
+LOW, HIGH, FIRST, COUNT = range(4)
+
+
+@register_jitable
+def _ceil(a: int, b: int) -> int:
+    return (a + b - 1) // b
+
+
+@register_jitable
+def slab_pitch(columns: int, lane_size: int) -> int:
+    """Return the bytes from row to row: an odd number of cache lines, to spread over the cache."""
+    return (_ceil(columns * lane_size + 2 * MARGIN, 64) | 1) * 64
+
+
+@helper
+def _extent(axis: Any, first: int, count: int, scale: int) -> tuple[int, int, int]:
+    """Return where some windows start and stop along an axis of a plane, and its length."""
+    start = axis.start + first * axis.window
+    stop = min(start + count * axis.window, axis.size)
+    return start // scale, _ceil(stop, scale), _ceil(axis.size, scale)
+
+
+@helper
+def _stage(job: Any, axes: Any, step: Any, side: int, at: Any, box: Any, slab: int) -> None:
+    """Stage the rows and columns in `box` of the 2-D slice whose image and mask are `at`."""
+    rows, columns, scale = axes[len(axes) - 2], axes[len(axes) - 1], step.scale
+    top, bottom, left, right, pitch = box
+    top, left = top * scale, left * scale
+    image = at[0] + top * rows.stride[side] + left * columns.stride[side]
+    mask = at[1] + top * rows.stride[2] + left
+    strides = (rows.stride[side], columns.stride[side], job.channel_stride[side])
+    size = (min(bottom * scale, rows.size) - top, min(right * scale, columns.size) - left)
+    call(step.stage[side], (image, *strides, mask, rows.stride[2], *size, slab, pitch, step.mix))
+
+
+@helper
+def _sum_slab(
+    job: Any, axes: Any, step: Any, side: int, piece: Any, block: Any, slab: Any, base: int
+) -> None:
+    """Add the rows of a staged slab to the sums of the block's windows."""
+    top, bottom, left, right, beside, fresh = piece
+    block_top, height, width, count = block
+    address, pitch = slab
+    tall = axes[len(axes) - 2].window // step.scale
+    wide = axes[len(axes) - 1].window // step.scale
+    band, into = divmod(top - block_top, tall)
+    row = top
+    while row < bottom:
+        rows = min(job.max_rows, tall - into, bottom - row)
+        start = address + (row - top) * pitch
+        where = (start, pitch, job.slab_size, rows, right - left, row, height, left, width, beside)
+        down = (*where, step.numbers, base + job.pivots + 8 * side, base + job.columns)
+        across = (base + job.columns, right - left, wide, count)
+        offset, accumulate = base + 8 * band * count, int(into > 0 or not fresh)
+        if side == 0 and step.count_columns:
+            call(step.count_columns, down)
+            call(step.count_windows, (*across, offset + job.counts, job.pitch, accumulate))
+        if step.sum_columns:
+            call(step.sum_columns, down)
+            sums = offset + job.sums + side * job.side_size
+            call(step.sum_windows, (*across, sums, job.pitch, accumulate))
+        row += rows
+        into += rows
+        if into == tall:
+            band, into = band + 1, 0
+
+
+@helper
+def _stage_beside(
+    job: Any, axes: Any, step: Any, side: int, at: Any, box: Any, slab: int, beside: int
+) -> None:
+    """Stage the same box of the neighbouring slices that exist, in the slabs that follow."""
+    for a in range(len(axes) - 2):
+        if axes[a].window > 1:
+            for sign in range(-1, 2, 2):
+                slab += job.slab_size
+                if beside & 1:
+                    moved = (at[0] + sign * axes[a].stride[side], at[1] + sign * axes[a].stride[2])
+                    _stage(job, axes, step, side, moved, box, slab)
+                beside >>= 1
+
+
+@helper
+def _sum_slice(
+    job: Any, axes: Any, step: Any, images: Any, place: Any, index: int, base: int, error: int
+) -> None:
+    """Add the `index`th 2-D slice of a block to its window sums."""
+    outer, scale, lane = len(axes) - 2, step.scale, step.lane_size
+    ref, dist, mask = images
+    beside, bit, rest = 0, 1, index
+    for a in range(outer):
+        start, stop, size = _extent(axes[a], place[FIRST, a], place[COUNT, a], 1)
+        rest, position = rest // (stop - start), start + rest % (stop - start)
+        ref += position * axes[a].stride[0]
+        dist += position * axes[a].stride[1]
+        mask += position * axes[a].stride[2]
+        if axes[a].window > 1:
+            beside += bit * int(position > 0) + 2 * bit * int(position + 1 < size)
+            bit *= 4
+
+    rows, columns = outer, outer + 1
+    y0, y1, height = _extent(axes[rows], place[FIRST, rows], place[COUNT, rows], scale)
+    x0, x1, width = _extent(axes[columns], place[FIRST, columns], place[COUNT, columns], scale)
+    block = (y0, height, width, place[COUNT, columns])
+    most_rows, most_columns = job.slab_rows // scale, job.slab_columns // scale
+    pitch = slab_pitch(most_columns, lane)
+    reach = int(axes[rows].window > 1)
+    origin = base + job.slabs + pitch + MARGIN
+
+    for top in range(y0, y1, most_rows):
+        for left in range(x0, x1, most_columns):
+            bottom, right = min(top + most_rows, y1), min(left + most_columns, x1)
+            up, back = min(top, reach), min(left, MARGIN // lane)
+            box = (top, bottom, left, right, pitch)
+            wider = (top - up, min(bottom + reach, height), left - back, min(right + 1, width))
+            piece = (top, bottom, left, right, beside, int(index == 0 and left == x0))
+            for side in range(job.sides):
+                # The images share a slab, which then stays in the cache, unless both are needed.
+                slab = origin + (side * job.side_slabs if step.squared_error else 0)
+                at = (dist if side else ref, mask)
+                if step.stage[side]:
+                    corner = slab - up * pitch - back * lane
+                    _stage(job, axes, step, side, at, (*wider, pitch), corner)
+                    _stage_beside(job, axes, step, side, at, box, slab, beside)
+                if step.find_pivot:
+                    pivot = base + job.pivots + 8 * side
+                    call(step.find_pivot, (slab, pitch, bottom - top, right - left, pivot))
+                _sum_slab(job, axes, step, side, piece, block, (slab, pitch), base)
+            if step.squared_error:
+                both = (origin, origin + job.side_slabs, pitch)
+                call(step.squared_error, (*both, bottom - top, right - left, step.numbers, error))
+
+
+@helper
+def _measure_block(
+    job: Any, axes: Any, passes: Any, images: Any, place: Any, scratch: Any, totals: int
+) -> None:
+    """Fill the scratch rows with a block's weights and features, and add them to the moments."""
+    base, size, slices = address_of(scratch), 1, 1
+    for a in range(len(axes)):
+        size *= place[COUNT, a]
+        if a < len(axes) - 2:
+            start, stop, _ = _extent(axes[a], place[FIRST, a], place[COUNT, a], 1)
+            slices *= stop - start
+    counts, weights, features = base + job.counts, base + job.weights, base + job.features
+
+    for number in range(len(passes)):
+        step = passes[number]
+        scratch[job.pivots // 8] = scratch[job.pivots // 8 + 1] = np.nan
+        ref = images[0] + step.channel * job.channel_stride[0]
+        dist = images[1] + step.channel * job.channel_stride[1]
+        for index in range(slices):
+            _sum_slice(job, axes, step, (ref, dist, images[2]), place, index, base, totals + 8)
+        if step.weigh:
+            call(step.weigh, (counts, job.pitch, size, job.window_pixels, weights, totals))
+        for side in range(job.sides if step.make_features else 0):
+            sums, pivot = base + job.sums + side * job.side_size, base + job.pivots + 8 * side
+            out = features + (side * job.rows + step.row) * job.pitch
+            call(step.make_features, (sums, counts, job.pitch, size, step.numbers, pivot, out))
+
+    for row in range(job.rows):
+        x = features + row * job.pitch
+        y = x + (job.sides - 1) * job.rows * job.pitch
+        call(job.add_moments, (x, y, weights, size, base + job.state + 8 * STATE * row))
+
+
+@helper
+def _store_block(
+    job: Any, axes: Any, order: Any, item: int, place: Any, base: int, table: Any, weights: Any
+) -> None:
+    """Copy a block's features and weights into the tables of the whole pair."""
+    last = len(axes) - 1
+    corner, size = 0, 8 * place[COUNT, last]
+    for a in range(len(axes)):
+        corner += place[FIRST, a] * axes[a].table_stride
+    for band in range(place[COUNT, last - 1]):
+        target, source = corner + band * axes[last - 1].table_stride, base + band * size
+        copy_bytes(
+            address_of(weights) + item * weights.strides[0] + target, source + job.weights, size
+        )
+        target += address_of(table) + item * table.strides[1]
+        for side in range(job.sides):
+            for row in range(job.rows):
+                if order[row] < table.shape[2]:
+                    to = target + side * table.strides[0] + order[row] * table.strides[2]
+                    copy_bytes(
+                        to, source + job.features + (side * job.rows + row) * job.pitch, size
+                    )
+
+
+@entry
+def measure_tiles(
+    jobs: Any,
+    axes: Any,
+    passes: Any,
+    order: Any,
+    addresses: tuple[int, int, int],
+    next_tile: Any,
+    moments: Any,
+    totals: Any,
+    table: Any,
+    weights: Any,
+    scratch: Any,
+    place: Any,
+) -> None:
+    """Measure tiles until none is left. `order` maps feature rows to table columns.
+
+    For each tile, `totals` gets its weighted windows, its squared error and its samples.
+    """
+    job = jobs[0]
+    scratch = scratch[(-address_of(scratch) & 63) // 8 :]
+    for index in range(job.state // 8, job.state // 8 + STATE * job.rows):
+        scratch[index] = 0
+
+    while True:
+        tile = claim(next_tile)
+        if tile >= job.tiles:
+            return
+        item, rest = divmod(tile, job.item_tiles)
+        strides = job.item_stride
+        images = (
+            addresses[0] + item * strides[0],
+            addresses[1] + item * strides[1],
+            addresses[2] + item * strides[2],
+        )
+        for a in range(len(axes) - 1, -1, -1):
+            rest, index = divmod(rest, _ceil(axes[a].grid, axes[a].tile))
+            place[LOW, a] = place[FIRST, a] = index * axes[a].tile
+            place[HIGH, a] = min(place[LOW, a] + axes[a].tile, axes[a].grid)
+
+        a = 0
+        while a >= 0:
+            for a in range(len(axes)):
+                place[COUNT, a] = min(axes[a].block, place[HIGH, a] - place[FIRST, a])
+            _measure_block(
+                job, axes, passes, images, place, scratch, address_of(totals) + 24 * tile
+            )
+            if weights.size:
+                _store_block(job, axes, order, item, place, address_of(scratch), table, weights)
+            # Advance like an odometer.
+            a = len(axes) - 1
+            while a >= 0 and place[FIRST, a] + axes[a].block >= place[HIGH, a]:
+                place[FIRST, a] = place[LOW, a]
+                a -= 1
+            if a >= 0:
+                place[FIRST, a] += axes[a].block
+
+        for row in range(job.rows):
+            finish_moments(scratch, job.state // 8 + STATE * row, moments, tile, order[row])

@@ -1,0 +1,83 @@
+"""Run the compiled pass on a pair whose arrays it can read as they are."""
+
+import math
+
+import numpy as np
+
+from .._model.stats import Moments
+from .._windows.pair import Measurement, Pair, Request, merge
+from .driver import measure_tiles
+from .plan import make_plan, walking_order
+from .tables import STATE, add_moments, run_moments
+from .threads import share
+
+READABLE = frozenset(map(np.dtype, "?bBhHiIlLqQfd"))
+# Waking a thread takes about as long as measuring this many bytes.
+_BYTES_PER_THREAD = 1 << 19
+_NO_TABLE, _NO_WEIGHTS = np.empty((0, 0, 0, 0)), np.empty((0, 0))
+
+
+def fastest_axis(pair: Pair) -> int:
+    """Return the array axis along which the pass runs, and along which a mask must be bytes."""
+    return 2 + walking_order(pair.dist.shape, pair.ref.strides, pair.dist.strides)[-1]
+
+
+def is_readable(pair: Pair) -> bool:
+    """Return whether `measure` takes the pair without any conversion."""
+    ref, dist, mask = pair.ref, pair.dist, pair.mask
+    if ref.dtype not in READABLE or dist.dtype not in READABLE or pair.hidden or pair.omit_nan:
+        return False
+    return mask is None or mask.itemsize == mask.strides[fastest_axis(pair)] == 1
+
+
+def measure(pair: Pair, request: Request, workers: int | None) -> Measurement:
+    """Measure the built-in columns. Those of Python functions are left as zeros."""
+    arrays = (pair.ref, pair.dist) if pair.mask is None else (pair.ref, pair.dist, pair.mask)
+    items, grid, sides = pair.items, pair.grid, 1 if request.one_image else 2
+    plan = make_plan(
+        pair.dist.shape,
+        tuple(a.strides if len(a) > 1 else (0, *a.strides[1:]) for a in arrays),
+        (pair.ref.dtype, pair.dist.dtype),
+        (pair.window, pair.start, grid),
+        request.columns,
+        pair.data_range,
+        sides,
+        request.squared_error,
+    )
+    addresses = (*(a.__array_interface__["data"][0] for a in arrays), 0)[:3]
+    moments, totals = np.zeros((6, plan.tiles, len(request.columns))), np.zeros((plan.tiles, 3))
+    table, weights = _NO_TABLE, _NO_WEIGHTS
+    if request.stored:
+        table = np.empty((sides, items, request.stored, math.prod(grid)))
+        weights = np.empty((items, math.prod(grid)))
+    shared = (*plan.arguments, addresses, np.zeros(1, np.int64), moments, totals, table, weights)
+
+    # Naming the arrays keeps them alive in a thread that outlasts an interrupted caller.
+    def work(_owners: object = (arrays, plan)) -> None:
+        measure_tiles(*shared, np.empty(plan.scratch_size), np.empty((4, len(grid) + 1), np.int64))
+
+    if plan.tiles == 1:
+        work()
+    else:
+        share(work, workers, min(plan.tiles, pair.dist.nbytes // _BYTES_PER_THREAD))
+
+    if plan.tiles == items:
+        found = Measurement(Moments(*moments), totals)
+    else:
+        by_item = Moments(*moments.reshape(6, items, plan.tiles // items, -1))
+        found = merge(by_item, totals.reshape(items, -1, 3), axis=1)
+    if not request.stored:
+        return found
+    walked = tuple(grid[a] for a in plan.axis_order)
+    back = [plan.axis_order.index(a) for a in range(len(grid))]
+    table = table.reshape(*table.shape[:3], *walked).transpose(0, 1, 2, *(3 + a for a in back))
+    weights = weights.reshape(items, 1, *walked).transpose(0, 1, *(2 + a for a in back))
+    return found._replace(x=table[0], y=table[-1], weights=weights)
+
+
+def moments_of_runs(x: np.ndarray, y: np.ndarray, weights: np.ndarray, runs: np.ndarray) -> Moments:
+    """Return (groups, p) moments of (p, n) tables, for runs of (group, first window, length)."""
+    out = np.zeros((6, runs[-1, 0] + 1, len(x)))
+    tables = map(np.ascontiguousarray, (x, y, weights, runs))
+    run_moments(add_moments(), *tables, np.zeros(STATE), out)
+    return Moments(*out)

@@ -1,0 +1,150 @@
+"""Group table columns into passes, one for each plane, and choose their routines."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._windows.features import Column
+from .._windows.formulas import pixel_softness
+from .stage import NEAR_STRIDES, find_pivot, stage
+from .sums import (
+    COUNTS,
+    GROUP,
+    column_type,
+    sum_columns,
+    sum_squared_error,
+    sum_windows,
+    summed_terms,
+)
+from .tables import make_features, weigh
+
+_BYTE_STATISTICS = {"mean", "variance", "gradient", "edge_density"}
+_TRANSPOSED = {"slope_down": "slope_across", "slope_across": "slope_down"}
+
+
+class Source(NamedTuple):
+    """How one image lies in memory; strides are in bytes."""
+
+    dtype: np.dtype
+    channel_stride: int
+    column_stride: int
+
+
+class Pass(NamedTuple):
+    """One plane, and the table columns measured on it, by statistic."""
+
+    scale: int
+    channel: int
+    mix: tuple[float, ...] | None
+    columns: dict[str, int]
+
+
+def group_columns(columns: tuple[Column, ...], channels: int, transposed: bool) -> list[Pass]:
+    """Return passes for the built-in statistics. The first is at full scale: it gives weights."""
+    passes: list[Pass] = []
+    for index, column in enumerate(columns):
+        statistic = column.feature.func
+        if isinstance(statistic, str):
+            statistic = _TRANSPOSED.get(statistic, statistic) if transposed else statistic
+            plane = (column.feature.scale, column.channel or 0, column.mix(channels))
+            free = (p for p in passes if p[:3] == plane and statistic not in p.columns)
+            if (found := next(free, None)) is None:
+                passes.append(found := Pass(*plane, {}))
+            found.columns[statistic] = index
+    passes.sort(key=lambda each: each.scale)
+    if not passes or passes[0].scale > 1:
+        passes.insert(0, Pass(1, 0, None, {}))
+    return passes
+
+
+def pixel_unit(data_range: float) -> float:
+    """Return a power of two that brings the range near 1: exact, and safe from overflow."""
+    return math.ldexp(1.0, -max(math.frexp(data_range)[1], -1000))
+
+
+def _lane(
+    plan: Pass, columns: tuple[Column, ...], dtypes: list[np.dtype], data_range: float
+) -> str:
+    """Return the narrowest type in which the pass loses nothing that matters."""
+    derived = plan.mix is not None or plan.scale > 1
+    if not derived and set(plan.columns) <= _BYTE_STATISTICS and dtypes == [np.uint8] * 2:
+        limit = 1.0
+        if "edge_density" in plan.columns:
+            softness = columns[plan.columns["edge_density"]].feature.softness
+            limit = pixel_softness("edge_density", softness or 0, data_range)
+        if limit.is_integer() and 1 <= limit < 2**15:
+            return "int16"
+    if derived:
+        # Mixing rounds to the size of the values, which only for bytes is near that of the range.
+        narrow = all(dtype.itemsize == 1 for dtype in dtypes)
+    else:
+        narrow = np.result_type(*dtypes, np.float32) == np.float32
+    return "float32" if narrow and 1e-20 < data_range < 1e20 else "float64"
+
+
+def _stager(source: Source, plan: Pass, lane: str, masked: bool) -> int:
+    size, channels = source.dtype.itemsize, len(plan.mix or [1])
+    stride = next((s for s in NEAR_STRIDES if s * size == source.column_stride), None)
+    return stage(
+        dtype=source.dtype.name,
+        lane=lane,
+        stride=stride,
+        channels=channels,
+        packed=1 < channels <= (stride or 0) and source.channel_stride == size,
+        scale=plan.scale,
+        masked=masked,
+    )
+
+
+def _reducer(terms: tuple[str, ...], lane: str, width: int) -> int:
+    padded = 1 << (width - 1).bit_length() if width <= GROUP else None
+    types = tuple(column_type(term, lane) for term in terms)
+    return sum_windows(types=types, padded=padded, exact=padded == width)
+
+
+def prepare(
+    record: Any,
+    plan: Pass,
+    columns: tuple[Column, ...],
+    sources: list[Source],
+    window: tuple[int, ...],
+    data_range: float,
+    *,
+    masked: bool,
+    counting: bool,
+    weighing: bool,
+    squared_error: bool,
+) -> np.ndarray:
+    """Fill in a `PASS` record. Return the numbers that it points to, which must outlive it."""
+    lane = _lane(plan, columns, [source.dtype for source in sources], data_range)
+    stepping = (sum(size > 1 for size in window[:-2]), window[-2] > 1, window[-1] > 1)
+    common = {"lane": lane, "stepping": stepping, "masked": masked}
+    statistics, width = tuple(plan.columns), window[-1] // plan.scale
+
+    if counting:
+        record["count_columns"] = sum_columns(statistics=None, **common)
+        record["count_windows"] = _reducer(COUNTS[: 2 + masked], lane, width)
+        record["weigh"] = weigh(masked=masked, weighing=weighing)
+    if statistics:
+        record["sum_columns"] = sum_columns(statistics=statistics, **common)
+        record["sum_windows"] = _reducer(summed_terms(statistics, lane), lane, width)
+        record["make_features"] = make_features(lane=lane, statistics=statistics)
+        record["find_pivot"] = 0 if lane == "int16" else find_pivot(lane=lane)
+    if squared_error:
+        record["squared_error"] = sum_squared_error(lane=lane, masked=masked)
+    # Counting alone reads no pixel, except for the marks of a mask.
+    for side in range(2 if statistics else int(masked)):
+        record["stage"][side] = _stager(sources[side], plan, lane, masked)
+
+    unit = 1.0 if lane == "int16" else pixel_unit(data_range)
+    values = [1 / (data_range * unit)]
+    for name, index in plan.columns.items():
+        feature = columns[index].feature
+        values += [feature.weight, pixel_softness(name, feature.softness or 0, data_range * unit)]
+    numbers = np.array([*values, *(unit * factor for factor in plan.mix or [1])])
+    record["numbers"] = numbers.ctypes.data
+    record["mix"] = numbers[len(values) :].ctypes.data
+    record["scale"], record["channel"] = plan.scale, plan.channel
+    record["lane_size"] = np.dtype(lane).itemsize
+    return numbers

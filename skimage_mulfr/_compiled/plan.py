@@ -1,0 +1,151 @@
+"""Lay out the compiled pass for one shape, layout and set of columns: tiles, blocks, scratch."""
+
+import math
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._windows.features import Column
+from .._windows.formulas import STATISTICS, terms_of
+from .._windows.pair import tile_shape
+from .driver import AXIS, JOB, PASS, slab_pitch
+from .passes import Source, group_columns, prepare
+from .sums import COLUMNS_PITCH, GROUP, MAX_COLUMNS, max_rows
+from .tables import STATE, add_moments
+
+# Values in a tile: enough to hide the cost of claiming and merging it. The partition must not
+# depend on the number of threads, which would change the rounding.
+TILE_SAMPLES = 1 << 18
+# A slab should fit the first-level cache, and a block's features the second.
+SLAB_ROWS, SLAB_ROW_BYTES = 16, 2048
+BLOCK_WINDOWS = 2048
+_MOST_TERMS = len(terms_of(STATISTICS))
+
+
+class Plan(NamedTuple):
+    """The driver's first four arguments, and what its caller needs to know."""
+
+    arguments: tuple[Any, ...]
+    tiles: int
+    scratch_size: int
+    # The driver walks the spatial axes in this order, slowest in memory first.
+    axis_order: tuple[int, ...]
+    # The passes hold the addresses of these arrays.
+    numbers: tuple[np.ndarray, ...]
+
+
+def walking_order(
+    shape: tuple[int, ...], ref_strides: tuple[int, ...], dist_strides: tuple[int, ...]
+) -> tuple[int, ...]:
+    """Order the spatial axes from slowest to fastest, alike if the images are exchanged."""
+    reach = [abs(a) + abs(b) for a, b in zip(ref_strides[2:], dist_strides[2:], strict=True)]
+    order = sorted(range(len(reach)), key=lambda a: -reach[a] if shape[2 + a] > 1 else -math.inf)
+    return tuple(order)
+
+
+@lru_cache(maxsize=256)
+def make_plan(
+    shape: tuple[int, ...],
+    strides: tuple[tuple[int, ...], ...],
+    dtypes: tuple[np.dtype, ...],
+    region: tuple[tuple[int, ...], ...],
+    columns: tuple[Column, ...],
+    data_range: float,
+    sides: int,
+    squared_error: bool,
+) -> Plan:
+    """Plan for `strides` of ref, dist and any mask, and a `region` of (window, start, grid)."""
+    masked = len(strides) == 3
+    order = walking_order(shape, *strides[:2])
+    # A signal is an image of one row.
+    axes = np.zeros(max(len(order), 2), AXIS)
+    axes["size"] = axes["window"] = axes["grid"] = 1
+    spatial = axes[-len(order) :]
+    for name, values in zip(("size", "window", "start", "grid"), (shape[2:], *region), strict=True):
+        spatial[name] = [values[a] for a in order]
+    jobs = np.zeros(1, JOB)
+    job = jobs[0]
+    for side, each in enumerate(strides):
+        spatial["stride"][:, side] = [each[2 + a] for a in order]
+        job["item_stride"][side], job["channel_stride"][side] = each[:2]
+    window, grid = tuple(axes["window"].tolist()), axes["grid"].tolist()
+    axes["table_stride"] = [8 * math.prod(grid[a + 1 :]) for a in range(len(grid))]
+
+    groups = group_columns(columns, shape[1], transposed=order == (1, 0))
+    sources = [Source(dtypes[i], strides[i][1], int(axes["stride"][-1, i])) for i in (0, 1)]
+    passes, numbers, rows, compared = np.zeros(len(groups), PASS), [], [], set()
+    for number, group in enumerate(groups):
+        raw = group.scale == 1 and group.mix is None and group.channel not in compared
+        if comparing := squared_error and raw and bool(group.columns):
+            compared.add(group.channel)
+        passes[number]["row"] = len(rows)
+        rows += group.columns.values()
+        roles = {
+            "counting": number == 0 or group.scale != groups[number - 1].scale,
+            "weighing": number == 0,
+            "squared_error": comparing,
+        }
+        shared = (columns, sources, window, data_range)
+        numbers.append(prepare(passes[number], group, *shared, masked=masked, **roles))
+
+    _divide(job, axes, shape, sources, scale=groups[-1].scale)
+    job["sides"], job["rows"], job["add_moments"] = sides, len(rows), add_moments()
+    size = _lay_out_scratch(job, axes, int(passes["lane_size"].max()))
+    arguments = (jobs, axes, passes, np.array(rows, np.int64))
+    return Plan(arguments, int(job["tiles"]), size, order, tuple(numbers))
+
+
+def _divide(job: Any, axes: Any, shape: tuple[int, ...], sources: list[Source], scale: int) -> None:
+    """Choose the shapes of tiles, blocks and slabs."""
+    window, grid = axes["window"].tolist(), axes["grid"].tolist()
+    widest = max(
+        min(2 * source.dtype.itemsize, max(source.dtype.itemsize, 4)) for source in sources
+    )
+    # Far-apart pixels bring whole cache lines with them, which the next channel will want.
+    apart = max(abs(source.column_stride) for source in sources) // 16
+    row_limit = SLAB_ROWS * scale
+    column_limit = min(SLAB_ROW_BYTES // max(widest, min(apart, 16)) * scale, MAX_COLUMNS)
+    across = tile_shape(grid[-1:], column_limit // window[-1])[0]
+    if across < grid[-1] and across % GROUP and (across + GROUP) * window[-1] <= column_limit:
+        across += -across % GROUP
+    # Narrow images get more rows.
+    row_limit *= min(max(column_limit // (across * window[-1]), 1), 8)
+    down = max(min(row_limit // window[-2], BLOCK_WINDOWS // across, grid[-2]), 1)
+    block = [1] * (len(grid) - 2) + [down, across]
+
+    blocks = [-(-length // size) for length, size in zip(grid, block, strict=True)]
+    block_samples = shape[1] * math.prod(window) * down * across
+    tile = tile_shape(blocks, TILE_SAMPLES // block_samples)
+    axes["block"], axes["tile"] = block, np.multiply(tile, block)
+    job["item_tiles"] = math.prod(-(-n // size) for n, size in zip(blocks, tile, strict=True))
+    job["tiles"] = shape[0] * job["item_tiles"]
+    job["window_pixels"] = math.prod(window)
+    job["slab_rows"] = min(down * window[-2], row_limit)
+    job["slab_columns"] = min(across * window[-1], column_limit)
+    job["max_rows"] = max_rows(sum(size > 1 for size in window))
+
+
+def _lay_out_scratch(job: Any, axes: Any, lane_size: int) -> int:
+    """Give each buffer its offset in a thread's scratch. Return the size in float64s."""
+    # A row above and below, and one more that loads may run into.
+    job["slab_size"] = (job["slab_rows"] + 3) * slab_pitch(job["slab_columns"], lane_size)
+    job["side_slabs"] = (1 + 2 * np.sum(axes["window"][:-2] > 1)) * job["slab_size"]
+    job["pitch"] = pitch = slab_pitch(axes["block"].prod() + GROUP, 8)
+    job["side_size"] = _MOST_TERMS * pitch
+    sizes = {
+        "pivots": 64,
+        "state": 8 * STATE * job["rows"],
+        "weights": pitch,
+        "counts": 3 * pitch,
+        "sums": 2 * job["side_size"],
+        "features": 2 * job["rows"] * pitch,
+        "slabs": 2 * job["side_slabs"],
+        "columns": _MOST_TERMS * COLUMNS_PITCH,
+    }
+    offset = 0
+    for name, size in sizes.items():
+        job[name] = offset
+        offset += int(size)
+    # The driver skips up to a cache line to align it.
+    return offset // 8 + 8

@@ -1,0 +1,252 @@
+"""SIMD vectors with Python's operators, for writing Numba intrinsics as ordinary arithmetic.
+
+Using a `Vector` emits code rather than computing. The vectors are LLVM's generic ones, which
+it maps onto whatever the processor has.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+
+BOOL, INDEX, DOUBLE = np.dtype(bool), np.dtype(np.int64), np.dtype(np.float64)
+
+
+def _llvm_type(dtype: np.dtype, lanes: int | None) -> Any:
+    if dtype.kind == "f":
+        element = ir.FloatType() if dtype.itemsize == 4 else ir.DoubleType()
+    else:
+        element = ir.IntType(1 if dtype == BOOL else 8 * dtype.itemsize)
+    return element if lanes is None else ir.VectorType(element, lanes)
+
+
+def _arithmetic(integer: str, real: str, *, reflected: bool = False) -> Any:
+    def method(self: "Vector", other: Any) -> "Vector":
+        if not isinstance(other, Vector | int | float):
+            return NotImplemented
+        a, b = self.code.match(*((other, self) if reflected else (self, other)))
+        emit = getattr(self.code.builder, real if a.dtype.kind == "f" else integer)
+        return a.like(emit(a.value, b.value))
+
+    return method
+
+
+def _comparison(symbol: str) -> Any:
+    def method(self: "Vector", other: Any) -> "Vector":
+        a, b = self.code.match(self, other)
+        name = {"f": "fcmp_ordered", "i": "icmp_signed"}.get(a.dtype.kind, "icmp_unsigned")
+        return Vector(a.code, getattr(a.code.builder, name)(symbol, a.value, b.value), BOOL)
+
+    return method
+
+
+class Vector:
+    """A run-time value: several lanes of one dtype, or a scalar, which broadcasts."""
+
+    def __init__(self, code: "Code", value: Any, dtype: Any) -> None:
+        self.code, self.value, self.dtype = code, value, np.dtype(dtype)
+        self.lanes: Any = getattr(value.type, "count", None)
+
+    __add__ = __radd__ = _arithmetic("add", "fadd")
+    __mul__ = __rmul__ = _arithmetic("mul", "fmul")
+    __and__ = __rand__ = _arithmetic("and_", "")
+    __sub__, __rsub__ = _arithmetic("sub", "fsub"), _arithmetic("sub", "fsub", reflected=True)
+    __truediv__, __rtruediv__ = _arithmetic("", "fdiv"), _arithmetic("", "fdiv", reflected=True)
+    __floordiv__ = _arithmetic("udiv", "")
+    __lt__, __le__, __gt__, __ge__ = map(_comparison, ("<", "<=", ">", ">="))
+    equals = _comparison("==")
+
+    def like(self, value: Any) -> "Vector":
+        return Vector(self.code, value, self.dtype)
+
+    def to(self, dtype: Any) -> "Vector":
+        """Convert each lane to `dtype`."""
+        old, new = self.dtype, np.dtype(dtype)
+        if old.kind == "f":
+            name = "fptosi" if new.kind != "f" else "fpext" if new > old else "fptrunc"
+        elif new.kind == "f":
+            name = "sitofp" if old.kind == "i" else "uitofp"
+        elif old != BOOL and new.itemsize < old.itemsize:
+            name = "trunc"
+        else:
+            name = "sext" if old.kind == "i" else "zext"
+        value = getattr(self.code.builder, name)(self.value, _llvm_type(new, self.lanes))
+        return Vector(self.code, value, new)
+
+    def pick(self, indices: Sequence[int], other: "Vector | None" = None) -> "Vector":
+        """Return chosen lanes of this vector followed by `other`, which is as long."""
+        order = ir.Constant(ir.VectorType(ir.IntType(32), len(indices)), list(indices))
+        return self.like(self.code.builder.shuffle_vector(self.value, (other or self).value, order))
+
+    def lane(self, index: int) -> "Vector":
+        return self.like(self.code.builder.extract_element(self.value, ir.IntType(32)(index)))
+
+    def spread(self, lanes: int | None) -> "Vector":
+        """Return a scalar in every lane."""
+        if lanes is None or self.lanes is not None:
+            return self
+        empty = ir.Constant(_llvm_type(self.dtype, 1), None)
+        single = self.code.builder.insert_element(empty, self.value, ir.IntType(32)(0))
+        return self.like(single).pick([0] * lanes)
+
+    def fold(self, other: "Vector") -> "Vector":
+        """Add neighbouring lanes of this vector followed by `other`."""
+        both = 2 * self.lanes
+        return self.pick(range(0, both, 2), other) + self.pick(range(1, both, 2), other)
+
+    def any(self) -> "Vector":
+        bits = self.code.builder.bitcast(self.value, ir.IntType(self.lanes))
+        return self.like(self.code.builder.icmp_unsigned("!=", bits, bits.type(0)))
+
+    def total(self) -> "Vector":
+        """Add all lanes, in a fixed order."""
+        if self.lanes == 1:
+            return self.lane(0)
+        half = self.lanes // 2
+        return (self.pick(range(half)) + self.pick(range(half, 2 * half))).total()
+
+
+class Pointer:
+    """An address with a dtype. Adding moves it by elements; no alignment is assumed."""
+
+    def __init__(self, code: "Code", value: Any, dtype: Any) -> None:
+        self.code, self.value, self.dtype = code, value, np.dtype(dtype)
+
+    def __add__(self, elements: Any) -> "Pointer":
+        return self.shift(elements * self.dtype.itemsize)
+
+    def shift(self, size: Any) -> "Pointer":
+        """Move by `size` bytes."""
+        moved = self.code.builder.gep(self.value, [self.code.constant(size, INDEX).value])
+        return Pointer(self.code, moved, self.dtype)
+
+    def load(self, lanes: int | None = None) -> Vector:
+        builder = self.code.builder
+        address = builder.bitcast(self.value, _llvm_type(self.dtype, lanes).as_pointer())
+        return Vector(self.code, builder.load(address, align=1), self.dtype)
+
+    def store(self, vector: Vector) -> None:
+        builder, value = self.code.builder, vector.to(self.dtype).value
+        builder.store(value, builder.bitcast(self.value, value.type.as_pointer()), align=1)
+
+
+class Variable:
+    """A value that changes inside a loop or a branch."""
+
+    def __init__(self, first: Vector) -> None:
+        self._first, self._builder = first, first.code.builder
+        self._slot = cgutils.alloca_once(self._builder, first.value.type)
+        self.set(first)
+
+    def get(self) -> Vector:
+        return self._first.like(self._builder.load(self._slot))
+
+    def set(self, vector: Vector) -> None:
+        self._builder.store(vector.value, self._slot)
+
+    def add(self, vector: Vector) -> None:
+        self.set(self.get() + vector)
+
+
+class Code:
+    """The function being written. It is also the namespace `xp` for the shared formulas."""
+
+    def __init__(self, builder: Any) -> None:
+        self.builder = builder
+
+    def constant(self, number: Any, dtype: Any, lanes: int | None = None) -> Vector:
+        """Return a Python number as a `Vector`; a `Vector` only broadcasts."""
+        if not isinstance(number, Vector):
+            dtype = np.dtype(dtype)
+            number = float(number) if dtype.kind == "f" else int(number)
+            number = Vector(self, _llvm_type(dtype, None)(number), dtype)
+        return number.spread(lanes)
+
+    def match(self, a: Any, b: Any) -> tuple[Vector, Vector]:
+        vectors = [v for v in (a, b) if isinstance(v, Vector)]
+        lanes = vectors[0].lanes or vectors[-1].lanes
+        return self.constant(a, vectors[0].dtype, lanes), self.constant(b, vectors[0].dtype, lanes)
+
+    def pointer(self, address: Vector, dtype: Any) -> Pointer:
+        return Pointer(self, self.builder.inttoptr(address.value, cgutils.voidptr_t), dtype)
+
+    def arange(self, lanes: int, dtype: Any) -> Vector:
+        llvm_type = _llvm_type(np.dtype(dtype), lanes)
+        return Vector(self, ir.Constant(llvm_type, list(range(lanes))), dtype)
+
+    def concat(self, parts: Sequence[Vector]) -> Vector:
+        """Join vectors of one length. The last is repeated up to a power of two of them."""
+        if len(parts) == 1:
+            return parts[0]
+        firsts, seconds = parts[::2], [*parts[1::2], parts[-1]]
+        pairs = zip(firsts, seconds, strict=False)
+        return self.concat([a.pick(range(2 * a.lanes), b) for a, b in pairs])
+
+    def fold(self, parts: Sequence[Vector]) -> Vector:
+        """Add each run of len(parts) lanes, a power of two, giving one vector."""
+        if len(parts) == 1:
+            return parts[0]
+        half = len(parts) // 2
+        return self.fold(parts[:half]).fold(self.fold(parts[half:]))
+
+    def loop(self, start: Any, stop: Any, step: int = 1) -> Iterator[Vector]:
+        """Emit a loop around the body of a Python `for`, which runs once."""
+        bounds = (self.constant(bound, INDEX).value for bound in (start, stop, step))
+        with cgutils.for_range_slice(self.builder, *bounds) as (index, _):
+            yield Vector(self, index, INDEX)
+
+    def when(self, condition: Vector) -> AbstractContextManager[Any]:
+        return self.builder.if_then(condition.value)
+
+    def search(self, stop: Any, found: Callable[[Vector], Vector], step: int = 1) -> Vector:
+        """Return the first index below `stop` that is `found`, or else `stop`."""
+        result = Variable(self.constant(stop, INDEX))
+        end = self.builder.append_basic_block("found")
+        for index in self.loop(0, stop, step):
+            with self.when(found(index)):
+                result.set(index)
+                self.builder.branch(end)
+        self.builder.branch(end)
+        self.builder.position_at_end(end)
+        return result.get()
+
+    def where(self, condition: Any, yes: Any, no: Any) -> Vector:
+        yes, no = self.match(yes, no)
+        lanes = condition.lanes or yes.lanes
+        chosen = self.builder.select(*(v.spread(lanes).value for v in (condition, yes, no)))
+        return yes.like(chosen)
+
+    def maximum(self, a: Any, b: Any) -> Vector:
+        return self.where(a > b, a, b)
+
+    def minimum(self, a: Any, b: Any) -> Vector:
+        return self.where(a < b, a, b)
+
+    def abs(self, a: Vector) -> Vector:
+        if a.dtype.kind != "f":
+            return self.where(a < 0, 0 - a, a)
+        return self._builtin("fabs", a)
+
+    def sqrt(self, a: Vector) -> Vector:
+        return self._builtin("sqrt", a)
+
+    def multiply_add(self, a: Vector, b: Vector, c: Vector) -> Vector:
+        return self._builtin("fmuladd", a, b, c)
+
+    def _builtin(self, name: str, *vectors: Vector) -> Vector:
+        first, values = vectors[0], [vector.value for vector in vectors]
+        name = f"llvm.{name}.v{first.lanes}f{8 * first.dtype.itemsize}"
+        signature = ir.FunctionType(first.value.type, [value.type for value in values])
+        function = cgutils.get_or_insert_function(self.builder.module, signature, name)
+        return first.like(self.builder.call(function, values))
+
+    def square(self, a: Vector) -> Vector:
+        """Square a float, or a 16-bit integer into 32 bits."""
+        wide = a if a.dtype.kind == "f" else a.to(np.int32)
+        return wide * wide
+
+    def zeros_like(self, a: Vector) -> Vector:
+        return self.constant(0, a.dtype, a.lanes)

@@ -1,0 +1,1 @@
+"""Measure a pair where its pixels are: in memory, in chunks or on a device."""

@@ -1,0 +1,1 @@
+"""From measured windows to the score, its map, gradient and interval."""

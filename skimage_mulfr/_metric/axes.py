@@ -1,0 +1,62 @@
+"""Between the user's axes and the (item, channel, *spatial) order that everything else uses."""
+
+import operator
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Axes(NamedTuple):
+    """Where the batch and channel axes are in `dist`, counted from the front."""
+
+    batch: int | None
+    channel: int | None
+    # The user's axes in our order.
+    order: tuple[int, ...]
+
+    def arrange(self, array: Any, xp: Any, *, batch: bool = True, channel: bool = True) -> Any:
+        """Return a view in our order of an array that may lack the batch or channel axis."""
+        batch, channel = batch and self.batch is not None, channel and self.channel is not None
+        absent = (None if batch else self.batch, None if channel else self.channel)
+        order = [axis for axis in self.order if axis not in absent]
+        if order != (ranks := sorted(order)):
+            array = xp.permute_dims(array, tuple(map(ranks.index, order)))
+        return array[slice(None) if batch else None, slice(None) if channel else None, ...]
+
+    def restore(self, array: Any, xp: Any) -> Any:
+        """Return a view in the user's order of an array in ours."""
+        array = array[(*(0 if axis is None else slice(None) for axis in self[:2]), ...)]
+        return xp.permute_dims(array, tuple(map(self.order.index, range(len(self.order)))))
+
+    def without(self, shape: tuple[int, ...], *axes: int | None) -> tuple[int, ...]:
+        return tuple(length for axis, length in enumerate(shape) if axis not in axes)
+
+
+def whole_number(value: Any) -> int | None:
+    """Return an integer of any type as an int, and None for anything else, True included."""
+    try:
+        return None if isinstance(value, bool | np.bool_) else operator.index(value)
+    except TypeError:
+        return None
+
+
+def find_axes(ndim: int, batch_axis: Any, channel_axis: Any) -> Axes:
+    """Check the axis arguments for an array of `ndim` axes."""
+    named: list[int | None] = []
+    for name, value in (("batch_axis", batch_axis), ("channel_axis", channel_axis)):
+        axis = None if value is None else whole_number(value)
+        if value is not None and (axis is None or not -ndim <= axis < ndim):
+            raise ValueError(f"{name}={value!r} is not an axis of images with {ndim} axes.")
+        named.append(None if axis is None else axis % ndim)
+    return _axes(ndim, *named)
+
+
+@lru_cache
+def _axes(ndim: int, batch: int | None, channel: int | None) -> Axes:
+    if batch is not None and batch == channel:
+        raise ValueError(f"batch_axis and channel_axis are both axis {batch}. They must differ.")
+    spatial = [axis for axis in range(ndim) if axis not in (batch, channel)]
+    if not spatial:
+        raise ValueError("The images need at least one axis besides batch_axis and channel_axis.")
+    return Axes(batch, channel, (*(a for a in (batch, channel) if a is not None), *spatial))

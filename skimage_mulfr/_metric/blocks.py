@@ -1,0 +1,98 @@
+"""The jackknife over spatial blocks: cut the windows into blocks, and leave each out in turn."""
+
+import math
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from .._executors.memory import Boxes
+from .._model.stats import Moments, pool
+from .._windows.pair import Measurement
+from .._windows.planes import window_sums
+from .inputs import Job
+from .score import judge
+
+# More blocks would be smaller than coarse textures, and so no longer independent.
+MOST_BLOCKS, FEWEST_BLOCKS, WINDOWS_PER_BLOCK = 16, 8, 4
+# Blocks are cut on a grid of at most this many cells, whatever the size of the image.
+_CELLS = 1 << 16
+
+
+def cut_blocks(job: Job, *measured: Measurement) -> Boxes:
+    """Return boxes of windows that are compact, and hold about equal shares of valid windows."""
+    grid, window = job.pair.grid, job.pair.window
+    counts = [int(found.totals[0, 0]) for found in measured]
+    wanted = MOST_BLOCKS if min(counts) >= MOST_BLOCKS * WINDOWS_PER_BLOCK else FEWEST_BLOCKS
+    boxes: Boxes = ()
+    if max(counts) == math.prod(grid):
+        boxes = _cut_full_grid(grid, window, wanted)
+    else:
+        xp = job.executor.xp
+        used = xp.astype(sum(found.weights for found in measured) > 0, xp.float64)
+        cells = job.executor.concrete(window_sums(used, _cell(grid), xp))[0, 0]
+        boxes = _cut(cells, grid, window, wanted)
+    if min(counts) < FEWEST_BLOCKS * WINDOWS_PER_BLOCK or len(boxes) < FEWEST_BLOCKS:
+        raise ValueError(
+            f"Too few blocks for an interval: it needs {FEWEST_BLOCKS} blocks of "
+            f"{WINDOWS_PER_BLOCK} valid windows, which {min(counts)} windows do not make. "
+            "Use a larger image or mask, or a smaller window."
+        )
+    return boxes
+
+
+def _cell(grid: tuple[int, ...]) -> tuple[int, ...]:
+    side = 1
+    while math.prod(-(-length // side) for length in grid) > _CELLS:
+        side += 1 + side // 8
+    return tuple(min(side, length) for length in grid)
+
+
+@lru_cache(maxsize=16)
+def _cut_full_grid(grid: tuple[int, ...], window: tuple[int, ...], wanted: int) -> Boxes:
+    cells = np.ones([-(-length // side) for length, side in zip(grid, _cell(grid), strict=True)])
+    return _cut(cells, grid, window, wanted)
+
+
+def _cut(cells: Any, grid: tuple[int, ...], window: tuple[int, ...], wanted: int) -> Boxes:
+    """Halve the count again and again, across the longest side of what is valid."""
+    cell, every = _cell(grid), range(len(grid))
+
+    def halve(box: list[slice], parts: int) -> list[list[slice]]:
+        if parts == 1:
+            return [box]
+        profiles = [cells[tuple(box)].sum(tuple(b for b in every if b != a)) for a in every]
+        lengths = [np.count_nonzero(profile) for profile in profiles]
+        axis = max(every, key=lambda a: (lengths[a] > 1, lengths[a] * cell[a] * window[a]))
+        if lengths[axis] < 2:
+            return [box]
+        running = profiles[axis].cumsum()
+        middle = box[axis].start + 1 + int(np.abs(2 * running - running[-1]).argmin())
+        halves = (slice(box[axis].start, middle), slice(middle, box[axis].stop))
+        return [
+            part
+            for half in halves
+            for part in halve([*box[:axis], half, *box[axis + 1 :]], parts // 2)
+        ]
+
+    return tuple(
+        tuple(range(n)[s.start * c : s.stop * c] for s, c, n in zip(box, cell, grid, strict=True))
+        for box in halve([slice(0, length) for length in cells.shape], wanted)
+    )
+
+
+def scores_without_each(job: Job, found: Measurement, boxes: Boxes, symmetric: bool) -> Any:
+    """Return the score with each block left out; NaN where what remains is flat."""
+    blocks = job.executor.box_moments(found, boxes)
+    # With a weight and sums of 0, a block's means do not count.
+    kept = 1 - np.eye(len(boxes))[:, :, None]
+    weight, *sums = (kept * field for field in (blocks.weight, *blocks[3:]))
+    rest = pool(Moments(weight, blocks.mean_x, blocks.mean_y, *sums), axis=1)
+    verdict = judge(rest, job.columns, symmetric)
+    return np.where(verdict.flat, np.nan, verdict.score)
+
+
+def standard_error(estimates: Any) -> float:
+    """Return the jackknife's standard error from the leave-one-out estimates."""
+    deviations = estimates - estimates.sum() / len(estimates)
+    return math.sqrt((deviations @ deviations) * (1 - 1 / len(estimates)))

@@ -1,0 +1,265 @@
+"""Everything that one measurement of a pair can tell."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._model.line import direction
+from .._model.stats import Moments, SufficientStats
+from .._windows.features import DEFAULT_FEATURES, Column, Feature, FeaturesLike
+from .._windows.pair import Measurement, Request
+from . import values
+from .blocks import cut_blocks, scores_without_each, standard_error
+from .inputs import Job, check_inputs, refuse_keywords
+from .maps import pixel_map, window_map
+from .measure import measure, verdict_of
+from .score import FLAT, Verdict, judge
+from .table import as_rows
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False)
+class Rp2Details:
+    """The result of `rp2_details`. Later changes to NumPy inputs do not affect it.
+
+    Attributes
+    ----------
+    score : float
+        As from `structural_rp2`.
+    swapped : bool
+        Whether `dist`, having the larger spread, played X in the fit.
+    data_range : float
+    brightness_shift, contrast_gain : (C,) ndarray
+        For each channel, what the score forgives: the difference of the means in the input's
+        units, and the MULFR slope of the window means (NaN if `ref` has no spread).
+    slope : float
+    intercept : (p,) ndarray
+        The unbounded fit of `dist` on `ref`; NaN if it is vertical or undefined.
+    stats : SufficientStats
+        The sums behind that fit. `columns` names their columns.
+    feature_scores, feature_shifts : dict
+        By name, the score from one feature alone, and its mean in `dist` less that in `ref`.
+    channel_scores : (C,) ndarray
+        The score from one channel alone; NaN if every feature mixes the channels.
+    mean_squared_error : float
+    pixel_std : (2, C) ndarray
+        Over valid pixels, in the input's units; the second for `ref` and `dist` by channel.
+    """
+
+    score: float
+    swapped: bool
+    data_range: float
+    brightness_shift: Floats
+    contrast_gain: Floats
+    slope: float
+    intercept: Floats = field(repr=False)
+    stats: SufficientStats = field(repr=False)
+    feature_scores: dict[str, float] = field(repr=False)
+    feature_shifts: dict[str, float] = field(repr=False)
+    channel_scores: Floats = field(repr=False)
+    mean_squared_error: float = field(repr=False)
+    pixel_std: Floats = field(repr=False)
+    _job: Job = field(repr=False)
+    _found: Measurement = field(repr=False)
+    _verdict: Verdict = field(repr=False)
+    _symmetric: bool = field(repr=False)
+
+    @property
+    def window(self) -> tuple[int, ...]:
+        """The window's side along each spatial axis."""
+        return self._job.pair.window
+
+    @property
+    def columns(self) -> tuple[tuple[str, int | None], ...]:
+        """The feature and channel of each column; None for a feature with a `color`."""
+        return tuple((column.feature.name, column.channel) for column in self._job.columns)
+
+    @property
+    def psnr(self) -> float:
+        """The peak signal-to-noise ratio over valid pixels, in dB; infinite if they are equal."""
+        _, error, samples = self._found.totals[0].tolist()
+        return 10 * (math.log10(samples) - math.log10(error)) if error else math.inf
+
+    @cached_property
+    def window_map(self) -> Any:
+        """The map with one value for each window and channel, in the input's axis order."""
+        windows = window_map(self._job, self._found, self._verdict)
+        return self._job.axes.restore(windows, self._job.executor.xp)
+
+    @cached_property
+    def map(self) -> Any:
+        """The map at the input's size, NaN at invalid pixels. Its ``nanmean`` is the score."""
+        windows = window_map(self._job, self._found, self._verdict)
+        return pixel_map(self._job, windows, self._job.pair.mask)
+
+    def tables(self) -> tuple[Floats, Floats, Floats]:
+        """Return the (n, p) features of `ref` and `dist`, and the (n,) weights."""
+        (x, _), (y, weights) = (
+            as_rows(self._job, t, self._found.weights) for t in self._found[2:4]
+        )
+        return x, y, weights
+
+    def confidence_interval(self, confidence_level: float = 0.95) -> tuple[float, float]:
+        """Return an interval within [0, 1] for the mean score of pairs like this one.
+
+        It treats both the scene and the damage as random, and comes from leaving out each of
+        16 spatial blocks in turn.
+
+        Raises
+        ------
+        ValueError
+            If there are fewer than 32 valid windows.
+        """
+        # SciPy takes longer to import than most images take to score.
+        from .._model.intervals import critical_value, logit_interval
+
+        scores = self._scores_without_each(cut_blocks(self._job, self._found))
+        score, df = self.score, len(scores) - 1
+        if not 0 < score < 1:
+            reach = critical_value(confidence_level, df) * standard_error(scores)
+            return max(score - reach, 0.0), min(score + reach, 1.0)
+        if scores.min() > 0 and scores.max() < 1 - 1e-12:
+            error = standard_error(np.log(scores / (1 - scores)))
+        else:
+            # An end has no logit, so carry the error of the scores over by the logit's slope.
+            error = standard_error(scores) / (score * (1 - score))
+        return logit_interval(score, error, df, confidence_level)
+
+    def _scores_without_each(self, boxes: Any) -> Floats:
+        scores = scores_without_each(self._job, self._found, boxes, self._symmetric)
+        return np.where(np.isnan(scores), float(self.score == 1), scores)
+
+
+def rp2_details(
+    ref: Any,
+    dist: Any,
+    window: int | Sequence[int] = 8,
+    features: FeaturesLike = DEFAULT_FEATURES,
+    *,
+    data_range: float | Literal["auto"] | None = None,
+    channel_axis: int | None = None,
+    mask: Any = None,
+    nan_policy: Literal["raise", "omit"] = "raise",
+    symmetric: bool = True,
+    win_size: int | Sequence[int] | None = None,
+    workers: int | None = None,
+    **unknown: Any,
+) -> Rp2Details:
+    """Return the score of one pair with its fit, map, interval, shift and gain.
+
+    The parameters and errors are those of `structural_rp2`. The result keeps the features of
+    every window, 16 bytes for each window and column.
+
+    Examples
+    --------
+    >>> from skimage import data
+    >>> photo = data.camera()
+    >>> details = rp2_details(photo, photo // 2)
+    >>> round(details.score, 3), details.contrast_gain.round(2), details.brightness_shift.round()
+    (0.985, array([0.5]), array([-65.]))
+    >>> low, high = details.confidence_interval()
+    >>> low < details.score < high
+    True
+    """
+    if unknown:
+        refuse_keywords("rp2_details", unknown)
+    job = check_inputs(
+        ref,
+        dist,
+        window,
+        features,
+        data_range=data_range,
+        channel_axis=channel_axis,
+        mask=mask,
+        nan_policy=nan_policy,
+        win_size=win_size,
+        workers=workers,
+    )
+    pair, p = job.pair, len(job.columns)
+    columns, means, variances = _with_pixel_columns(job.columns, pair.channels)
+    found = measure(job, Request(columns, stored=p, squared_error=True))
+    verdict = verdict_of(job, found, symmetric)
+    fields = np.array(found.moments)[:, 0]
+    weight, (mean_x, mean_y) = float(fields[0, 0]), fields[1:3]
+    _, error, samples = found.totals[0].tolist()
+    slope = _slope(weight, *fields[3:, :p].sum(axis=1).tolist())
+    by_feature, by_channel = _groups(job.columns, pair.channels)
+
+    def score_of(chosen: list[int], channels: slice = slice(None)) -> float:
+        if not chosen:
+            return math.nan
+        part = judge(Moments(*fields[:, None, chosen]), [columns[i] for i in chosen], symmetric)
+        return (
+            float(values.equal_items(pair, job.executor.survey, channels)[0])
+            if part.flat
+            else part.score
+        )
+
+    shifts = (mean_y - mean_x).tolist()
+    variance = fields[1:3, variances] + fields[3:5, means] / weight
+    return Rp2Details(
+        score=verdict.score,
+        swapped=verdict.swapped,
+        data_range=pair.data_range,
+        brightness_shift=np.array([shifts[i] * pair.data_range for i in means]),
+        contrast_gain=np.array([_slope(weight, *fields[3:, i].tolist()) for i in means]),
+        slope=slope,
+        intercept=mean_y[:p] - slope * mean_x[:p],
+        stats=SufficientStats(weight, *fields[1:, :p]),
+        feature_scores={name: score_of(chosen) for name, chosen in by_feature.items()},
+        feature_shifts={n: sum(shifts[i] for i in c) / len(c) for n, c in by_feature.items()},
+        channel_scores=np.array([score_of(c, slice(n, n + 1)) for n, c in enumerate(by_channel)]),
+        mean_squared_error=error / samples * pair.data_range * pair.data_range,
+        pixel_std=np.sqrt(np.maximum(variance, 0)) * pair.data_range,
+        _job=_detached(job),
+        _found=found,
+        _verdict=verdict,
+        _symmetric=bool(symmetric),
+    )
+
+
+@lru_cache(maxsize=64)
+def _with_pixel_columns(
+    columns: tuple[Column, ...], channels: int
+) -> tuple[tuple[Column, ...], list[int], list[int]]:
+    """Add each channel's plain mean and variance where they are missing, and say where they are."""
+    means, variances = (
+        [Column(Feature(name), channel) for channel in range(channels)]
+        for name in ("mean", "variance")
+    )
+    place = {column: i for i, column in enumerate(dict.fromkeys((*columns, *means, *variances)))}
+    return tuple(place), [place[c] for c in means], [place[c] for c in variances]
+
+
+@lru_cache(maxsize=64)
+def _groups(columns: tuple[Column, ...], channels: int) -> tuple[dict[str, Any], list[Any]]:
+    """Return the columns of each feature, and of each channel."""
+    by_feature: dict[str, list[int]] = {}
+    by_channel: list[list[int]] = [[] for _ in range(channels)]
+    for index, (feature, channel) in enumerate(columns):
+        by_feature.setdefault(feature.name, []).append(index)
+        if channel is not None or channels == 1:
+            by_channel[channel or 0].append(index)
+    return by_feature, by_channel
+
+
+def _slope(weight: float, sxx: float, syy: float, sxy: float) -> float:
+    run, rise = direction(sxx, syy, sxy)
+    return rise / run if run and sxx > FLAT * weight else math.nan
+
+
+def _detached(job: Job) -> Job:
+    """Let go of the caller's arrays, keeping only their shape and which pixels were valid."""
+    valid = job.pair.valid(job.executor.xp)
+    if isinstance(valid, np.ndarray):
+        valid = valid.copy(order="K")
+    shape = np.empty((*job.pair.dist.shape[:2], 0))
+    return job._replace(
+        pair=job.pair._replace(ref=None, dist=shape, mask=valid, hidden=(), omit_nan=False)
+    )

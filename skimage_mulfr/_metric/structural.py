@@ -1,0 +1,124 @@
+"""The entry point."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from .._windows.features import DEFAULT_FEATURES, FeaturesLike
+from .._windows.pair import Request
+from .inputs import check_inputs, refuse_keywords
+from .maps import pixel_map, window_map
+from .measure import measure, verdict_of
+
+
+def structural_rp2(
+    ref: Any,
+    dist: Any,
+    window: int | Sequence[int] = 8,
+    features: FeaturesLike = DEFAULT_FEATURES,
+    *,
+    data_range: float | Literal["auto"] | None = None,
+    channel_axis: int | None = None,
+    batch_axis: int | None = None,
+    mask: Any = None,
+    nan_policy: Literal["raise", "omit"] = "raise",
+    symmetric: bool = True,
+    full: bool = False,
+    win_size: int | Sequence[int] | None = None,
+    workers: int | None = None,
+    **unknown: Any,
+) -> Any:
+    """Return R_p², the structural similarity of two images, from 0 to 1.
+
+    Both images are cut into windows, features are measured in each, and one
+    errors-in-variables line is fitted to all of them. The score is its R². A uniform shift
+    of brightness or colour costs nothing; `rp2_details` reports it.
+
+    Parameters
+    ----------
+    ref, dist : array_like
+        Real images of one shape, with any number of spatial axes. What a masked array hides
+        in any channel is left out of both.
+    window : int or sequence of int
+        The side of a window, or one for each spatial axis.
+    features : str, Feature, callable, or a sequence of them
+        What to measure. ``"perceptual"`` is the set for photographs.
+    data_range : float or "auto", optional
+        The span that values could take. Needed unless both images are uint8 or both bool.
+        ``"auto"`` infers it from the valid pixels of `ref`.
+    channel_axis : int, optional
+        The axis of colour channels. All channels enter one fit.
+    batch_axis : int, optional
+        The axis of separate images, each of which gets a score. A `ref` without this axis is
+        compared with each; axis numbers then refer to `dist`.
+    mask : array_like of bool, optional
+        True where pixels count. Of the spatial shape, or with the batch axis as well.
+    nan_policy : {"raise", "omit"}
+        Whether a NaN in any channel of either image is an error or leaves its pixel out.
+    symmetric : bool
+        Whether the order of the images is irrelevant. If False, the score is the share of
+        `dist` that `ref` explains, which can rise with damage.
+    full : bool
+        Also return the map.
+    win_size : int, optional
+        SSIM's name for `window`.
+    workers : int, optional
+        The most threads to use. It changes no bit of the result.
+
+    Returns
+    -------
+    score : float or array
+        With `batch_axis`, one for each item.
+    map : array
+        If `full`. Of the shape of `dist`, NaN at invalid pixels, with a ``nanmean`` equal to
+        the score. Badly damaged windows go below 0.
+
+    Raises
+    ------
+    ValueError
+        If the shapes differ, an axis is shorter than its window, fewer than 3 windows are
+        valid, a valid pixel is not finite, `data_range` is missing, or integers stand beside
+        floats in [0, 1].
+    TypeError
+        For an unknown keyword. For one of SSIM's, the message says what to do instead.
+
+    See Also
+    --------
+    rp2_details : The fit behind the score, and its confidence interval.
+
+    Examples
+    --------
+    >>> from skimage import data
+    >>> photo = data.camera()
+    >>> round(structural_rp2(photo, photo // 32 * 32), 4)
+    0.9758
+    >>> cat = data.chelsea()
+    >>> score, damage = structural_rp2(cat, cat // 32 * 32, channel_axis=-1, full=True)
+    >>> round(score, 4), damage.shape
+    (0.9376, (300, 451, 3))
+    """
+    if unknown:
+        refuse_keywords("structural_rp2", unknown)
+    job = check_inputs(
+        ref,
+        dist,
+        window,
+        features,
+        data_range=data_range,
+        channel_axis=channel_axis,
+        batch_axis=batch_axis,
+        mask=mask,
+        nan_policy=nan_policy,
+        win_size=win_size,
+        workers=workers,
+    )
+    xp = job.executor.xp
+    found = measure(job, Request(job.columns, stored=len(job.columns) if full else 0))
+    verdict = verdict_of(job, found, symmetric)
+    score = verdict.score
+    if batch_axis is not None:
+        score = np.atleast_1d(score)
+    if not full:
+        return score
+    return score, pixel_map(job, window_map(job, found, verdict), job.pair.valid(xp))

@@ -1,0 +1,67 @@
+"""The features of one image, as a table."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._windows.features import DEFAULT_FEATURES, FeaturesLike
+from .._windows.pair import Request
+from .inputs import Job, check_inputs
+from .measure import measure
+
+
+def window_features(
+    image: Any,
+    window: int | Sequence[int] = 8,
+    features: FeaturesLike = DEFAULT_FEATURES,
+    *,
+    data_range: float | Literal["auto"] | None = None,
+    channel_axis: int | None = None,
+    mask: Any = None,
+    nan_policy: Literal["raise", "omit"] = "raise",
+    win_size: int | Sequence[int] | None = None,
+    workers: int | None = None,
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return the features of each window of an image, and the windows' weights.
+
+    The parameters are those of `structural_rp2`.
+
+    Returns
+    -------
+    table : (n, p) ndarray
+        Windows in C order. Columns by channel, then feature; features with a `color` come
+        last. The row of a window without weight is 0.
+    weights : (n,) ndarray
+        Each window's valid pixels over the size of a whole window.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> table, weights = window_features(np.arange(5.0), 2, "mean", data_range=1)
+    >>> table.ravel(), weights
+    (array([0.5, 2.5, 4. ]), array([1. , 1. , 0.5]))
+    """
+    job = check_inputs(
+        image,
+        image,
+        window,
+        features,
+        data_range=data_range,
+        channel_axis=channel_axis,
+        mask=mask,
+        nan_policy=nan_policy,
+        win_size=win_size,
+        workers=workers,
+        least_windows=1,
+    )
+    found = measure(job, Request(job.columns, len(job.columns), one_image=True), least_windows=0)
+    return as_rows(job, found.x, found.weights)
+
+
+def as_rows(job: Job, table: Any, weights: Any) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return copies of one item's (1, p, *grid) table and weights as (n, p) and (n,)."""
+    table, weights = job.executor.concrete(table), job.executor.concrete(weights).flatten()
+    rows = table.reshape(-1, weights.size).T
+    return np.where(weights[:, None] > 0, rows, 0.0), weights

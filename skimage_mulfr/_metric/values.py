@@ -1,0 +1,140 @@
+"""Checks that read the pixels: the data range, and values that cannot be scored.
+
+Each takes a `survey`, which applies a function to every tile of a pair and lists the results.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from numbers import Real
+from typing import Any, NoReturn
+
+import numpy as np
+
+from .._windows.pair import Pair
+
+Survey = Callable[[Pair, Callable[[Pair], Any]], list[Any]]
+
+_DEPTHS = (8, 10, 12, 14, 16, 32, 64)
+
+
+def _valid_values(tile: Pair, side: int) -> np.ndarray:
+    image, valid = tile[side], tile.valid()
+    if valid is None or valid.all():
+        return image
+    image, valid = np.broadcast_arrays(image, valid)
+    return image[valid]
+
+
+def _tile_extremes(tile: Pair, side: int) -> tuple[Any, Any] | None:
+    values = _valid_values(tile, side)
+    if not values.size:
+        return None
+    return np.asarray(values.min()).item(), np.asarray(values.max()).item()
+
+
+def extremes(pair: Pair, side: int, survey: Survey) -> tuple[Any, Any]:
+    """Return the least and greatest valid value of ref (0) or dist (1), or refuse the pair."""
+    found = [each for each in survey(pair, partial(_tile_extremes, side=side)) if each]
+    if not all(math.isfinite(value) for each in found for value in each):
+        refuse_not_finite(pair, survey)
+    return min((low for low, _ in found), default=0), max((high for _, high in found), default=0)
+
+
+def range_from_extremes(kind: str, low: Any, high: Any) -> float:
+    """Return the data range that "auto" gives a reference of this dtype kind and these extremes."""
+    if kind == "b":
+        return 1.0
+    if kind == "u":
+        return float(next(2**bits - 1 for bits in _DEPTHS if high < 2**bits))
+    if kind == "f" and low >= 0 and 0.25 <= high <= 1:
+        return 1.0
+    return float(high - low) or 1.0
+
+
+def resolve_range(data_range: Any, pair: Pair, dtypes: tuple[str, str], survey: Survey) -> float:
+    """Return the data range as a number. `dtypes` are NumPy's kind and size, such as "u1"."""
+    if data_range is None:
+        if dtypes in (("u1", "u1"), ("b1", "b1")):
+            return 255.0 if dtypes[0] == "u1" else 1.0
+        low, high = extremes(pair, 0, survey)
+        raise ValueError(
+            "data_range must be given unless both images are uint8 or both are bool. Pass the "
+            "span that values could take (1 for floats in [0, 1], 65535 for 16 bits), or "
+            f'data_range="auto". The reference runs from {low:.6g} to {high:.6g}.'
+        )
+    if isinstance(data_range, str) and data_range == "auto":
+        low, high = (0, 1) if dtypes[0] in ("u1", "b1") else extremes(pair, 0, survey)
+        data_range = range_from_extremes(dtypes[0][0], low, high)
+    elif getattr(data_range, "shape", None) == ():
+        data_range = data_range.item()
+    if not (isinstance(data_range, Real) and 0 < float(data_range) < math.inf):
+        raise ValueError(
+            f'data_range must be a positive, finite number or "auto", not {data_range!r}.'
+        )
+    return float(data_range)
+
+
+def refuse_mixed_scales(pair: Pair, dtypes: tuple[str, str], survey: Survey) -> None:
+    """Refuse integers beside floats in [0, 1]: one was nearly surely converted, the other not."""
+    for whole, real in ((0, 1), (1, 0)):
+        if dtypes[whole][0] in "iu" and dtypes[real][0] == "f":
+            low, high = extremes(pair, real, survey)
+            if 0 <= low < high <= 1 and (top := extremes(pair, whole, survey)[1]) > 1:
+                names = ("ref", "dist")
+                raise ValueError(
+                    f"{names[whole]} holds integers up to {top}, but {names[real]} holds floats "
+                    "within [0, 1], and values are compared as stored. Bring them to one scale, "
+                    "for example with skimage.util.img_as_float."
+                )
+
+
+def _tile_flaws(tile: Pair) -> list[tuple[bool, bool]]:
+    sides = (_valid_values(tile, side) for side in (0, 1))
+    return [(bool(np.isinf(values).any()), bool(np.isnan(values).any())) for values in sides]
+
+
+def refuse_not_finite(pair: Pair, survey: Survey) -> NoReturn:
+    """Say why a result was not finite."""
+    flaws = np.any(survey(pair, _tile_flaws), axis=0)
+    for name, (infinite, nan) in zip(("ref", "dist"), flaws, strict=True):
+        if infinite:
+            raise ValueError(f"{name} holds infinity. Replace it, or leave it out with mask=.")
+        if nan:
+            raise ValueError(
+                f'{name} holds NaN. Leave those pixels out with nan_policy="omit" or mask=.'
+            )
+    raise ValueError(
+        f"The values are too large for data_range={pair.data_range:g}: their sums overflow. "
+        "Give the true range, and leave out no-data values with mask=."
+    )
+
+
+def _tile_mask_levels(tile: Pair) -> set[int]:
+    low, high = int(tile.mask.min()), int(tile.mask.max())
+    if low == 0 and high > 1 and np.count_nonzero(tile.mask) != np.count_nonzero(tile.mask == high):
+        return {-1}
+    return {low, high}
+
+
+def check_integer_mask(pair: Pair, survey: Survey) -> None:
+    """Refuse labels or weights passed as a mask."""
+    levels = set().union(*survey(pair, _tile_mask_levels))
+    if not (levels <= {0, 1} or levels <= {0, 255}):
+        raise ValueError(
+            "mask must be boolean, or hold only 0 and 1 or 0 and 255. Choose what counts, "
+            "for example with mask > 0 or mask == label."
+        )
+
+
+def _tile_equal(tile: Pair, channels: slice) -> np.ndarray:
+    same, valid = tile.ref[:, channels] == tile.dist[:, channels], tile.valid()
+    if valid is not None:
+        same = same | ~valid
+    return same.all(axis=tuple(range(1, same.ndim)))
+
+
+def equal_items(pair: Pair, survey: Survey, channels: slice = slice(None)) -> np.ndarray:
+    """Return for each item whether its valid pixels are exactly equal."""
+    found = survey(pair, partial(_tile_equal, channels=channels))
+    return np.concatenate(found).reshape(pair.items, -1).all(axis=1)

@@ -1,0 +1,1 @@
+"""What is measured: a checked pair, its features and their formulas."""

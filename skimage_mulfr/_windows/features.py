@@ -1,0 +1,219 @@
+"""Features: their declaration, the registry, and the table columns that they make."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import lru_cache
+from numbers import Real
+from typing import Any, NamedTuple
+
+from .formulas import STATISTICS
+
+SCALES = (1, 2, 4, 8, 16)
+DEFAULT_FEATURES = ("mean", "variance", "gradient", "edge_density")
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One number measured in each window.
+
+    Parameters
+    ----------
+    name : str
+        Its name in results and messages.
+    func : str or callable, optional
+        A built-in statistic (``"mean"``, ``"variance"``, ``"gradient"``, ``"edge_density"``,
+        and for 2-D images ``"slope_down"``, ``"slope_across"``, ``"diagonal"``,
+        ``"curvature"``), a registered name, or a function as for `register_feature`.
+        By default, the one called `name`.
+    weight : float
+        A positive factor on its values.
+    scale : {1, 2, 4, 8, 16}
+        Measure it on the image reduced by this factor, each pixel the mean of a square.
+        For 2-D images, and windows that it divides.
+    color : sequence of float, optional
+        Measure it once, on this weighted sum of the channels, not on each channel.
+        A grey image counts as having equal channels.
+    softness : float, optional
+        For ``"edge_density"`` and the 2-D statistics: the difference between pixels, as a
+        share of the data range, at which the response saturates.
+
+    Raises
+    ------
+    ValueError
+        If a parameter is out of its range, or `func` is an unknown name.
+
+    Examples
+    --------
+    >>> luma_edges = Feature("luma_edges", "edge_density", scale=2, color=(0.3, 0.6, 0.1))
+    >>> features = ["mean", Feature("variance", weight=4), luma_edges]
+    """
+
+    name: str
+    func: str | Callable[[Any], Any] | None = None
+    _: KW_ONLY
+    weight: float = 1.0
+    scale: int = 1
+    color: Sequence[float] | None = None
+    softness: float | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not self.name:
+            raise ValueError(f"A feature's name must be a non-empty string, not {self.name!r}.")
+        func = self.name if self.func is None else self.func
+        if isinstance(func, str) and func not in STATISTICS:
+            func = _registered(func).func  # type: ignore[assignment]
+        if not isinstance(func, str) and not callable(func):
+            raise ValueError(f"func must be a statistic's name or a function, not {func!r}.")
+        if self.scale not in SCALES:
+            raise ValueError(f"scale must be one of {SCALES}, not {self.scale!r}.")
+        softness = STATISTICS[func].softness if isinstance(func, str) else None
+        if self.softness is not None:
+            if softness is None:
+                raise ValueError(f"Feature {self.name!r} does not saturate: omit softness.")
+            softness = _positive("softness", self.softness)
+        color = None if self.color is None else tuple(map(float, self.color))
+        if color is not None and not (any(color) and all(map(math.isfinite, color))):
+            raise ValueError(f"color must be finite weights, not all 0, not {self.color!r}.")
+        weight = _positive("weight", self.weight)
+        self.__dict__.update(
+            func=func, weight=weight, scale=int(self.scale), color=color, softness=softness
+        )
+
+    def __hash__(self) -> int:
+        # Cheap, and it admits functions that cannot be hashed.
+        return hash(self.name)
+
+
+FeaturesLike = str | Feature | Callable[[Any], Any] | Iterable[str | Feature | Callable[[Any], Any]]
+
+
+def _positive(name: str, value: Any) -> float:
+    if not (isinstance(value, Real) and 0 < float(value) < math.inf):
+        raise ValueError(f"{name} must be a positive, finite number, not {value!r}.")
+    return float(value)
+
+
+_REGISTRY = {name: Feature(name) for name in DEFAULT_FEATURES}
+_DEFAULT = tuple(_REGISTRY.values())
+
+# Luma and chroma as in JPEG. benchmarks/tune_perceptual.py chooses the weights and softnesses.
+_LUMA = (0.299, 0.587, 0.114)
+PERCEPTUAL = (
+    Feature("luma", "mean", scale=8, color=_LUMA),
+    Feature("blue", "mean", scale=8, color=(-0.168736, -0.331264, 0.5), weight=5),
+    Feature("red", "mean", scale=8, color=(0.5, -0.418688, -0.081312), weight=5),
+    Feature("diagonal", scale=2, color=_LUMA, softness=0.1, weight=8),
+    Feature("curvature", scale=2, color=_LUMA, softness=0.1, weight=5),
+    Feature("fine_down", "slope_down", scale=2, color=_LUMA, softness=0.02),
+    Feature("fine_across", "slope_across", scale=2, color=_LUMA, softness=0.02),
+    Feature("coarse_down", "slope_down", scale=8, color=_LUMA, softness=0.02, weight=0.3),
+    Feature("coarse_across", "slope_across", scale=8, color=_LUMA, softness=0.02, weight=0.3),
+)
+
+
+def _registered(name: str) -> Feature:
+    if name not in _REGISTRY:
+        raise ValueError(
+            f"Unknown feature {name!r}. Choose from {', '.join(_REGISTRY)}, use the preset "
+            "'perceptual', or add your own with register_feature."
+        )
+    return _REGISTRY[name]
+
+
+def register_feature(name: str, func: Callable[[Any], Any]) -> Feature:
+    """Add a feature that ``features=`` then knows by name, and return it.
+
+    Parameters
+    ----------
+    name : str
+        A name that is not taken.
+    func : callable
+        Takes many windows of one channel, of shape ``(n, *window)``, and returns ``(n,)``.
+        The pixels are divided by the data range, with NaN where they are absent or invalid.
+        It may be called from several threads at once.
+
+    Raises
+    ------
+    ValueError
+        If the name is taken or `func` cannot be called.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> brightest = register_feature("brightest", lambda blocks: np.nanmax(blocks, axis=(1, 2)))
+    >>> "brightest" in available_features()
+    True
+    """
+    if not callable(func):
+        raise ValueError(f"func must be a function of an (n, *window) array, not {func!r}.")
+    feature = Feature(name, func)
+    if name in (*STATISTICS, "perceptual") or _REGISTRY.setdefault(name, feature) is not feature:
+        raise ValueError(f"The feature name {name!r} is taken. Choose another.")
+    return feature
+
+
+def available_features() -> tuple[str, ...]:
+    """Return the names of the built-in and registered features.
+
+    Examples
+    --------
+    >>> available_features()[:4]
+    ('mean', 'variance', 'gradient', 'edge_density')
+    """
+    return tuple(_REGISTRY)
+
+
+def resolve_features(features: FeaturesLike) -> tuple[Feature, ...]:
+    """Return the features that a ``features=`` argument stands for."""
+    if features is DEFAULT_FEATURES:
+        return _DEFAULT
+    if isinstance(features, str) or not isinstance(features, Iterable):
+        features = (features,)
+    found: list[Feature] = []
+    for entry in features:
+        if isinstance(entry, Feature):
+            found.append(entry)
+        elif isinstance(entry, str):
+            found.extend(PERCEPTUAL if entry == "perceptual" else [_registered(entry)])
+        elif callable(entry):
+            name = getattr(entry, "__name__", type(entry).__name__)
+            # Distinct functions may share a name, as all lambdas do.
+            if any(other.name == name and other.func is not entry for other in found):
+                name = f"{name}_{len(found)}"
+            found.append(Feature(name, entry))
+        else:
+            raise ValueError(f"features takes names, Feature objects and functions, not {entry!r}.")
+    names = [feature.name for feature in found]
+    if not names:
+        raise ValueError("features is empty. Name at least one, or leave it at its default.")
+    if repeated := {name for name in names if names.count(name) > 1}:
+        raise ValueError(f"Feature {min(repeated)!r} is repeated. Give it once, with a weight.")
+    return tuple(found)
+
+
+class Column(NamedTuple):
+    """A column of the feature table: a feature on one channel, or on its colour (None)."""
+
+    feature: Feature
+    channel: int | None
+
+    @property
+    def is_brightness(self) -> bool:
+        """Whether it is a mean that a negative inverts. A hue rotation inverts chroma too."""
+        color = self.feature.color or (1,)
+        return self.feature.func == "mean" and abs(sum(color)) > 0.01 * max(map(abs, color))
+
+    def mix(self, channels: int) -> tuple[float, ...] | None:
+        """Return each channel's weight in this column's plane, if it has a colour."""
+        color = self.feature.color
+        if color is None:
+            return None
+        return (math.fsum(color),) if channels == 1 else tuple(color)
+
+
+@lru_cache(maxsize=64)
+def columns_of(features: tuple[Feature, ...], channels: int) -> tuple[Column, ...]:
+    """Return the columns by channel, then feature; those with a colour come last."""
+    plain = [Column(f, channel) for channel in range(channels) for f in features if not f.color]
+    return (*plain, *(Column(feature, None) for feature in features if feature.color))

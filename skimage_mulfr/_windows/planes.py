@@ -1,0 +1,65 @@
+"""Planes and windows of whole arrays, in any array library. Axes are (item, channel, *spatial)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from .features import Column
+from .formulas import reciprocal
+
+
+def along(axis: int, span: slice) -> tuple[Any, ...]:
+    """Return the index that takes `span` along `axis`."""
+    return (*[slice(None)] * axis, span, ...)
+
+
+def pad(array: Any, axis: int, before: int, after: int, fill: Any, xp: Any) -> Any:
+    """Return the array with `fill` added at the ends of an axis."""
+
+    def filler(length: int) -> list[Any]:
+        shape = (*array.shape[:axis], length, *array.shape[axis + 1 :])
+        return [xp.full(shape, fill, dtype=array.dtype, device=device_of(array))] if length else []
+
+    parts = [*filler(before), array, *filler(after)]
+    return xp.concat(parts, axis=axis) if len(parts) > 1 else array
+
+
+def device_of(array: Any) -> Any:
+    """Return an array's device; one that is being traced has none."""
+    return getattr(array, "device", None)
+
+
+def split_windows(array: Any, window: Sequence[int], fill: Any, xp: Any) -> Any:
+    """Split each spatial axis into (windows, pixels), filling up the partial windows."""
+    shape = list(array.shape[:2])
+    for axis, size in enumerate(window, 2):
+        array = pad(array, axis, 0, -array.shape[axis] % size, fill, xp)
+        shape += [array.shape[axis] // size, size]
+    return xp.reshape(array, tuple(shape))
+
+
+def window_sums(array: Any, window: Sequence[int], xp: Any) -> Any:
+    """Return the sum of each window."""
+    array = split_windows(array, window, 0, xp)
+    # Outer axes first: adding whole rows is quick, and leaves little for the rest.
+    for axis in range(3, 3 + len(window)):
+        array = xp.sum(array, axis=axis)
+    return array
+
+
+def make_plane(image: Any, valid: Any, mix: Sequence[float] | None, scale: int, xp: Any) -> Any:
+    """Mix and reduce float pixels that are 0 where invalid. Return them and their counts.
+
+    `valid` is 1 or 0 for each pixel; the counts say how many each pixel of the plane averages.
+    """
+    if mix is not None:
+        image = sum(factor * image[:, c : c + 1, ...] for c, factor in enumerate(mix))
+    if scale == 1:
+        return image, valid
+    squares = (scale,) * (image.ndim - 2)
+    counts = window_sums(valid, squares, xp)
+    return window_sums(image, squares, xp) * reciprocal(counts, xp), counts
+
+
+def channels_of(column: Column) -> slice:
+    """Return the channels that a column reads."""
+    return slice(None) if column.channel is None else slice(column.channel, column.channel + 1)
