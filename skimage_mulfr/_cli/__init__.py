@@ -1,0 +1,40 @@
+"""The ``skimage-mulfr`` command. Its modules import NumPy only once there is work to do."""
+
+from typing import Annotated
+
+import typer
+
+from .compare import compare
+from .correlate import correlate
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+app.command(no_args_is_help=True)(compare)
+app.command(no_args_is_help=True)(correlate)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"skimage-mulfr {version('skimage-mulfr')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _top(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Measure the structural quality of images and video against their originals."""
+
+
+def main() -> None:
+    """Run the command line."""
+    app(prog_name="skimage-mulfr")

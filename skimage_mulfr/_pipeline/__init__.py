@@ -1,0 +1,1 @@
+"""From pairs of pictures to rows, a summary and a verdict."""

@@ -1,0 +1,68 @@
+"""Notice what the score forgives (contrast and brightness) and what it cannot judge (flatness)."""
+
+from typing import Any
+
+import numpy as np
+
+from .._metric.details import Rp2Details
+from .load import Frame
+
+GAIN_LIMITS = (0.8, 1.25)
+
+# As fractions of the data range.
+SHIFT_LIMIT = 0.05
+FLAT_STD = 0.01
+FLAT_SPAN = 0.1
+FLAT_ERROR = 0.02
+
+
+def gain_severity(gain: float | None) -> float:
+    """Return how far a gain is from 1, with halving as bad as doubling."""
+    if gain is None:
+        return 0.0
+    return max(gain, 1 / gain) if gain > 0 else np.inf
+
+
+def check_frame(frame: Frame, details: Rp2Details) -> dict[str, Any]:
+    """Return the shift and gain of the channel that is worst in each, and the flags."""
+    shift = max(map(float, details.brightness_shift), key=abs)
+    if _is_flat(frame, details):
+        return {"brightness_shift": shift, "contrast_gain": None, "flags": ["flat"]}
+    gain = max(_gains(details), key=gain_severity, default=None)
+    flags = []
+    if gain is not None and not GAIN_LIMITS[0] <= gain <= GAIN_LIMITS[1]:
+        flags.append("gain")
+    if abs(shift) > SHIFT_LIMIT * details.data_range:
+        flags.append("shift")
+    return {"brightness_shift": shift, "contrast_gain": gain, "flags": flags}
+
+
+def _gains(details: Rp2Details) -> list[float]:
+    """The gain of each channel that has contrast to lose; in the others it is a ratio of noise."""
+    ref_std, dist_std = details.pixel_std
+    # In a dim picture, faint channels are all that there is.
+    floor = min(FLAT_STD * details.data_range, ref_std.max() / 4)
+    return [
+        float(after / before if np.isnan(gain) else gain)
+        for gain, before, after in zip(details.contrast_gain, ref_std, dist_std, strict=True)
+        if before > floor
+    ]
+
+
+def _is_flat(frame: Frame, details: Rp2Details) -> bool:
+    scale = details.data_range
+    if details.pixel_std.max() > FLAT_STD * scale:
+        return False
+    if details.mean_squared_error > (FLAT_ERROR * scale) ** 2:
+        return False
+    if not details.pixel_std.any():
+        return True
+    # A few stars on black have a tiny spread too, but losing them is damage.
+    invalid = np.isnan(details.map)
+    spatial = tuple(axis for axis in range(invalid.ndim) if axis != frame.options["channel_axis"])
+    for image in (frame.ref, frame.dist):
+        values = np.where(invalid, np.nan, image)
+        span = np.nanmax(values, axis=spatial) - np.nanmin(values, axis=spatial)
+        if span.max() > FLAT_SPAN * scale:
+            return False
+    return True

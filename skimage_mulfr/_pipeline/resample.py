@@ -1,0 +1,74 @@
+"""Intervals that leave out one group of pairs at a time.
+
+A percentile bootstrap is far too narrow with few groups. The jackknife with Student's t widens
+as it should, and needs no seed.
+"""
+
+import math
+from collections.abc import Hashable, Iterable
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .._model.intervals import critical_value, logit_interval
+
+CONFIDENCE_LEVEL = 0.95
+
+Interval = tuple[float, float] | tuple[None, None]
+Scale = Literal["linear", "logit", "log", "fisher"]
+
+_TRANSFORMS = {
+    "linear": (np.positive, np.positive),
+    "log": (np.log, np.exp),
+    "fisher": (np.arctanh, np.tanh),
+}
+
+
+def group_numbers(labels: Iterable[Hashable]) -> NDArray[np.intp]:
+    """Number the distinct labels from 0, in order of appearance."""
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(label, len(numbers)) for label in labels], dtype=np.intp)
+
+
+def jackknife_interval(
+    estimate: float, left_out: ArrayLike, sizes: NDArray[np.intp], scale: Scale
+) -> Interval:
+    """Return the interval of `estimate`, given its value without each group, and their `sizes`.
+
+    Both ends are None where the groups say nothing of the spread: when they all agree, or when
+    the statistic is undefined without one of them.
+    """
+    count = len(sizes)
+    # One large group among small ones is worth little more than one: Kish's effective number.
+    df = max(1.0, sizes.sum() ** 2 / np.sum(sizes**2) - 1)
+    forward, back = _TRANSFORMS["linear" if scale == "logit" else scale]
+    with np.errstate(all="ignore"):
+        centre = forward(estimate)
+        error = math.sqrt((count - 1) * np.var(forward(left_out)))
+        if not (np.isfinite(centre) and 1e-14 < error < math.inf):
+            return None, None
+        if scale == "logit":
+            # The delta method, as a mean can be exactly 1 once its only damaged group is gone.
+            error /= estimate * (1 - estimate)
+            return logit_interval(estimate, error, df, CONFIDENCE_LEVEL)
+        reach = critical_value(CONFIDENCE_LEVEL, df) * error
+        return float(back(centre - reach)), float(back(centre + reach))
+
+
+def mean_interval(values: ArrayLike, groups: NDArray[np.intp], scale: Scale) -> Interval:
+    """Return the interval of the mean of `values`, whose `group_numbers` are `groups`.
+
+    Examples
+    --------
+    >>> mean_interval([1.0, 2.0, 3.0], group_numbers("aaa"), "linear")
+    (None, None)
+    >>> [round(end, 2) for end in mean_interval([1.0, 2.0, 3.0], group_numbers("abc"), "linear")]
+    [-0.48, 4.48]
+    """
+    values = np.asarray(values, dtype=float)
+    sizes = np.bincount(groups)
+    if len(sizes) < 2:
+        return None, None
+    left_out = (values.sum() - np.bincount(groups, values)) / (len(values) - sizes)
+    return jackknife_interval(float(values.mean()), left_out, sizes, scale)

@@ -1,0 +1,58 @@
+"""Lower limits that every pair must reach."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from .rows import Row, is_flagged, is_flat
+
+METRICS = ("rp2", "rp2_min", "psnr", "ssim")
+
+
+def check_limits(given: Iterable[tuple[str, float]]) -> dict[str, float]:
+    """Return the strictest limit of each metric."""
+    limits: dict[str, float] = {}
+    for metric, limit in given:
+        if metric not in METRICS:
+            raise ValueError(f"A threshold is for one of {', '.join(METRICS)}, not {metric!r}.")
+        if math.isnan(limit):
+            raise ValueError(f"The threshold for {metric} is not a number.")
+        if metric != "psnr" and not 0 <= limit <= 1:
+            raise ValueError(
+                f"A threshold for {metric} lies between 0 and 1, not at {limit:g}. "
+                "For decibels, name the metric: psnr."
+            )
+        limits[metric] = max(float(limit), limits.get(metric, -math.inf))
+    return limits
+
+
+def find_failures(
+    rows: Iterable[Row], limits: Mapping[str, float], *, allow_gain_shift: bool
+) -> list[dict[str, Any]]:
+    """Return one entry for each pair that misses a limit, with all its reasons."""
+    flags_count = not allow_gain_shift and any(metric.startswith("rp2") for metric in limits)
+    failures = []
+    for row in rows:
+        if is_flat(row):
+            continue
+        # A still picture is its own worst frame.
+        values = {"rp2_min": row["rp2"]} | row
+        reasons = [
+            f"{metric} could not be computed"
+            if values[metric] is None
+            else f"{metric} {values[metric]:.5f} is under {limit:g}"
+            for metric, limit in limits.items()
+            if values[metric] is None or not values[metric] >= limit
+        ]
+        if flags_count and is_flagged(row):
+            reasons += [_flag_reason(row, flag) for flag in row["flags"]]
+        if reasons:
+            names = {key: row[key] for key in ("ref", "dist", "method")}
+            failures.append(names | {"reasons": reasons})
+    return failures
+
+
+def _flag_reason(row: Row, flag: str) -> str:
+    if flag == "gain":
+        return f"contrast gain is {row['contrast_gain']:.3f}"
+    return f"brightness is shifted by {row['brightness_shift']:+.4g}"

@@ -1,0 +1,175 @@
+"""The tables and notes of a run, worded once for the terminal and the page."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from .text import MISSING, counted, interval, number, printable
+
+Entry = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column that shows `key` of each entry, as text unless there is a number format."""
+
+    title: str
+    key: str
+    spec: str | None = None
+    show: Callable[[Entry], str] | None = None
+
+    def text(self, entry: Entry) -> str:
+        """Return the cell of `entry`."""
+        if self.show is not None:
+            return self.show(entry)
+        value = entry.get(self.key)
+        if self.spec is not None:
+            return number(value, self.spec)
+        return printable(" ".join(map(str, value)) if isinstance(value, list) else value or "")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Entries and the columns to show of them."""
+
+    title: str
+    columns: Sequence[Column]
+    entries: Sequence[Entry]
+
+
+def _table(title: str, columns: Sequence[Column], entries: Sequence[Entry]) -> Table:
+    """Leave out the columns that are empty throughout."""
+    used = [c for c in columns if any(e.get(c.key) not in (None, []) for e in entries)]
+    return Table(title, used, entries)
+
+
+def _interval(key: str, spec: str = ".5f") -> Column:
+    return Column("95% interval", f"{key}_low", spec, lambda entry: interval(entry, key, spec))
+
+
+def pairs_table(rows: Sequence[Entry], *, wide: bool) -> Table:
+    """Return one line for each pair. A terminal has no room for the `wide` columns."""
+    ranges_differ = len({row["data_range"] for row in rows}) > 1
+    columns = [
+        Column("output", "dist"),
+        *[Column("reference", "ref"), Column("method", "method")] * wide,
+        Column("rp2", "rp2", ".5f"),
+        _interval("rp2"),
+        Column("PSNR", "psnr", ".2f"),
+        Column("SSIM", "ssim", ".5f"),
+        Column("shift", "brightness_shift", "+.2f", _shift),
+        Column("gain", "contrast_gain", ".3f"),
+        *[Column("range", "data_range", "g")] * (wide or ranges_differ),
+        *[Column("bytes", "bytes", ",")] * wide,
+        Column("bpp", "bpp", ".3f"),
+        Column("flags", "flags"),
+    ]
+    return _table("Pairs", columns, rows)
+
+
+def _shift(row: Entry) -> str:
+    return number(row["brightness_shift"], "+z.2f" if row["data_range"] >= 100 else "+z.2g")
+
+
+def frames_table(rows: Sequence[Entry]) -> Table:
+    """Return the frame counts and worst frames of the videos and batches."""
+    columns = [
+        Column("output", "dist"),
+        Column("frames", "frames", ","),
+        Column("flat", "flat_frames", ","),
+        Column("flagged", "flagged_frames", ","),
+        Column("lowest rp2", "rp2_min", ".5f"),
+        Column("worst frames", "worst_frames"),
+    ]
+    return _table("Frames", columns, [row for row in rows if "frames" in row])
+
+
+def methods_table(summary: Entry) -> Table:
+    """Return each method's means over all its own pairs."""
+    columns = [
+        Column("method", "method"),
+        Column("pairs", "pairs", ","),
+        Column("mean rp2", "mean_rp2", ".5f"),
+        _interval("rp2"),
+        Column("PSNR", "mean_psnr", ".2f"),
+        Column("SSIM", "mean_ssim", ".5f"),
+        Column("bpp", "mean_bpp", ".3f"),
+        Column("flagged", "flagged", ","),
+        Column("flat", "flat", ","),
+    ]
+    return _table("Methods", columns, summary["methods"])
+
+
+def worst_table(summary: Entry) -> Table:
+    """Return the worst cases of each method that has other pairs too."""
+    entries = [
+        case | {"method": method["method"]}
+        for method in summary["methods"]
+        for case in method["worst"]
+        if method["pairs"] > len(method["worst"])
+    ]
+    columns = [Column("method", "method"), Column("output", "dist"), Column("rp2", "rp2", ".5f")]
+    return _table("Worst cases", columns, entries)
+
+
+def ranking_table(summary: Entry) -> Table:
+    """Return the ranking, which is empty unless there is something to compare."""
+    verdicts = {True: "yes", False: "no", None: MISSING}
+    columns = [
+        Column("#", "rank", "d"),
+        Column("method", "method"),
+        Column("mean rp2", "mean_rp2", ".5f"),
+        Column("lead on next", "lead", "+.5f"),
+        _interval("lead", "+.5f"),
+        Column("clear", "lead_is_clear", show=lambda entry: verdicts[entry["lead_is_clear"]]),
+    ]
+    title = f"Ranking on {counted(summary['shared_references'], 'shared reference')}"
+    if summary["shared_groups"] != summary["shared_references"]:
+        title += f" in {counted(summary['shared_groups'], 'group')}"
+    return _table(title, columns, summary["ranking"] if len(summary["ranking"]) > 1 else [])
+
+
+def correlation_table(entries: Sequence[Entry], kind: str | None) -> Table:
+    """Return the agreement of each metric with the scores, for one kind or overall."""
+    own = [entry for entry in entries if entry["kind"] == kind]
+    columns = [Column("metric", "metric")]
+    for title in ("Spearman", "Kendall", "Pearson", "RMSE"):
+        key = title.lower()
+        columns += [Column(title, key, ".5f"), _interval(key, ".3g" if key == "rmse" else ".3f")]
+    size = f"{counted(own[0]['pairs'], 'pair')}, {counted(own[0]['groups'], 'scene')}"
+    return _table(f"{'Overall' if kind is None else printable(kind)} ({size})", columns, own)
+
+
+def notes(summary: Entry) -> list[str]:
+    """Return what a reader must know to take the tables rightly."""
+    found = []
+    if summary["flagged"]:
+        found.append(
+            f"{counted(summary['flagged'], 'pair')} flagged: the contrast or brightness changed, "
+            "which rp2 largely forgives."
+        )
+    if summary["flat"] == summary["pairs"] > 0:
+        found.append("Every pair is flat, so none was checked. Is the data range too large?")
+    elif summary["flat"]:
+        found.append(f"{counted(summary['flat'], 'flat pair')} left out of means and thresholds.")
+    if any(0 < m["identical"] < m["pairs"] - m["flat"] for m in summary["methods"]):
+        found.append("Mean PSNR leaves out identical pairs, whose PSNR is infinite.")
+    if summary["data_range_differs"]:
+        found.append(
+            f"The data range differed between pairs, from {summary['data_range_min']:g} to "
+            f"{summary['data_range_max']:g}. Set one if the images share a scale."
+        )
+    if len(summary["methods"]) > 1 and len(summary["ranking"]) < 2:
+        found.append("There is no ranking, as no reference was scored for every method.")
+    return found
+
+
+def verdict(summary: Entry, errors: Sequence[Entry], limits: Entry) -> str:
+    """Return one sentence on how the run went."""
+    parts = [f"{counted(summary['pairs'], 'pair')} scored"]
+    if errors:
+        parts.append(counted(len(errors), "error"))
+    if limits and summary["pairs"] > summary["flat"]:
+        wanted = " and ".join(f"{metric} >= {limit:g}" for metric, limit in limits.items())
+        parts.append(f"{len(summary['failures']) or 'none'} failed {wanted}")
+    return ", ".join(parts) + "."

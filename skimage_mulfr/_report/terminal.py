@@ -1,0 +1,56 @@
+"""Tables for a terminal or a log."""
+
+import io
+from collections.abc import Iterable
+
+import rich.box
+import rich.table
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+from .tables import Table
+
+# Names fold down to this width. Numbers are never cut.
+NAME_WIDTH = 14
+
+
+def render_tables(tables: Iterable[Table], lines: Iterable[str], *, for_stdout: bool) -> str:
+    """Return the tables that have entries, then `lines`, fitted to the terminal if there is one."""
+    screen = Console()
+    terminal = screen if for_stdout and screen.is_terminal else None
+    text = io.StringIO()
+    console = Console(file=text, force_terminal=terminal is not None, no_color=True)
+    for table in tables:
+        if table.entries:
+            grid, console.width = _grid(table, terminal.width if terminal else None)
+            console.print(Text(table.title, "bold"), soft_wrap=True)
+            console.print(grid, "")
+    for line in lines:
+        console.print(Text(line), soft_wrap=True)
+    return text.getvalue()
+
+
+def _grid(table: Table, room: int | None) -> tuple[rich.table.Table, int]:
+    cells = [[column.text(entry) for entry in table.entries] for column in table.columns]
+    widths = [
+        max(map(cell_len, [column.title, *own]))
+        for column, own in zip(table.columns, cells, strict=True)
+    ]
+    gaps = 2 * (len(widths) - 1)
+    names = [i for i, column in enumerate(table.columns) if column.spec is None]
+    while room is not None and sum(widths) + gaps > room:
+        widest = max(names, key=widths.__getitem__)
+        if widths[widest] <= NAME_WIDTH:
+            break
+        widths[widest] -= 1
+
+    grid = rich.table.Table(
+        box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
+    )
+    for column, width in zip(table.columns, widths, strict=True):
+        justify = "left" if column.spec is None else "right"
+        grid.add_column(column.title, width=width, justify=justify, overflow="fold")  # type: ignore[arg-type]
+    for row in zip(*cells, strict=True):
+        grid.add_row(*map(Text, row))  # As Text, since a string would be read as markup.
+    return grid, sum(widths) + gaps

@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+
+from skimage_mulfr import evaluate
+
+
+def check(ref, dist, **options):
+    axis = -1 if ref.ndim == 3 else None
+    run = evaluate(ref, dist, channel_axis=axis, fail_under=0.9, **options)
+    return run[0]["flags"], run.passed
+
+
+@pytest.mark.parametrize(
+    ("gain", "shift", "flags"),
+    [
+        (0.81, 0, []),
+        (0.79, 0, ["gain"]),
+        (1.24, 0, []),
+        (1.26, 0, ["gain"]),
+        (1, 12, []),
+        (1, -13, ["shift"]),
+        (0.5, 20, ["gain", "shift"]),
+    ],
+)
+def test_one_channel_is_enough(photo, gain, shift, flags):
+    dist = photo.astype(float)
+    blue = dist[..., 2]
+    dist[..., 2] = blue.mean() + gain * (blue - blue.mean()) + shift
+    run = evaluate(photo, dist, channel_axis=-1, fail_under=0.9)
+    assert (run[0]["flags"], run.passed) == (flags, not flags)
+    assert run[0]["contrast_gain"] == pytest.approx(gain, abs=1e-4)
+    assert run[0]["brightness_shift"] == pytest.approx(shift, abs=1e-3)
+    assert check(photo, dist, allow_gain_shift=True) == (flags, True)
+
+
+def test_flags_do_not_fail_a_psnr_threshold(grey):
+    assert evaluate(grey, grey + 20.0, fail_under={"psnr": 20}).passed
+
+
+@pytest.mark.parametrize("level", [0, 255])
+def test_constant_channel_has_no_gain(photo, noisy, level):
+    ref = np.dstack([photo, noisy(np.full(photo.shape[:2], level), 0.4)])
+    assert check(ref, noisy(ref, 3, seed=1)) == ([], True)
+
+
+def test_dim_picture_still_has_a_gain(grey):
+    ref = grey / 40
+    ref[0, 0] = 255
+    assert check(ref, ref / 2, data_range=255) == (["gain"], False)
+
+
+@pytest.mark.parametrize("ruin", [np.zeros_like, np.invert, lambda a: np.full_like(a, a.mean())])
+def test_ruined_output_fails_even_when_allowed(photo, ruin):
+    flags, passed = check(photo, ruin(photo), allow_gain_shift=True)
+    assert "gain" in flags
+    assert not passed
+
+
+def test_flat_pair_is_counted_and_left_out(grey, noisy):
+    black = np.full_like(grey, 16)
+    run = evaluate([grey, noisy(black, 1)], [noisy(grey, 2), noisy(black, 1, 1)], fail_under=0.9)
+    assert run[1]["flags"] == ["flat"]
+    assert run[1]["rp2"] < 0.5
+    assert (run.passed, run.summary["flat"], run.summary["flagged"]) == (True, 1, 0)
+    assert run.summary["methods"][0]["mean_rp2"] == run[0]["rp2"]
+
+
+def test_black_against_grey_is_not_flat(grey):
+    assert check(np.zeros_like(grey), np.full_like(grey, 40)) == (["shift"], False)
+
+
+def test_lost_stars_are_not_flat():
+    sky = np.zeros((256, 256), np.uint8)
+    sky[50, 60] = sky[200, 100] = 255
+    assert check(sky, np.zeros_like(sky)) == (["gain"], False)
+
+
+def test_flatness_is_judged_within_the_mask(grey, noisy):
+    ref, mask = grey.copy(), np.zeros(grey.shape, bool)
+    ref[:64], mask[:64] = 16, True
+    assert check(ref, noisy(ref, 1), mask=mask) == (["flat"], True)

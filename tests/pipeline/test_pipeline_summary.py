@@ -1,0 +1,72 @@
+import math
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from skimage_mulfr._pipeline.resample import mean_interval
+from skimage_mulfr._pipeline.summary import summarize
+
+
+def summary_of(scores, group=str, psnr=lambda ref: 30.0):
+    rows = [
+        {"ref": str(ref), "dist": f"{method}{ref}", "method": method, "group": group(ref)}
+        | {"rp2": score, "psnr": psnr(ref), "flags": [], "data_range": 255, "bpp": None}
+        for method, own in scores.items()
+        for ref, score in enumerate(own)
+    ]
+    return summarize(rows, scores)
+
+
+def test_lead_is_the_paired_t_interval():
+    rng = np.random.default_rng(0)
+    b = rng.uniform(0.6, 0.95, 7)
+    a = b + rng.normal(0.01, 0.004, 7)
+    first, second = summary_of({"b": b, "a": a})["ranking"]
+    expected = tuple(stats.ttest_rel(a, b).confidence_interval())
+    assert (first["method"], first["lead_is_clear"], second["lead"]) == ("a", True, None)
+    assert (first["lead_low"], first["lead_high"]) == pytest.approx(expected)
+    assert (second["behind_best_low"], second["behind_best_high"]) == pytest.approx(expected)
+
+
+def test_copies_within_a_group_add_no_confidence():
+    a, b = [0.9, 0.8, 0.95], [0.88, 0.81, 0.9]
+    once = summary_of({"a": a, "b": b})["ranking"][0]
+    copied = summary_of({"a": a * 20, "b": b * 20}, group=lambda ref: ref % 3)["ranking"][0]
+    assert copied == pytest.approx(once)
+    assert once["lead_is_clear"] is False
+
+
+def test_one_group_gives_no_interval():
+    summary = summary_of({"a": [0.9, 0.8], "b": [0.5, 0.3]}, group=lambda ref: "patient")
+    best = summary["ranking"][0]
+    assert best["lead_low"] is best["lead_is_clear"] is summary["methods"][0]["rp2_low"] is None
+
+
+def test_skipping_a_hard_picture_gains_nothing():
+    summary = summary_of({"skips": [0.9, 0.9], "whole": [0.92, 0.93, 0.1]})
+    assert summary["ranking"][0]["method"] == "whole"
+    assert summary["methods"][1]["worst"][0] == {"ref": "2", "dist": "whole2", "rp2": 0.1}
+
+
+def test_equal_methods_share_a_rank():
+    ranking = summary_of({"a": [0.9, 0.8], "b": [0.9, 0.8]})["ranking"]
+    assert [entry["rank"] for entry in ranking] == [1, 1]
+    assert not ranking[0]["lead_is_clear"]
+
+
+def test_identical_pair_does_not_hide_the_mean_psnr():
+    (method,) = summary_of({"a": [1, 0.9]}, psnr=[math.inf, 31.0].__getitem__)["methods"]
+    assert (method["mean_psnr"], method["identical"]) == (31, 1)
+
+
+@pytest.mark.parametrize("sizes", [(5, 5), (1, 4, 12), (2, 9, 3, 1, 6), (3,) * 20])
+def test_coverage_with_few_unequal_groups(sizes):
+    rng = np.random.default_rng(1)
+    groups = np.repeat(np.arange(len(sizes)), sizes)
+    hits = 0
+    for _ in range(1000):
+        values = rng.normal(size=len(sizes))[groups] + rng.normal(0, 0.3, len(groups))
+        low, high = mean_interval(values, groups, "linear")
+        hits += low <= 0 <= high
+    assert hits >= 930

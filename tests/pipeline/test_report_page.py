@@ -1,0 +1,105 @@
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from skimage_mulfr import evaluate
+
+
+@pytest.fixture(scope="module")
+def browser():
+    api = pytest.importorskip("playwright.sync_api")
+    names = ("chromium", "chromium-browser", "google-chrome")
+    executable = next(filter(None, map(shutil.which, names)), None)
+    if executable is None:
+        pytest.skip("Chromium is not on the PATH")
+    with api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=executable)
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Open a run's report, and check that it loads nothing else and raises nothing."""
+    page, events, path = browser.new_page(), [], tmp_path / "report.html"
+    page.on("dialog", lambda dialog: (events.append(dialog.message), dialog.dismiss()))
+    page.on("pageerror", events.append)
+    page.on("request", lambda r: r.url.startswith("data:") or events.append(r.url))
+
+    def open_report(run):
+        run.write_report(path)
+        page.goto(path.as_uri())
+        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+        return page
+
+    yield open_report
+    page.close()
+    assert events == [path.as_uri()]
+
+
+def column(page, title):
+    index = page.locator("#pairs th").all_inner_texts().index(title)
+    return page.locator(f"#pairs td:nth-child({index + 1})").all_inner_texts()
+
+
+def test_page_has_every_part_and_fits_a_phone(show, folders):
+    run = evaluate("ref", ["bad", "good"], fail_under=0.99)
+    page = show(run)
+    assert page.locator(".status").inner_text() == "Failed"
+    assert "good" in page.locator("#ranking tbody tr").first.inner_text()
+    assert page.locator(".charts img").count() == 2
+    worst = page.locator("#worst article").first
+    assert min(run, key=lambda row: row["rp2"])["dist"] in worst.inner_text()
+    boxes = [image.bounding_box() for image in worst.locator("img").all()]
+    assert len(boxes) == 3
+    assert len({box["y"] for box in boxes}) == 1
+    page.set_viewport_size({"width": 380, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") == 380
+
+
+def test_table_sorts_by_number(show, folders, save):
+    save("bad/a.png", np.zeros((96, 96), np.uint8))
+    page = show(evaluate("ref", ["good", "ref", "bad"]))
+    values = sorted(map(float, column(page, "PSNR")))
+    assert (values[0] < 10, values[-1]) == (True, np.inf)
+    for expected in (values, values[::-1]):
+        page.locator("#pairs").get_by_role("button", name="PSNR").click()
+        assert list(map(float, column(page, "PSNR"))) == expected
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX file names")
+def test_names_stay_text(show, save, grey):
+    names = ["<img src=x onerror=alert(1)>.png", '"><script>alert(2)', "$\\x{$\x01猫.png", "_a.png"]
+    paths = [save(name if name.endswith("png") else f"{name}.png", grey // 2) for name in names]
+    with pytest.warns(UserWarning, match="onload"):
+        run = evaluate(save("ref.png", grey), [*paths, "<svg onload=alert(3)>"], fail_under=1)
+    page = show(run)
+    assert column(page, "output")[:2] == [names[0], f"{names[1]}.png"]
+    assert "<svg onload=alert(3)>" in page.locator("#errors").inner_text()
+    assert page.locator("script, svg, [onerror]").count() == 1
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((900,), None), ((16, 24, 24), None), ((2, 40, 700), 0), ((40, 40, 5), -1)]
+)
+def test_any_array_gets_pictures(show, shape, axis):
+    rng = np.random.default_rng(0)
+    ref = rng.normal(size=shape)
+    dist = ref + rng.normal(0, 0.3, shape)
+    dist.flat[3] = np.nan
+    page = show(evaluate(ref, dist, channel_axis=axis, nan_policy="omit"))
+    assert page.locator("#worst img").count() == (6 if max(shape) > 560 else 3)
+
+
+def test_run_without_rows(show, save):
+    with pytest.warns(UserWarning, match="absent"):
+        page = show(evaluate("absent.png", "other.png"))
+    assert page.locator(".status").inner_text() == "Incomplete"
+
+
+def test_file_gone_since_scoring(folders):
+    run = evaluate("ref", "bad")
+    Path("bad/a.png").unlink()
+    run.write_report("report.html")
+    assert "No pictures: " in Path("report.html").read_text(encoding="utf-8")
