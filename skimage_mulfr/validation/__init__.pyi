@@ -1,0 +1,13 @@
+from ._checks import ConvergenceError as ConvergenceError
+from ._closest import ClosestPoint as ClosestPoint
+from ._closest import closest_point as closest_point
+from ._implicit import ImplicitFit as ImplicitFit
+from ._implicit import fit_implicit as fit_implicit
+from ._mean_covariance import MeanCovarianceResult as MeanCovarianceResult
+from ._mean_covariance import mean_covariance_test as mean_covariance_test
+from ._monte_carlo import validate_estimator as validate_estimator
+from ._performance import SamplePlan as SamplePlan
+from ._performance import performance_sample_size as performance_sample_size
+from ._performance import performance_test as performance_test
+from ._propagate import PropagatedCovariance as PropagatedCovariance
+from ._propagate import propagate_covariance as propagate_covariance

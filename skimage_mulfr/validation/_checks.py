@@ -1,0 +1,66 @@
+"""Checks on the caller's arrays and functions."""
+
+from collections.abc import Callable
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[np.floating]
+Mask = NDArray[np.bool]
+
+
+class ConvergenceError(RuntimeError):
+    """An iteration did not reach a solution."""
+
+
+def finite_array(values: ArrayLike, name: str) -> Array:
+    """Return a float copy of real, finite, non-empty values."""
+    array = np.asarray(values)
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold real numbers, not {array.dtype}.")
+    if array.size == 0:
+        raise ValueError(f"{name} is empty; it needs at least one value.")
+    if np.ma.is_masked(values) or not np.isfinite(array).all():
+        raise ValueError(f"{name} must be finite, but holds NaN, infinity or masked values.")
+    return array.astype(np.float64)
+
+
+def whole_number(value: int, name: str, least: int) -> int:
+    """Return `value` if it is an integer of at least `least`."""
+    if not isinstance(value, Integral) or value < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
+
+
+class UserFunction:
+    """The caller's function, checked once at the given arguments, then safe to probe nearby.
+
+    Later calls take arguments of any shape with the right size. Outside the function's domain
+    they return NaN, which makes a search take a shorter step.
+    """
+
+    def __init__(self, func: Callable[..., ArrayLike], name: str, usage: str, *args: Array):
+        if not callable(func):
+            raise TypeError(f"{name} must be a function, not {type(func).__name__}. {usage}")
+        self._func = func
+        self._shapes = [arg.shape for arg in args]
+        try:
+            value = self._call(args)
+        except (TypeError, ValueError, IndexError) as error:
+            shapes = " and ".join(map(str, self._shapes))
+            raise ValueError(f"{name} failed on shapes {shapes}: {error}. {usage}") from error
+        self.value = finite_array(value, f"What {name} returns at the given values")
+        if getattr(value, "dtype", None) in (np.float16, np.float32):
+            raise ValueError(f"{name} must compute in float64; derivatives need the digits.")
+
+    def _call(self, args: tuple[Array, ...]) -> ArrayLike:
+        # Copies, in case the function works in place.
+        shaped = zip(args, self._shapes, strict=True)
+        return self._func(*(arg.reshape(shape).copy() for arg, shape in shaped))
+
+    def __call__(self, *args: Array) -> Array:
+        try:
+            return np.array(self._call(args), dtype=np.float64)
+        except (ArithmeticError, ValueError):
+            return np.full_like(self.value, np.nan)

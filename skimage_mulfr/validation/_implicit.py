@@ -1,0 +1,192 @@
+"""Fit a model f(x, θ) = 0 to points that are noisy in every coordinate."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+from numpy.linalg import norm
+from numpy.typing import ArrayLike
+
+from ._checks import Array, ConvergenceError, finite_array, whole_number
+from ._differences import first_steps
+from ._equations import Equations, checked_model
+from ._jacobian import orthonormal_jacobian
+from ._noise import apply, noise_blocks
+from ._projection import Projection, Projector
+
+
+@dataclass(frozen=True, eq=False)
+class ImplicitFit:
+    """The result of `fit_implicit`, for n points of d coordinates and k parameters.
+
+    Attributes
+    ----------
+    parameters : ndarray
+        The estimate, in the shape of `start`.
+    covariance : (k, k) ndarray
+        Its covariance to first order, for the noise as stated. If that is known only up to a
+        factor, multiply by ``chi_squared / df``.
+    cross_covariance : (k, n, d) ndarray
+        The covariance of each parameter with each observed coordinate.
+    points : (n, d) ndarray
+        The nearest points on the fitted model.
+    distances : (n,) ndarray
+        The Mahalanobis distances to them.
+    chi_squared : float
+        The sum of the squared distances.
+    df : int
+        Its degrees of freedom: the number of equations over all points, less k.
+    """
+
+    parameters: Array
+    covariance: Array
+    cross_covariance: Array = field(repr=False)
+    points: Array = field(repr=False)
+    distances: Array = field(repr=False)
+    chi_squared: float
+    df: int
+
+
+@np.errstate(all="ignore")
+def fit_implicit(
+    model: Callable[[Array, Array], ArrayLike],
+    points: ArrayLike,
+    start: ArrayLike,
+    covariance: ArrayLike,
+    *,
+    max_iterations: int = 100,
+) -> ImplicitFit:
+    """Fit ``model(x, θ) = 0`` by the least sum of squared Mahalanobis distances.
+
+    Time and memory are linear in the number of points. The search is local.
+
+    Parameters
+    ----------
+    model : callable
+        ``model(points, parameters)`` gets all points at once, as an (n, d) array. It returns
+        (n,), or (n, q) for q equations. Each row may depend on its own point only.
+    points : (n, d) array_like
+        The observations, independent of one another.
+    start : array_like
+        A first guess at the parameters.
+    covariance : float, (n,), (d, d) or (n, d, d) array_like
+        A variance or a matrix, for every point or for each. Zero marks an exact coordinate.
+    max_iterations : int, optional
+        The most Gauss-Newton steps to take.
+
+    Returns
+    -------
+    ImplicitFit
+        With `parameters`, `covariance` and the fitted points.
+
+    Raises
+    ------
+    ValueError
+        If an argument or `model` has the wrong form, or the points leave a parameter open.
+    ConvergenceError
+        If no minimum is found from `start`.
+
+    Examples
+    --------
+    >>> def circle(points, parameters):
+    ...     return np.linalg.norm(points - parameters[:2], axis=1) - parameters[2]
+    >>> fit = fit_implicit(circle, [[3, 2], [1, 4], [-1, 2], [1, 0]], [0, 1, 1], 0.1**2)
+    >>> fit.parameters.round(6), np.sqrt(np.diag(fit.covariance)).round(3)
+    (array([1., 2., 2.]), array([0.071, 0.071, 0.05 ]))
+    """
+    observed, guess = finite_array(points, "points"), finite_array(start, "start")
+    whole_number(max_iterations, "max_iterations", 1)
+    if observed.ndim != 2:
+        raise ValueError(f"points must have shape (n, d), a point a row, not {observed.shape}.")
+    roots = noise_blocks(covariance, observed.shape, "covariance")
+    if len(roots) != len(observed):
+        raise ValueError(
+            "fit_implicit takes independent points, so covariance cannot be the full matrix. "
+            "Give its (n, d, d) diagonal blocks, or use propagate_covariance."
+        )
+    equations = checked_model(model, observed, guess, norm(roots, axis=2))
+    projector = Projector(observed, roots)
+
+    theta = guess.ravel()
+    state, converged = projector.project(partial(equations, theta))
+    if not converged.all():
+        raise ConvergenceError(
+            f"At `start`, point {np.argmin(converged)} has no nearest point on the model. Start "
+            "closer, and check that the equations are independent and involve noisy coordinates."
+        )
+
+    # A model that is linear in its parameters can start from plain regression. By distance
+    # alone, a line that starts with the wrong sign turns to the vertical and cannot pass it.
+    plain = _distances(equations, observed, state)
+    linear = orthonormal_jacobian(plain, theta, first_steps(theta))
+    step = -linear.columns.T @ plain(theta)
+    shift = linear.basis @ step
+    if norm(plain(theta + shift) - plain(theta) - linear.columns @ step) < 0.01 * norm(step):
+        theta, state = _descend(equations, projector, theta, state, shift, 1) or (theta, state)
+
+    for _ in range(max_iterations):
+        fitted = projector.locate(state.offset)
+        linear = orthonormal_jacobian(_distances(equations, fitted, state), theta, linear.steps)
+        residuals = state.residuals.ravel()
+        # The basis is scaled so that this step is in standard errors.
+        step = -linear.columns.T @ residuals
+        rounding = norm(state.slack) + norm(np.spacing(theta) / linear.steps)
+        if norm(step) <= max(1e-8, linear.error) * norm(residuals) + rounding:
+            break
+        moved = _descend(equations, projector, theta, state, linear.basis @ step)
+        if moved is not None:
+            theta, state = moved
+        elif norm(step) < 0.05 * max(1, np.sqrt(np.mean(residuals**2))):
+            break  # rounding hides what is left
+        else:
+            linear.require_full_rank()
+            raise ConvergenceError(
+                f"The fit is stuck at {theta}, short of a minimum. Start closer, and check "
+                "that the model is smooth."
+            )
+    else:
+        raise ConvergenceError(
+            f"The fit is still moving after {max_iterations} iterations, at {theta}. Start "
+            "closer, remove outliers, or raise max_iterations."
+        )
+    linear.require_full_rank()
+
+    # How the parameters follow each point's whitened noise.
+    columns = linear.columns.reshape(len(observed), -1, theta.size)
+    response = -linear.basis @ columns.mT @ state.normals
+    distances = norm(state.offset, axis=1)
+    return ImplicitFit(
+        parameters=theta.reshape(guess.shape),
+        covariance=linear.basis @ linear.basis.T,
+        cross_covariance=np.moveaxis(response @ roots.mT, 1, 0),
+        points=fitted,
+        distances=distances,
+        chi_squared=float(distances @ distances),
+        df=residuals.size - theta.size,
+    )
+
+
+def _distances(equations: Equations, points: Array, state: Projection) -> Callable[[Array], Array]:
+    """Return the first-order distances of fixed points from the model, as the parameters change."""
+    return lambda theta: apply(state.whiten, equations(theta, points)).ravel()
+
+
+def _descend(
+    equations: Equations,
+    projector: Projector,
+    theta: Array,
+    state: Projection,
+    step: Array,
+    tries: int = 30,
+) -> tuple[Array, Projection] | None:
+    """Halve the step until the points come closer to the model; None if they never do."""
+    distances = norm(state.residuals, axis=1)
+    for halvings in range(tries):
+        trial = theta + step / 2**halvings
+        found, converged = projector.project(partial(equations, trial))
+        # A full step gets the benefit of the doubt, as the sum is flat near its minimum.
+        doubt = 0 if halvings else 4 * norm(distances * state.slack)
+        if converged.all() and np.sum(found.residuals**2) < np.sum(distances**2) + doubt:
+            return trial, found
+    return None
