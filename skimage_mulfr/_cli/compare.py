@@ -14,12 +14,8 @@ if TYPE_CHECKING:
 
 
 def compare(
-    ref: Annotated[
-        Path | None, Argument(metavar="REF", help="The original: an image, video or folder.")
-    ] = None,
-    dist: Annotated[
-        list[Path] | None, Argument(metavar="DIST...", help="The outputs, one for each method.")
-    ] = None,
+    ref: Annotated[Path | None, Argument(help="The original: an image, video or folder.")] = None,
+    dist: Annotated[list[Path] | None, Argument(help="The outputs, one for each method.")] = None,
     pairs: Annotated[
         Path | None,
         Option(metavar="CSV", help="A table with columns ref and dist, in place of REF and DIST."),

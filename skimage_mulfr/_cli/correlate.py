@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def correlate(
     pairs: Annotated[
-        Path, typer.Argument(metavar="CSV", help="Columns ref, dist, score and optionally kind.")
+        Path, typer.Argument(help="A CSV with columns ref, dist, score and optionally kind.")
     ],
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write scatter plots: PNG, SVG or PDF.")
@@ -69,5 +69,5 @@ def _render(result: "Correlation", output_format: Format, *, for_stdout: bool) -
         return formats.to_csv(result.statistics)
     kinds = dict.fromkeys(entry["kind"] for entry in result.statistics if entry["pairs"])
     shown = [tables.correlation_table(result.statistics, kind) for kind in kinds]
-    note = "Pearson and RMSE are after a logistic fit. Intervals need at least 5 scenes."
+    note = "Pearson and RMSE are after a logistic fit. The 95% intervals need 5 scenes."
     return terminal.render_tables(shown, [note], for_stdout=for_stdout)

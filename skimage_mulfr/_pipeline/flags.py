@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._metric.details import Rp2Details
+from .._metric.values import extremes
 from .load import Frame
 
 GAIN_LIMITS = (0.8, 1.25)
@@ -58,11 +59,11 @@ def _is_flat(frame: Frame, details: Rp2Details) -> bool:
     if not details.pixel_std.any():
         return True
     # A few stars on black have a tiny spread too, but losing them is damage.
-    invalid = np.isnan(details.map)
-    spatial = tuple(axis for axis in range(invalid.ndim) if axis != frame.options["channel_axis"])
-    for image in (frame.ref, frame.dist):
-        values = np.where(invalid, np.nan, image)
-        span = np.nanmax(values, axis=spatial) - np.nanmin(values, axis=spatial)
-        if span.max() > FLAT_SPAN * scale:
+    job = frame.checked()
+    for channel in range(job.pair.channels):
+        own = np.s_[:, channel : channel + 1]
+        pair = job.pair._replace(ref=job.pair.ref[own], dist=job.pair.dist[own])
+        ends = (extremes(pair, side, job.executor.survey) for side in (0, 1))
+        if any(high - low > FLAT_SPAN * scale for low, high in ends):
             return False
     return True

@@ -14,7 +14,7 @@ from .._files.picture import FileError, Picture, blame
 from .._files.read import read_image, read_mask
 from .._files.video import is_video, paired_frames
 from .._metric.details import Rp2Details, rp2_details
-from .._metric.inputs import check_inputs
+from .._metric.inputs import Job, check_inputs
 from .plan import Pair, Source
 from .settings import Settings
 
@@ -31,6 +31,12 @@ class Frame:
     def details(self, **changes: Any) -> Rp2Details:
         """Return `rp2_details` of the frame."""
         return rp2_details(self.ref, self.dist, **(self.options | changes))
+
+    def checked(self, batch_axis: int | None = None) -> Job:
+        """Return the arrays as the metric sees them, without scoring them."""
+        options = {key: value for key, value in self.options.items() if key != "symmetric"}
+        options |= {"batch_axis": batch_axis, "win_size": None, "workers": None}
+        return check_inputs(self.ref, self.dist, **options)
 
 
 class Reference:
@@ -98,12 +104,8 @@ def _frame(aligned: AlignedPair, pair: Pair, settings: Settings, mask: Any) -> F
 
 def _items(batch: Frame, axis: int) -> Generator[Frame, None, None]:
     options = dict(batch.options)
-    # Checked as a whole, which also finds the one data range that serves every item.
-    checked = {key: value for key, value in options.items() if key != "symmetric"}
-    job = check_inputs(
-        batch.ref, batch.dist, **checked, batch_axis=axis, win_size=None, workers=None
-    )
-    options["data_range"] = job.pair.data_range
+    # One data range serves every item.
+    options["data_range"] = batch.checked(axis).pair.data_range
     mask, channel_axis = options["mask"], options["channel_axis"]
     own_masks = np.ndim(mask) == batch.ref.ndim - (channel_axis is not None)
     mask_axis = axis

@@ -91,7 +91,7 @@ def draw_rates(ax: Axes, by_method: dict[str, list[Entry]]) -> None:
         ax.set_xscale("log")
         ax.xaxis.set_major_formatter("{x:g}")
     ax.set(xlabel="bits per pixel", ylabel="rp2")
-    add_legend(ax, handles, list(by_method))
+    add_legend(ax, handles, list(by_method), loc="lower right")  # More bits seldom score worse.
 
 
 def draw_frames(ax: Axes, rows: Sequence[Entry]) -> None:
@@ -144,6 +144,6 @@ def add_legend(ax: Axes, handles: list[Any], names: Sequence[str], **style: Any)
     """Add a legend that shows `names` as they are, unless there is one name or too many."""
     if 1 < len(names) <= 12:
         # Texts are set afterwards, since Matplotlib hides a label that starts with "_".
-        legend = ax.legend(handles, ["-"] * len(names), fontsize=9, loc="best", **style)
+        legend = ax.legend(handles, ["-"] * len(names), fontsize=9, **style)
         for text, name in zip(legend.get_texts(), names, strict=True):
             text.set(text=label(name), parse_math=False, usetex=False)

@@ -66,7 +66,8 @@ def _charts(by_method: dict[str, list[Any]]) -> list[dict[str, Any]]:
     if any(row["bpp"] for row in rows):
         add("Score against bits per pixel", charts.draw_rates, by_method)
     if series := [row for row in rows if "frames" in row]:
-        shown = heapq.nsmallest(CURVES, series, key=lambda row: row["rp2_min"])
+        worst = heapq.nsmallest(CURVES, range(len(series)), key=lambda i: series[i]["rp2_min"])
+        shown = [series[index] for index in sorted(worst)]  # In the order of the methods' colours.
         which = f", for the worst {CURVES} of {len(series)}" if len(series) > CURVES else ""
         add(f"Score by frame{which}", charts.draw_frames, shown, wide=True)
     return found

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.colors import to_hex
 from PIL import Image
+from scipy import ndimage
 
+from .._metric.details import Rp2Details
 from .._pipeline.load import Frame
 from .._pipeline.plan import Pair
 from .damage import COLOUR_MAP, TICKS, colour_scale, coloured, worst_plane
@@ -30,43 +32,60 @@ def scale_legend() -> dict[str, Any]:
     return {"colours": colours, "ticks": [(t, 1 - float(colour_scale()(t))) for t in TICKS]}
 
 
-def side_by_side(frame: Frame, details: Any) -> list[dict[str, Any]]:
-    """Return views of a pair, each with three PNG panels."""
+def side_by_side(frame: Frame, details: Rp2Details) -> list[dict[str, Any]]:
+    """Return views of a pair, each with three PNG panels. Only the pixels shown are loaded."""
     channel_axis = frame.options["channel_axis"]
-    local, plane = worst_plane(details.map, channel_axis)
-    ref, dist = (_plane(image, channel_axis, plane) for image in (frame.ref, frame.dist))
-    black, white = _levels(ref[~np.isnan(local)], details.data_range)
-
-    def view(region: Any, note: str) -> dict[str, Any]:
-        panels = {
-            "Reference": _to_bytes(ref[region], black, white),
-            "Output": _to_bytes(dist[region], black, white),
-            "Damage": coloured(local[region]),
-        }
-        small = max(local[region].shape) < PANEL // 3
-        return {"panels": {k: _png(v) for k, v in panels.items()}, "note": note, "small": small}
+    local, slab = worst_plane(details.window_map, channel_axis)
+    spatial = [n for axis, n in enumerate(frame.ref.shape) if axis != channel_axis]
+    # A signal is a picture of one row.
+    shape, window = (1, *spatial)[-2:], (1, *details.window)[-2:]
+    depths = zip(slab, details.window, spatial, strict=False)
+    plane = tuple((i * size + min((i + 1) * size, n) - 1) // 2 for i, size, n in depths)
 
     # Skipping rows first keeps the cost of a huge scan down; Pillow filters the rest.
-    step = max(1, max(local.shape) // (4 * PANEL))
-    views = [view(np.s_[::step, ::step], f", plane {', '.join(map(str, plane))}" if plane else "")]
-    if max(local.shape) > PANEL:
-        rows, columns = _worst_region(local)
-        views.append(view((rows, columns), f", close up from x={columns.start}, y={rows.start}"))
+    step = max(1, max(shape) // (4 * PANEL))
+    regions = [(np.s_[::step, ::step], f", plane {', '.join(map(str, plane))}" if plane else "")]
+    if max(shape) > PANEL:
+        rows, columns = _worst_region(local, window, shape)
+        regions.append(((rows, columns), f", close up from x={columns.start}, y={rows.start}"))
+
+    shown = _cut(frame.ref, channel_axis, plane, regions[0][0])
+    if frame.options["mask"] is not None:
+        shown = shown[_cut(frame.options["mask"], None, plane, regions[0][0])[..., 0] != 0]
+    black, white = _levels(shown[np.isfinite(shown)], details.data_range)
+    levels = (
+        "" if (black, white) == (0, details.data_range) else f", shown {black:.4g} to {white:.4g}"
+    )
+
+    views = []
+    for region, note in regions:
+        cells = (np.arange(n)[s] // size for n, s, size in zip(shape, region, window, strict=True))
+        panels = {
+            "Reference": _to_bytes(_cut(frame.ref, channel_axis, plane, region), black, white),
+            "Output": _to_bytes(_cut(frame.dist, channel_axis, plane, region), black, white),
+            "Damage": coloured(local[np.ix_(*cells)]),
+        }
+        captions = (name + note + (levels if name != "Damage" else "") for name in panels)
+        encoded = dict(zip(captions, map(_png, panels.values()), strict=True))
+        views.append({"panels": encoded, "small": max(shape) < PANEL // 3})
     return views
 
 
-def _plane(image: Any, channel_axis: int | None, plane: tuple[int, ...]) -> np.ndarray:
-    """One plane as (row, column, channel), with one or three channels."""
-    image = image[..., None] if channel_axis is None else np.moveaxis(image, channel_axis, -1)
-    pixels = np.asarray(image[plane])
+def _cut(image: Any, channel_axis: int | None, plane: tuple[int, ...], region: Any) -> np.ndarray:
+    """Part of one plane as (row, column, channel), with one or three channels."""
+    index = [*plane, *region][-(np.ndim(image) - (channel_axis is not None)) :]
+    if channel_axis is None:
+        pixels = np.asarray(image[tuple(index)])[..., None]
+    else:
+        index.insert(channel_axis, slice(3))
+        pixels = np.moveaxis(np.asarray(image[tuple(index)]), max(0, channel_axis - len(plane)), -1)
     pixels = pixels.reshape(-1, *pixels.shape[-2:])
-    channels = pixels.shape[-1]
-    return pixels[..., :3] if channels >= 3 else pixels[..., [0] if channels == 1 else [0, 1, 0]]
+    return pixels[..., [0, 1, 0]] if pixels.shape[-1] == 2 else pixels
 
 
 def _levels(valid: np.ndarray, data_range: float) -> tuple[float, float]:
     """Black and white, the same for both images so that a shift or a gain shows."""
-    low, high = float(valid.min()), float(valid.max())
+    low, high = (float(valid.min()), float(valid.max())) if valid.size else (0.0, 0.0)
     if low >= 0 and data_range / 4 <= high <= data_range:
         return 0.0, data_range
     return low, high if high > low else low + data_range
@@ -78,15 +97,16 @@ def _to_bytes(pixels: np.ndarray, black: float, white: float) -> np.ndarray:
     return rounded[..., 0] if rounded.shape[-1] == 1 else rounded
 
 
-def _worst_region(local: np.ndarray) -> tuple[slice, slice]:
-    """The close-up around the cell, of a coarse grid, with most damage."""
-    damage = np.nan_to_num(1 - local)
-    for axis, size in enumerate(CLOSE_UP):
-        damage = np.add.reduceat(damage, np.arange(0, local.shape[axis], size // 4), axis)
-    cell = np.unravel_index(damage.argmax(), damage.shape)
+def _worst_region(
+    local: np.ndarray, window: Sequence[int], shape: Sequence[int]
+) -> tuple[slice, slice]:
+    """The pixels of a close-up around the patch of windows with most damage."""
+    patch = [max(1, size // (2 * side)) for size, side in zip(CLOSE_UP, window, strict=True)]
+    damage = ndimage.uniform_filter(np.nan_to_num(1 - local), patch, mode="constant")
+    centre = np.unravel_index(damage.argmax(), damage.shape)
     region = []
-    for index, size, length in zip(cell, CLOSE_UP, local.shape, strict=True):
-        start = max(0, min(int((index - 1.5) * (size // 4)), length - size))
+    for cell, side, size, length in zip(centre, window, CLOSE_UP, shape, strict=True):
+        start = max(0, min(int(cell) * side + (side - size) // 2, length - size))
         region.append(slice(start, start + size))
     return region[0], region[1]
 

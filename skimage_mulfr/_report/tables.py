@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from .text import MISSING, counted, interval, number, printable
@@ -134,10 +135,15 @@ def correlation_table(entries: Sequence[Entry], kind: str | None) -> Table:
     own = [entry for entry in entries if entry["kind"] == kind]
     columns = [Column("metric", "metric")]
     for title in ("Spearman", "Kendall", "Pearson", "RMSE"):
-        key = title.lower()
-        columns += [Column(title, key, ".5f"), _interval(key, ".3g" if key == "rmse" else ".3f")]
+        columns.append(Column(title, title.lower(), ".5f", partial(_over_interval, title.lower())))
     size = f"{counted(own[0]['pairs'], 'pair')}, {counted(own[0]['groups'], 'scene')}"
     return _table(f"{'Overall' if kind is None else printable(kind)} ({size})", columns, own)
+
+
+def _over_interval(key: str, entry: Entry) -> str:
+    if entry[f"{key}_low"] is None:
+        return number(entry[key])
+    return f"{number(entry[key])}\n{interval(entry, key, '#.4g' if key == 'rmse' else '.3f')}"
 
 
 def notes(summary: Entry) -> list[str]:

@@ -14,6 +14,9 @@ from .tables import Table
 # Names fold down to this width. Numbers are never cut.
 NAME_WIDTH = 14
 
+# One line under the headings, in ASCII so that a log in any encoding can hold it.
+_RULE = rich.box.Box("    \n    \n -- \n" + "    \n" * 5, ascii=True)
+
 
 def render_tables(tables: Iterable[Table], lines: Iterable[str], *, for_stdout: bool) -> str:
     """Return the tables that have entries, then `lines`, fitted to the terminal if there is one."""
@@ -34,7 +37,7 @@ def render_tables(tables: Iterable[Table], lines: Iterable[str], *, for_stdout: 
 def _grid(table: Table, room: int | None) -> tuple[rich.table.Table, int]:
     cells = [[column.text(entry) for entry in table.entries] for column in table.columns]
     widths = [
-        max(map(cell_len, [column.title, *own]))
+        max(map(cell_len, "\n".join([column.title, *own]).splitlines()))
         for column, own in zip(table.columns, cells, strict=True)
     ]
     gaps = 2 * (len(widths) - 1)
@@ -45,9 +48,7 @@ def _grid(table: Table, room: int | None) -> tuple[rich.table.Table, int]:
             break
         widths[widest] -= 1
 
-    grid = rich.table.Table(
-        box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
-    )
+    grid = rich.table.Table(box=_RULE, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for column, width in zip(table.columns, widths, strict=True):
         justify = "left" if column.spec is None else "right"
         grid.add_column(column.title, width=width, justify=justify, overflow="fold")  # type: ignore[arg-type]

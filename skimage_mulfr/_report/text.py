@@ -10,7 +10,7 @@ _UNPRINTABLE = re.compile(
     r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
 
-MISSING = "–"
+MISSING = "-"
 
 
 def printable(text: object, *, keep: str = "") -> str:

@@ -1,9 +1,11 @@
 import os
 import shutil
 from pathlib import Path
+from urllib.request import urlopen
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from skimage_mulfr import evaluate
 
@@ -90,6 +92,21 @@ def test_any_array_gets_pictures(show, shape, axis):
     dist.flat[3] = np.nan
     page = show(evaluate(ref, dist, channel_axis=axis, nan_policy="omit"))
     assert page.locator("#worst img").count() == (6 if max(shape) > 560 else 3)
+
+
+def test_close_up_shows_the_damaged_plane_and_place(show):
+    ref = np.random.default_rng(0).integers(0, 200, (3, 3, 300, 900), np.uint8)
+    dist = ref.copy()
+    dist[2, :, 200:232, 600:632] = 255
+    page = show(evaluate(ref, dist, channel_axis=1, window=(1, 8, 8)))
+    assert "plane 2" in page.locator("figcaption").first.inner_text()
+    before, after, damage = (
+        np.asarray(Image.open(urlopen(image.get_attribute("src"))))
+        for image in page.locator("#worst img").all()[3:]
+    )
+    changed = (before != after).all(axis=-1)
+    assert changed.sum() == 32 * 32
+    assert damage[changed].mean() > 200 > 100 > damage[~changed].mean()
 
 
 def test_run_without_rows(show, save):
