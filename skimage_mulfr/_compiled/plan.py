@@ -74,7 +74,8 @@ def make_plan(
 
     groups = group_columns(columns, shape[1], transposed=order == (1, 0))
     sources = [Source(dtypes[i], strides[i][1], int(axes["stride"][-1, i])) for i in (0, 1)]
-    passes, numbers, rows, compared = np.zeros(len(groups), PASS), [], [], set()
+    passes, numbers, compared = np.zeros(len(groups), PASS), [], set()
+    rows: list[int] = []
     for number, group in enumerate(groups):
         raw = group.scale == 1 and group.mix is None and group.channel not in compared
         if comparing := squared_error and raw and bool(group.columns):
@@ -82,12 +83,12 @@ def make_plan(
         passes[number]["row"] = len(rows)
         rows += group.columns.values()
         roles = {
+            "masked": masked,
             "counting": number == 0 or group.scale != groups[number - 1].scale,
             "weighing": number == 0,
             "squared_error": comparing,
         }
-        shared = (columns, sources, window, data_range)
-        numbers.append(prepare(passes[number], group, *shared, masked=masked, **roles))
+        numbers.append(prepare(passes[number], group, columns, sources, window, data_range, **roles))
 
     _divide(job, axes, shape, sources, scale=groups[-1].scale)
     job["sides"], job["rows"], job["add_moments"] = sides, len(rows), add_moments()

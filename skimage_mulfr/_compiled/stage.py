@@ -173,13 +173,13 @@ def find_pivot(
 ) -> None:
     """Replace a NaN at `pivot` by the first valid pixel of a float slab, if it has one."""
     lanes, target = lanes_of(lane), code.pointer(pivot, DOUBLE)
+
+    def search_line(line: Pointer) -> None:
+        near = code.search(columns, lambda at: is_valid((line + at).load(lanes)).any(), lanes)
+        first = near + code.search(columns - near, lambda at: is_valid((line + near + at).load()))
+        with code.when(first < columns):
+            target.store((line + first).load())
+
     for row in code.loop(0, rows):
         with code.when(is_valid(target.load()).equals(0)):
-            line = code.pointer(slab, lane).shift(row * pitch)
-            near = code.search(
-                columns, lambda at, line=line: is_valid((line + at).load(lanes)).any(), lanes
-            )
-            rest = line + near
-            first = code.search(columns - near, lambda at, rest=rest: is_valid((rest + at).load()))
-            with code.when(near + first < columns):
-                target.store((rest + first).load())
+            search_line(code.pointer(slab, lane).shift(row * pitch))

@@ -31,7 +31,7 @@ class InMemory:
         if type(array) is np.ndarray:
             return array, None
         array = np.asanyarray(array)
-        hidden = getattr(array, "_mask", None)
+        hidden = getattr(array, "_mask", False)
         return np.asarray(array), hidden if np.ndim(hidden) else None
 
     def dtype_code(self, array: Any) -> str:

@@ -68,5 +68,6 @@ def rp2_difference(
     """
     a = rp2_details(ref, dist_a, window, features, **options)
     # One range for both, although "auto" could see different valid pixels.
-    b = rp2_details(ref, dist_b, window, features, **options | {"data_range": a.data_range})
+    options["data_range"] = a.data_range
+    b = rp2_details(ref, dist_b, window, features, **options)
     return Rp2Difference(a.score - b.score, a, b)

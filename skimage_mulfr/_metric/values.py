@@ -19,7 +19,7 @@ _DEPTHS = (8, 10, 12, 14, 16, 32, 64)
 
 
 def _valid_values(tile: Pair, side: int) -> np.ndarray:
-    image, valid = tile[side], tile.valid()
+    image, valid = (tile.ref, tile.dist)[side], tile.valid()
     if valid is None or valid.all():
         return image
     image, valid = np.broadcast_arrays(image, valid)
@@ -134,7 +134,7 @@ def _tile_equal(tile: Pair, channels: slice) -> np.ndarray:
     return same.all(axis=tuple(range(1, same.ndim)))
 
 
-def equal_items(pair: Pair, survey: Survey, channels: slice = slice(None)) -> np.ndarray:
+def equal_items(pair: Pair, survey: Survey, channels: slice = slice(None)) -> Any:
     """Return for each item whether its valid pixels are exactly equal."""
     found = survey(pair, partial(_tile_equal, channels=channels))
     return np.concatenate(found).reshape(pair.items, -1).all(axis=1)

@@ -1,0 +1,145 @@
+"""Inputs on which image metrics tend to be silently wrong."""
+
+import tracemalloc
+
+import numpy as np
+import plain
+import pytest
+from PIL import Image
+from plain import posterize
+
+from skimage_mulfr import rp2_details, structural_rp2
+
+POSTERIZED = pytest.approx(0.975822219, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("convert", "data_range"),
+    [
+        (lambda a: a.astype("u2") * 257, 65535),
+        (lambda a: a / 255, 1),
+        (lambda a: a.astype("f4") / 255, "auto"),
+        (lambda a: a.astype("f4") + 60000, 255),
+        (lambda a: a + 1e12, 255),
+        (lambda a: a.astype("f4") * 1e30, 255e30),
+        (lambda a: a.astype("i2") - 1000, 255),
+        (lambda a: a.astype("f2"), 255),
+        (lambda a: a.astype(">u2"), "auto"),
+        (lambda a: a.astype(">f8"), np.uint8(255)),
+        (lambda a: a.tolist(), 255),
+        (Image.fromarray, None),
+    ],
+)
+def test_the_same_picture_scores_the_same_however_it_is_stored(cam, convert, data_range):
+    pair = convert(cam), convert(posterize(cam))
+    assert structural_rp2(*pair, data_range=data_range) == POSTERIZED
+
+
+def test_uint8_does_not_wrap():
+    ref = np.random.default_rng(0).choice(np.array([0, 255], np.uint8), (64, 64))
+    dist = np.roll(ref, 1)
+    assert structural_rp2(ref, dist) == pytest.approx(plain.score(ref, dist))
+    assert rp2_details(ref, dist).mean_squared_error == pytest.approx(
+        np.mean((1.0 * ref - dist) ** 2)
+    )
+
+
+def test_booleans_from_pillow_hold_255_for_true(cam):
+    ref, dist = (np.asarray(Image.fromarray(cam > level)) for level in (100, 110))
+    assert structural_rp2(ref, dist) == pytest.approx(plain.score(ref, dist, data_range=1))
+    assert structural_rp2(ref, cam > 100) == 1
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "score"), [(0, 0, 1), (0.3, 0.3, 1), (0.3, 0.7, 0), (0, 1e-300, 0)]
+)
+def test_constant_images(a, b, score):
+    pair = np.full((40, 40), float(a)), np.full((40, 40), float(b))
+    found, damage = structural_rp2(*pair, data_range=1, full=True)
+    assert type(found) is float
+    assert found == score
+    assert (damage == score).all()
+
+
+@pytest.mark.parametrize("features", [plain.DEFAULT, "perceptual"])
+@pytest.mark.parametrize("size", [64, 65, 71])
+@pytest.mark.parametrize("edge", [np.s_[-1], np.s_[:, -1]])
+def test_damage_in_the_last_row_or_column_counts(cam, size, edge, features):
+    ref = cam[100 : 100 + size, 200 : 200 + size]
+    dist = ref.copy()
+    dist[edge] = 255 - dist[edge]
+    assert structural_rp2(ref, dist, features=features) < 0.999
+
+
+@pytest.mark.parametrize("features", [plain.DEFAULT, "perceptual", lambda b: np.nanmax(b, (1, 2))])
+@pytest.mark.parametrize("rubbish", [np.nan, np.inf, -3e38])
+def test_values_under_a_mask_change_nothing(cam, rubbish, features):
+    mask = np.random.default_rng(0).random(cam.shape) < 0.8
+    mask[:50] = False
+    clean = [image.astype("f4") for image in (cam, posterize(cam))]
+    dirty = [np.where(mask, image, np.float32(rubbish)) for image in clean]
+    options = {"features": features, "mask": mask, "data_range": "auto"}
+    assert structural_rp2(*dirty, **options) == structural_rp2(*clean, **options)
+
+
+def test_every_way_to_leave_pixels_out_agrees(cat):
+    ref, dist = cat / 255, posterize(cat) / 255
+    holes = np.random.default_rng(0).random((2, *cat.shape)) < 0.02
+    mask = ~holes.any(axis=(0, 3))
+    options = {"data_range": 1, "channel_axis": -1}
+    expected = pytest.approx(plain.score(ref, dist, mask=mask, **options), abs=1e-9)
+    for form in (mask, mask.astype("u1") * 255, mask.astype(int), np.asfortranarray(mask)):
+        assert structural_rp2(ref, dist, mask=form, **options) == expected
+    hidden = np.ma.array(ref, mask=holes[0]), np.ma.array(dist, mask=holes[1])
+    assert structural_rp2(*hidden, **options) == expected
+    filled = (image.filled(np.nan) for image in hidden)
+    score, damage = structural_rp2(*filled, nan_policy="omit", full=True, **options)
+    assert score == expected
+    assert np.isnan(damage[~mask]).all()
+
+
+@pytest.mark.parametrize("density", [0.2, 0.5, 0.9])
+def test_unrelated_noise_under_a_speckled_mask_stays_near_zero(density):
+    rng = np.random.default_rng(0)
+    ref, dist = rng.integers(0, 256, (2, 512, 512), np.uint8)
+    assert structural_rp2(ref, dist, mask=rng.random(ref.shape) < density) < 0.05
+
+
+def test_an_empty_channel_does_no_harm(cam):
+    ref, dist = (np.dstack([image, 0 * image]) for image in (cam, posterize(cam)))
+    assert structural_rp2(ref, dist, channel_axis=-1) == POSTERIZED
+
+
+@pytest.mark.parametrize(
+    ("dtype", "low", "high", "expected"),
+    [
+        ("?", 0, 1, 1),
+        ("u1", 0, 3, 255),
+        ("u2", 0, 200, 255),
+        ("u2", 0, 1024, 4095),
+        ("u8", 0, 2**32, 2.0**64),
+        ("i2", -10, 90, 100),
+        ("i1", -128, 127, 255),
+        ("f4", 0.125, 0.25, 1),
+        ("f8", 0, 0.125, 0.125),
+        ("f8", -0.5, 1, 1.5),
+        ("f8", 7, 7, 1),
+    ],
+)
+def test_auto_range(dtype, low, high, expected):
+    ref = np.full((24, 24), low, dtype)
+    ref[5] = high
+    assert rp2_details(ref, np.zeros_like(ref), data_range="auto").data_range == expected
+
+
+@pytest.mark.parametrize("dtype", ["u1", ">f4"])
+def test_a_read_only_memory_map_is_not_copied(tmp_path, cam, dtype):
+    np.save(tmp_path / "pair.npy", np.tile([cam, posterize(cam)], (8, 16)).astype(dtype))
+    ref, dist = np.load(tmp_path / "pair.npy", mmap_mode="r")[:, ::-1, 1:]
+    expected = structural_rp2(ref, dist, data_range=255, workers=2)
+    tracemalloc.start()
+    try:
+        assert structural_rp2(ref, dist, data_range=255, workers=2) == expected
+        assert tracemalloc.get_traced_memory()[1] < 16 * 2**20 < ref.size
+    finally:
+        tracemalloc.stop()
