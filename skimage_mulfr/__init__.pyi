@@ -8,12 +8,12 @@ from ._metric.table import window_features as window_features
 from ._model.fit import MulfrFit as MulfrFit
 from ._model.fit import fit_mulfr as fit_mulfr
 from ._model.stats import SufficientStats as SufficientStats
-from ._windows.features import Feature as Feature
-from ._windows.features import available_features as available_features
-from ._windows.features import register_feature as register_feature
 from ._pipeline.correlate import Correlation as Correlation
 from ._pipeline.correlate import correlate as correlate
 from ._pipeline.evaluate import evaluate as evaluate
 from ._pipeline.evaluation import Evaluation as Evaluation
 from ._report.plots import plot_fit as plot_fit
 from ._report.plots import plot_map as plot_map
+from ._windows.features import Feature as Feature
+from ._windows.features import available_features as available_features
+from ._windows.features import register_feature as register_feature

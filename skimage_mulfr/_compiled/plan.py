@@ -9,8 +9,9 @@ import numpy as np
 from .._windows.features import Column
 from .._windows.formulas import STATISTICS, terms_of
 from .._windows.pair import tile_shape
+from .._windows.passes import group_columns
 from .driver import AXIS, JOB, PASS, slab_pitch
-from .passes import Source, group_columns, prepare
+from .routines import Source, prepare
 from .sums import COLUMNS_PITCH, GROUP, MAX_COLUMNS, max_rows
 from .tables import STATE, add_moments
 
@@ -88,7 +89,9 @@ def make_plan(
             "weighing": number == 0,
             "squared_error": comparing,
         }
-        numbers.append(prepare(passes[number], group, columns, sources, window, data_range, **roles))
+        numbers.append(
+            prepare(passes[number], group, columns, sources, window, data_range, **roles)
+        )
 
     _divide(job, axes, shape, sources, scale=groups[-1].scale)
     job["sides"], job["rows"], job["add_moments"] = sides, len(rows), add_moments()

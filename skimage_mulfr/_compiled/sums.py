@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._windows.formulas import STATISTICS, Neighbours, has_step, pixel_term, terms_of
+from .._windows.formulas import Neighbours, has_step, pixel_terms, terms_of
 from .jit import routine
 from .stage import VECTOR_BYTES, is_valid, lanes_of
 from .vectors import DOUBLE, Code, Pointer, Variable, Vector
@@ -37,11 +37,7 @@ def column_type(term: str, lane: str) -> str:
 
 def read_softness(numbers: Pointer, statistics: tuple[str, ...]) -> dict[str, Vector]:
     """Read the softnesses from a pass's numbers: 1 / range, then (weight, softness) pairs."""
-    return {
-        name: (numbers + (2 + 2 * index)).load()
-        for index, name in enumerate(statistics)
-        if STATISTICS[name].softness
-    }
+    return {name: (numbers + (2 + 2 * index)).load() for index, name in enumerate(statistics)}
 
 
 @routine
@@ -141,8 +137,9 @@ def sum_columns(
                 if not real:
                     # Known to be a byte, it squares in fewer instructions.
                     deviation = deviation.to(np.uint8).to(lane)
-                for term, total in totals.items():
-                    total.add(pixel_term(term, here, deviation, axes, softness, code))
+                found = pixel_terms(terms, here, deviation, axes, softness, code)
+                for total, value in zip(totals.values(), found, strict=True):
+                    total.add(value)
 
         inside = index < columns.to(index_type)
         for number, (term, total) in enumerate(totals.items()):

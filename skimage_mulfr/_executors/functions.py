@@ -1,16 +1,20 @@
-"""Features that are Python functions, on one tile."""
+"""Features that are Python functions, on blocks of pixels."""
+
+from typing import Any
 
 import numpy as np
 
 from .._model.stats import Moments, pool
-from .._windows.features import Column
+from .._windows.features import Column, Feature
 from .._windows.pair import Measurement, Pair, Request
 from .._windows.planes import channels_of, make_plane, split_windows
+
+_REAL = ("bool", "integral", "real floating")
 
 
 def add_function_columns(pair: Pair, request: Request, found: Measurement) -> None:
     """Fill in the tables and moments of `found`, which must store every column."""
-    pair = pair.cut((slice(None), *(slice(0, length) for length in pair.grid)))
+    pair = pair.cut(pair.whole)
     counts = found.weights[:, 0] > 0
     shape = (pair.items, 1, *pair.dist.shape[2:])
     valid = np.broadcast_to(True if pair.mask is None else pair.valid(), shape)
@@ -26,7 +30,7 @@ def add_function_columns(pair: Pair, request: Request, found: Measurement) -> No
                 # Not the function's fault: whoever reads the moments reports the pixel.
                 table[:, index] = np.nan
             elif len(blocks):
-                table[:, index][counts] = _apply(column, blocks)
+                table[:, index][counts] = apply_function(column.feature, blocks, np)
         rows = Moments(found.weights[:, 0], found.x[:, index], found.y[:, index], 0.0, 0.0, 0.0)
         with np.errstate(all="ignore"):
             pooled = pool(rows, axis=tuple(range(1, counts.ndim)))
@@ -38,29 +42,43 @@ def _blocks(
     pair: Pair, image: np.ndarray, valid: np.ndarray, column: Column, counts: np.ndarray
 ) -> np.ndarray | None:
     """Return the scaled windows that count, NaN where invalid; None if a pixel is not finite."""
-    source, scale = image[:, channels_of(column)], column.feature.scale
+    source = image[:, channels_of(column)]
     pixels = np.zeros((pair.items, *source.shape[1:]))
     np.divide(source, pair.data_range, out=pixels, where=valid, dtype=np.float64)
     if not np.isfinite(pixels).all():
         return None
-    plane, filled = make_plane(pixels, valid, column.mix(pair.channels), scale, np)
-    np.copyto(plane, np.nan, where=filled == 0)
-    split = split_windows(plane, [size // scale for size in pair.window], np.nan, np)[:, 0]
-    return split.transpose(0, *range(1, split.ndim, 2), *range(2, split.ndim, 2))[counts]
+    return blocks_of(pixels, valid, column, pair, np)[:, 0][counts]
 
 
-def _apply(column: Column, blocks: np.ndarray) -> np.ndarray:
-    feature = column.feature
-    values = np.asarray(feature.func(blocks))  # type: ignore[misc, operator]
-    if values.shape != (len(blocks),) or values.dtype.kind not in "biuf":
+def blocks_of(pixels: Any, valid: Any, column: Column, pair: Pair, xp: Any) -> Any:
+    """Return scaled pixels as (item, channel, *grid, *window), NaN where absent or invalid."""
+    scale = column.feature.scale
+    plane, filled = make_plane(pixels, valid, column.mix(pair.channels), scale, xp)
+    window = [size // scale for size in pair.window]
+    split = split_windows(xp.where(filled > 0, plane, np.nan), window, np.nan, xp)
+    return xp.permute_dims(split, (0, 1, *range(2, split.ndim, 2), *range(3, split.ndim, 2)))
+
+
+def apply_function(feature: Feature, blocks: Any, xp: Any, *, check_values: bool = True) -> Any:
+    """Return a function's checked and weighted values for (n, *window) blocks."""
+    values = feature.func(blocks)  # type: ignore[misc, operator]
+    if xp is np:
+        values = np.asarray(values)
+    elif isinstance(values, (np.ndarray, list)):
+        raise ValueError(
+            f"Feature {feature.name!r} left the images' array library. Write it with that "
+            "library's functions, or pass NumPy images."
+        )
+    shape = tuple(blocks.shape)
+    if values.shape != shape[:1] or not xp.isdtype(values.dtype, _REAL):
         raise ValueError(
             f"Feature {feature.name!r} must return one real number for each window: shape "
-            f"({len(blocks)},) for blocks of shape {blocks.shape}, not {values.dtype} "
-            f"of shape {values.shape}."
+            f"{shape[:1]} for blocks of shape {shape}, not {values.dtype} of shape "
+            f"{tuple(values.shape)}."
         )
-    if not np.isfinite(values).all():
+    if check_values and not xp.all(xp.isfinite(values)):
         raise ValueError(
             f"Feature {feature.name!r} returned NaN or infinity. Partial and masked windows "
             "hold NaN, so use functions that skip it, such as numpy.nanmean."
         )
-    return values.astype(np.float64) * feature.weight
+    return xp.astype(values, blocks.dtype) * feature.weight

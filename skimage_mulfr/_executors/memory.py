@@ -10,6 +10,7 @@ from .._compiled import kernel
 from .._compiled.threads import map_tasks
 from .._model.stats import Moments
 from .._windows.pair import Measurement, Pair, Request, Tile, merge
+from .._windows.planes import repeat_to
 from .functions import add_function_columns
 
 # Values in a tile that NumPy works on; it bounds each thread's extra memory.
@@ -21,7 +22,11 @@ Boxes = tuple[tuple[range, ...], ...]
 class InMemory:
     """Its methods are what the metric asks of any executor."""
 
+    # The namespaces of images and tables, and of the few numbers that each item reduces to.
     xp: Any = np
+    small_xp: Any = np
+    # Whether values are unknown, because a compiler is recording the operations.
+    traced = False
 
     def __init__(self, workers: int | None) -> None:
         self.workers = workers
@@ -42,9 +47,23 @@ class InMemory:
         """Return the values of a small array in NumPy."""
         return array
 
-    def survey(self, pair: Pair, look: Callable[[Pair], Any]) -> list[Any]:
+    def repeat(self, array: Any, times: int, length: int, axis: int) -> Any:
+        """Repeat each element along an axis; the last only until the axis has `length`."""
+        return repeat_to(array, times, length, axis)
+
+    def blank(self, array: Any, valid: Any) -> Any:
+        """Return an array of ours with NaN where it is not `valid`."""
+        np.copyto(array, np.nan, where=~valid)
+        return array
+
+    def shortcut(self, pair: Pair, columns: Any) -> bool:
+        """Return whether these are tensors that can take the compiled pass instead."""
+        return False
+
+    def survey(self, pair: Pair, look: Callable[[Pair, Any], Any]) -> list[Any]:
         """Return what `look` finds in each tile, item by item."""
-        return map_tasks(lambda tile: look(pair.cut(tile)), pair.tiles(TILE_SAMPLES), self.workers)
+        tiles = pair.tiles(TILE_SAMPLES)
+        return map_tasks(lambda tile: look(pair.cut(tile), np), tiles, self.workers)
 
     def measure(self, pair: Pair, request: Request) -> Measurement:
         """Measure a pair in bounded extra memory, apart from the tables requested."""

@@ -1,7 +1,6 @@
 """Between the user's axes and the (item, channel, *spatial) order that everything else uses."""
 
 import operator
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,7 +35,7 @@ class Axes(NamedTuple):
 def whole_number(value: Any) -> int | None:
     """Return an integer of any type as an int, and None for anything else, True included."""
     try:
-        return None if isinstance(value, bool | np.bool_) else operator.index(value)
+        return None if isinstance(value, bool) else operator.index(value)
     except TypeError:
         return None
 
@@ -49,11 +48,7 @@ def find_axes(ndim: int, batch_axis: Any, channel_axis: Any) -> Axes:
         if value is not None and (axis is None or not -ndim <= axis < ndim):
             raise ValueError(f"{name}={value!r} is not an axis of images with {ndim} axes.")
         named.append(None if axis is None else axis % ndim)
-    return _axes(ndim, *named)
-
-
-@lru_cache
-def _axes(ndim: int, batch: int | None, channel: int | None) -> Axes:
+    batch, channel = named
     if batch is not None and batch == channel:
         raise ValueError(f"batch_axis and channel_axis are both axis {batch}. They must differ.")
     spatial = [axis for axis in range(ndim) if axis not in (batch, channel)]

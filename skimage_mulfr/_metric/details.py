@@ -76,6 +76,11 @@ class Rp2Details:
         return self._job.pair.window
 
     @property
+    def channel_axis(self) -> int | None:
+        """The channel axis of the input and the maps, counted from the front."""
+        return self._job.axes.channel
+
+    @property
     def columns(self) -> tuple[tuple[str, int | None], ...]:
         """The feature and channel of each column; None for a feature with a `color`."""
         return tuple((column.feature.name, column.channel) for column in self._job.columns)
@@ -154,7 +159,8 @@ def rp2_details(
     """Return the score of one pair with its fit, map, interval, shift and gain.
 
     The parameters and errors are those of `structural_rp2`. The result keeps the features of
-    every window, 16 bytes for each window and column.
+    every window, 16 bytes for each window and column; for Dask and Zarr input, only the
+    recipe for them. Tensors are copied to NumPy.
 
     Examples
     --------
@@ -180,6 +186,7 @@ def rp2_details(
         nan_policy=nan_policy,
         win_size=win_size,
         workers=workers,
+        on_host=True,
     )
     pair, p = job.pair, len(job.columns)
     columns, means, variances = _with_pixel_columns(job.columns, pair.channels)
@@ -195,11 +202,12 @@ def rp2_details(
         if not chosen:
             return math.nan
         part = judge(Moments(*fields[:, None, chosen]), [columns[i] for i in chosen], symmetric)
-        return (
-            float(values.equal_items(pair, job.executor.survey, channels)[0])
-            if part.flat
-            else part.score
-        )
+        if not part.flat:
+            return part.score
+        # Some pixel differs, which settles it unless only some channels are in question.
+        if error and (channels == slice(None) or pair.channels == 1):
+            return 0.0
+        return float(values.equal_items(pair, job.executor.survey, channels)[0])
 
     shifts = (mean_y - mean_x).tolist()
     variance = fields[1:3, variances] + fields[3:5, means] / weight

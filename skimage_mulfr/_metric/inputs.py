@@ -68,8 +68,12 @@ def check_inputs(
     win_size: int | Sequence[int] | None,
     workers: int | None,
     least_windows: int = MIN_WINDOWS,
+    on_host: bool = False,
 ) -> Job:
-    """Check everything that can be checked before the windows are measured."""
+    """Check everything that can be checked before the windows are measured.
+
+    With `on_host`, tensors are copied to NumPy.
+    """
     if nan_policy not in ("raise", "omit"):
         raise ValueError(f'nan_policy must be "raise" or "omit", not {nan_policy!r}.')
     if workers is not None and (whole_number(workers) or 0) < 1:
@@ -82,7 +86,7 @@ def check_inputs(
         window = win_size
     chosen = resolve_features(features)
 
-    executor = executor_for(ref, dist, workers)
+    executor = executor_for((ref, dist, mask), workers, on_host)
     xp = executor.xp
     (ref, ref_hidden), (dist, dist_hidden) = executor.adopt(ref), executor.adopt(dist)
     dtypes = (executor.dtype_code(ref), executor.dtype_code(dist))
@@ -122,21 +126,12 @@ def check_inputs(
     for feature in chosen:
         _check_feature(feature, pair)
 
-    if mask is not None and executor.dtype_code(mask)[0] != "b":
+    if mask is not None and executor.dtype_code(mask)[0] != "b" and not executor.traced:
         values.check_integer_mask(pair, executor.survey)
-    if dtypes[0] != dtypes[1]:
+    if dtypes[0] != dtypes[1] and not executor.traced:
         values.refuse_mixed_scales(pair, dtypes, executor.survey)
     pair = pair._replace(data_range=values.resolve_range(data_range, pair, dtypes, executor.survey))
     return Job(pair, columns_of(chosen, pair.channels), axes, executor)
-
-
-def auto_range(ref: Any, valid: Any = None) -> float:
-    """Return what ``data_range="auto"`` gives a reference, leaving out NaN."""
-    if valid is not None:
-        valid = np.broadcast_to(valid, np.shape(ref))
-    options: dict[str, Any] = {"channel_axis": None, "win_size": None, "workers": None}
-    options |= {"data_range": "auto", "mask": valid, "nan_policy": "omit", "least_windows": 1}
-    return check_inputs(ref, ref, 1, "mean", **options).pair.data_range
 
 
 def _check_window(window: Any, spatial: tuple[int, ...], axes: Axes, least: int) -> tuple[int, ...]:
@@ -154,7 +149,7 @@ def _check_window(window: Any, spatial: tuple[int, ...], axes: Axes, least: int)
                 f"channels, pass channel_axis={axis}; if separate images, batch_axis={axis}. "
                 "Otherwise use a smaller window, which can be given for each axis."
             )
-    count = math.prod(-(-length // size) for length, size in zip(spatial, sizes, strict=True))
+    count = math.prod([-(-length // size) for length, size in zip(spatial, sizes, strict=True)])
     if count < least:
         raise ValueError(
             f"A fit needs at least {least} windows, and a size of {spatial} holds {count} of "

@@ -3,61 +3,58 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from .._windows.pair import Measurement
-from .._windows.planes import along
 from .inputs import Job
 from .score import Verdict
 
 
-def per_item(value: Any, like: Any, xp: Any) -> Any:
+def per_item(value: Any, like: Any) -> Any:
     """Return one value for each item in a shape that broadcasts against `like`."""
-    return xp.reshape(value, (-1, *[1] * (like.ndim - 1))) if getattr(value, "ndim", 0) else value
+    return value[(..., *[None] * (like.ndim - 1))] if getattr(value, "ndim", 0) else value
 
 
-def residuals(found: Measurement, verdict: Verdict, index: int, xp: Any) -> Any:
-    """Return Y − βX about the means, for one column: shape (B, 1, *grid)."""
-    swapped, slope = verdict.swapped * 1.0, verdict.slope
-    of_ref, of_dist = swapped - (1 - swapped) * slope, (1 - swapped) - swapped * slope
+def line_factors(verdict: Verdict, xp: Any) -> tuple[Any, Any]:
+    """Return the factors of ref's and dist's features in the residual Y − βX."""
+    swapped, slope = verdict.swapped, verdict.slope
+    return xp.where(swapped, 1.0, -slope), xp.where(swapped, -slope, 1.0)
+
+
+def combine(found: Measurement, index: int, of_ref: Any, of_dist: Any) -> Any:
+    """Return a mix of both images' centred features, for one column: shape (B, 1, *grid)."""
     centre = of_ref * found.moments.mean_x[:, index] + of_dist * found.moments.mean_y[:, index]
     x, y = (table[:, index : index + 1, ...] for table in (found.x, found.y))
-    return x * per_item(of_ref, x, xp) + y * per_item(of_dist, x, xp) - per_item(centre, x, xp)
+    return x * per_item(of_ref, x) + y * per_item(of_dist, x) - per_item(centre, x)
 
 
 def window_map(job: Job, found: Measurement, verdict: Verdict) -> Any:
     """Return the map with one value for each window, with axes (item, channel, *grid)."""
-    xp, channels = job.executor.xp, job.pair.channels
+    xp, small, channels = job.executor.xp, job.executor.small_xp, job.pair.channels
     errors: dict[int | None, Any] = {}
     for index, column in enumerate(job.columns):
-        error = residuals(found, verdict, index, xp) ** 2
+        error = combine(found, index, *line_factors(verdict, small)) ** 2
         errors[column.channel] = errors.get(column.channel, 0) + error
     # A feature of a colour belongs to all channels alike.
     mixed = errors.pop(None, 0) / channels
     error = xp.concat([errors.get(channel, 0) + mixed for channel in range(channels)], axis=1)
 
-    flat, weight = verdict.flat * 1.0, found.moments.weight[:, 0]
-    cost = (1 - flat) * channels * weight / (verdict.spread * (1 + verdict.slope**2))
-    best = 1 - flat * (1 - verdict.score)
-    result = per_item(best, error, xp) - per_item(cost, error, xp) * error
+    cost = channels * found.moments.weight[:, 0] / (verdict.spread * (1 + verdict.slope**2))
+    # A flat pair's map holds its score.
+    best, cost = small.where(verdict.flat, verdict.score, 1.0), small.where(verdict.flat, 0.0, cost)
+    result = per_item(best, error) - per_item(cost, error) * error
     return xp.where(found.weights > 0, result, math.nan)
 
 
 def pixel_map(job: Job, windows: Any, valid: Any) -> Any:
     """Spread a window map over the pixels, in the user's axes, with NaN where not `valid`."""
-    xp, pair = job.executor.xp, job.pair
-    result = job.axes.restore(windows, xp)
+    executor, pair = job.executor, job.pair
+    result = job.axes.restore(windows, executor.xp)
     spatial = zip(job.axes.order[-len(pair.window) :], pair.window, pair.stop, strict=True)
     # From the last axis, so that the one full-size step copies whole rows.
     for axis, size, length in reversed(list(spatial)):
-        if xp is np:
-            result = np.repeat(result, np.diff(range(0, length, size), append=length), axis)
-        else:
-            result = xp.repeat(result, size, axis=axis)[along(axis, slice(0, length))]
-    if valid is None:
-        return result
-    valid = job.axes.restore(valid, xp)
-    if xp is not np:
-        return xp.where(valid, result, math.nan)
-    np.copyto(result, math.nan, where=~valid)
-    return result
+        result = executor.repeat(result, size, length, axis)
+    return result if valid is None else executor.blank(result, job.axes.restore(valid, executor.xp))
+
+
+def full_map(job: Job, found: Measurement, verdict: Verdict) -> Any:
+    """Return the map at the input's size."""
+    return pixel_map(job, window_map(job, found, verdict), job.pair.valid(job.executor.xp))

@@ -1,6 +1,7 @@
 """Measure a checked call, refuse what the measurement shows to be unusable, and score it."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +13,12 @@ from .score import Verdict, judge
 
 def measure(job: Job, request: Request, least_windows: int = MIN_WINDOWS) -> Measurement:
     """Return finite moments of enough windows, or raise ValueError."""
-    found = job.executor.measure(job.pair, request)
-    moments, windows = found.moments, found.totals[:, 0]
-    if not math.isfinite(moments.sxx.max()) or not math.isfinite(moments.syy.max()):
+    executor = job.executor
+    found = executor.measure(job.pair, request)
+    if executor.traced:
+        return found
+    windows = executor.concrete(found.totals)[:, 0]
+    if not all(math.isfinite(executor.concrete(sums).max()) for sums in found.moments[3:5]):
         values.refuse_not_finite(job.pair, job.executor.survey)
     if windows[item := int(windows.argmin())] < least_windows:
         where = "" if job.axes.batch is None else f" in item {item}"
@@ -27,10 +31,30 @@ def measure(job: Job, request: Request, least_windows: int = MIN_WINDOWS) -> Mea
 
 
 def verdict_of(job: Job, found: Measurement, symmetric: bool) -> Verdict:
-    """Return the final verdict: floats for one item, else arrays."""
-    verdict = judge(found.moments, job.columns, bool(symmetric))
+    """Return the final verdict: floats for one NumPy item, else arrays."""
+    xp = job.executor.small_xp
+    verdict = judge(found.moments, job.columns, bool(symmetric), xp)
+    if xp is not np:
+        return _without_branches(job, found, verdict)
     if verdict.flat is False or not np.any(verdict.flat):
         return verdict
     equal = values.equal_items(job.pair, job.executor.survey)
     score = np.where(verdict.flat & equal, 1.0, verdict.score)
     return verdict._replace(score=score.item() if job.pair.items == 1 else score)
+
+
+def _without_branches(job: Job, found: Measurement, verdict: Verdict) -> Verdict:
+    """Settle flat items by arithmetic. What could not be refused scores NaN."""
+    xp = job.executor.xp
+    equal = job.executor.floats(job.pair).equal(xp)
+    score = xp.where(verdict.flat & equal, 1.0, verdict.score)
+    finite = xp.all(xp.isfinite(found.moments.sxx + found.moments.syy), axis=1)
+    usable = finite & (found.totals[:, 0] >= MIN_WINDOWS)
+    return verdict._replace(score=xp.where(usable, score, math.nan))
+
+
+def shaped_score(job: Job, score: Any) -> Any:
+    """Return scores as the user expects them: an array for a batch, otherwise one number."""
+    if job.executor.small_xp is np:
+        return score if job.axes.batch is None else np.atleast_1d(score)
+    return score[0] if job.axes.batch is None else score

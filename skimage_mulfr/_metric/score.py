@@ -64,7 +64,7 @@ def judge(moments: Moments, columns: Sequence[Column], symmetric: bool, xp: Any 
         rows = [field[0].tolist() for field in moments[3:]]
         weight, xp = float(moments.weight[0, 0]), FLOATS
     else:
-        rows = [xp.unstack(field, axis=1) for field in moments[3:]]
+        rows = [[field[:, i] for i in range(len(columns))] for field in moments[3:]]
         weight = moments.weight[:, 0]
 
     def add(row: Any, chosen: Any) -> Any:

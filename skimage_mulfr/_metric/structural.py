@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-import numpy as np
-
 from .._windows.features import DEFAULT_FEATURES, FeaturesLike
 from .._windows.pair import Request
+from .gradient import score_with_gradient
 from .inputs import check_inputs, refuse_keywords
-from .maps import pixel_map, window_map
-from .measure import measure, verdict_of
+from .maps import full_map
+from .measure import measure, shaped_score, verdict_of
 
 
 def structural_rp2(
@@ -24,6 +23,7 @@ def structural_rp2(
     mask: Any = None,
     nan_policy: Literal["raise", "omit"] = "raise",
     symmetric: bool = True,
+    gradient: bool = False,
     full: bool = False,
     win_size: int | Sequence[int] | None = None,
     workers: int | None = None,
@@ -39,7 +39,8 @@ def structural_rp2(
     ----------
     ref, dist : array_like
         Real images of one shape, with any number of spatial axes. What a masked array hides
-        in any channel is left out of both.
+        in any channel is left out of both. Dask and Zarr arrays are read chunk by chunk.
+        PyTorch, JAX and other array API tensors are scored on their device, and give tensors.
     window : int or sequence of int
         The side of a window, or one for each spatial axis.
     features : str, Feature, callable, or a sequence of them
@@ -59,6 +60,9 @@ def structural_rp2(
     symmetric : bool
         Whether the order of the images is irrelevant. If False, the score is the share of
         `dist` that `ref` explains, which can rise with damage.
+    gradient : bool
+        Also return the derivative of the score with respect to `dist`. For NumPy input;
+        tensors have their library's automatic differentiation.
     full : bool
         Also return the map.
     win_size : int, optional
@@ -70,9 +74,11 @@ def structural_rp2(
     -------
     score : float or array
         With `batch_axis`, one for each item.
+    grad : ndarray
+        If `gradient`. In the shape and units of `dist`, and 0 at invalid pixels.
     map : array
         If `full`. Of the shape of `dist`, NaN at invalid pixels, with a ``nanmean`` equal to
-        the score. Badly damaged windows go below 0.
+        the score. Badly damaged windows go below 0. Lazy for Dask and Zarr input.
 
     Raises
     ------
@@ -113,12 +119,13 @@ def structural_rp2(
         win_size=win_size,
         workers=workers,
     )
-    xp = job.executor.xp
+    if gradient:
+        return score_with_gradient(job, symmetric, bool(full))
+    if not full and job.executor.shortcut(job.pair, job.columns):
+        from .torch_cpu import compiled_scores
+
+        return shaped_score(job, compiled_scores(job, symmetric))
     found = measure(job, Request(job.columns, stored=len(job.columns) if full else 0))
     verdict = verdict_of(job, found, symmetric)
-    score = verdict.score
-    if batch_axis is not None:
-        score = np.atleast_1d(score)
-    if not full:
-        return score
-    return score, pixel_map(job, window_map(job, found, verdict), job.pair.valid(xp))
+    score = shaped_score(job, verdict.score)
+    return (score, full_map(job, found, verdict)) if full else score

@@ -55,6 +55,7 @@ def window_features(
         win_size=win_size,
         workers=workers,
         least_windows=1,
+        on_host=True,
     )
     found = measure(job, Request(job.columns, len(job.columns), one_image=True), least_windows=0)
     return as_rows(job, found.x, found.weights)

@@ -1,6 +1,7 @@
 """Checks that read the pixels: the data range, and values that cannot be scored.
 
-Each takes a `survey`, which applies a function to every tile of a pair and lists the results.
+Each takes a `survey`, which applies a function to every tile of a pair, with its array
+namespace, and lists the results.
 """
 
 import math
@@ -13,24 +14,22 @@ import numpy as np
 
 from .._windows.pair import Pair
 
-Survey = Callable[[Pair, Callable[[Pair], Any]], list[Any]]
+Survey = Callable[[Pair, Callable[[Pair, Any], Any]], list[Any]]
 
 _DEPTHS = (8, 10, 12, 14, 16, 32, 64)
 
 
-def _valid_values(tile: Pair, side: int) -> np.ndarray:
-    image, valid = (tile.ref, tile.dist)[side], tile.valid()
-    if valid is None or valid.all():
+def _valid_values(tile: Pair, side: int, xp: Any) -> Any:
+    image, valid = (tile.ref, tile.dist)[side], tile.valid(xp)
+    if valid is None or xp.all(valid):
         return image
-    image, valid = np.broadcast_arrays(image, valid)
+    image, valid = xp.broadcast_arrays(image, valid)
     return image[valid]
 
 
-def _tile_extremes(tile: Pair, side: int) -> tuple[Any, Any] | None:
-    values = _valid_values(tile, side)
-    if not values.size:
-        return None
-    return np.asarray(values.min()).item(), np.asarray(values.max()).item()
+def _tile_extremes(tile: Pair, xp: Any, side: int) -> tuple[float, float] | None:
+    values = _valid_values(tile, side, xp)
+    return None if 0 in values.shape else (float(xp.min(values)), float(xp.max(values)))
 
 
 def extremes(pair: Pair, side: int, survey: Survey) -> tuple[Any, Any]:
@@ -46,7 +45,7 @@ def range_from_extremes(kind: str, low: Any, high: Any) -> float:
     if kind == "b":
         return 1.0
     if kind == "u":
-        return float(next(2**bits - 1 for bits in _DEPTHS if high < 2**bits))
+        return float(next(2**bits - 1 for bits in _DEPTHS if high <= 2.0**bits - 1))
     if kind == "f" and low >= 0 and 0.25 <= high <= 1:
         return 1.0
     return float(high - low) or 1.0
@@ -83,15 +82,15 @@ def refuse_mixed_scales(pair: Pair, dtypes: tuple[str, str], survey: Survey) -> 
             if 0 <= low < high <= 1 and (top := extremes(pair, whole, survey)[1]) > 1:
                 names = ("ref", "dist")
                 raise ValueError(
-                    f"{names[whole]} holds integers up to {top}, but {names[real]} holds floats "
-                    "within [0, 1], and values are compared as stored. Bring them to one scale, "
-                    "for example with skimage.util.img_as_float."
+                    f"{names[whole]} holds integers up to {top:.0f}, but {names[real]} holds "
+                    "floats within [0, 1], and values are compared as stored. Bring them to one "
+                    "scale, for example with skimage.util.img_as_float."
                 )
 
 
-def _tile_flaws(tile: Pair) -> list[tuple[bool, bool]]:
-    sides = (_valid_values(tile, side) for side in (0, 1))
-    return [(bool(np.isinf(values).any()), bool(np.isnan(values).any())) for values in sides]
+def _tile_flaws(tile: Pair, xp: Any) -> list[list[bool]]:
+    sides = (_valid_values(tile, side, xp) for side in (0, 1))
+    return [[bool(xp.any(test(values))) for test in (xp.isinf, xp.isnan)] for values in sides]
 
 
 def refuse_not_finite(pair: Pair, survey: Survey) -> NoReturn:
@@ -110,9 +109,9 @@ def refuse_not_finite(pair: Pair, survey: Survey) -> NoReturn:
     )
 
 
-def _tile_mask_levels(tile: Pair) -> set[int]:
-    low, high = int(tile.mask.min()), int(tile.mask.max())
-    if low == 0 and high > 1 and np.count_nonzero(tile.mask) != np.count_nonzero(tile.mask == high):
+def _tile_mask_levels(tile: Pair, xp: Any) -> set[int]:
+    low, high = int(xp.min(tile.mask)), int(xp.max(tile.mask))
+    if high > 1 and xp.count_nonzero(tile.mask) != xp.count_nonzero(tile.mask == high):
         return {-1}
     return {low, high}
 
@@ -127,14 +126,7 @@ def check_integer_mask(pair: Pair, survey: Survey) -> None:
         )
 
 
-def _tile_equal(tile: Pair, channels: slice) -> np.ndarray:
-    same, valid = tile.ref[:, channels] == tile.dist[:, channels], tile.valid()
-    if valid is not None:
-        same = same | ~valid
-    return same.all(axis=tuple(range(1, same.ndim)))
-
-
 def equal_items(pair: Pair, survey: Survey, channels: slice = slice(None)) -> Any:
     """Return for each item whether its valid pixels are exactly equal."""
-    found = survey(pair, partial(_tile_equal, channels=channels))
+    found = survey(pair, lambda tile, xp: tile.equal(xp, channels))
     return np.concatenate(found).reshape(pair.items, -1).all(axis=1)

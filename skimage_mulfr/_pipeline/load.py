@@ -35,7 +35,7 @@ class Frame:
     def checked(self, batch_axis: int | None = None) -> Job:
         """Return the arrays as the metric sees them, without scoring them."""
         options = {key: value for key, value in self.options.items() if key != "symmetric"}
-        options |= {"batch_axis": batch_axis, "win_size": None, "workers": None}
+        options |= {"batch_axis": batch_axis, "win_size": None, "workers": None, "on_host": True}
         return check_inputs(self.ref, self.dist, **options)
 
 

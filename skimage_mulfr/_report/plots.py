@@ -53,7 +53,7 @@ def plot_map(
     """
     title = []
     if isinstance(details, Rp2Details):
-        values, plane = worst_plane(details.map, details._job.axes.channel)
+        values, plane = worst_plane(details.map, details.channel_axis)
         title.append(f"rp2 {details.score:.5f}")
     else:
         values, plane = worst_plane(np.asarray(details), None)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from functools import lru_cache
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -204,6 +203,12 @@ class Column(NamedTuple):
         color = self.feature.color or (1,)
         return self.feature.func == "mean" and abs(sum(color)) > 0.01 * max(map(abs, color))
 
+    def sibling(self, statistic: str) -> "Column":
+        """Return an unweighted column on the same plane, even of a statistic that is internal."""
+        feature = Feature(statistic, "mean", scale=self.feature.scale, color=self.feature.color)
+        object.__setattr__(feature, "func", statistic)
+        return Column(feature, self.channel)
+
     def mix(self, channels: int) -> tuple[float, ...] | None:
         """Return each channel's weight in this column's plane, if it has a colour."""
         color = self.feature.color
@@ -212,7 +217,6 @@ class Column(NamedTuple):
         return (math.fsum(color),) if channels == 1 else tuple(color)
 
 
-@lru_cache(maxsize=64)
 def columns_of(features: tuple[Feature, ...], channels: int) -> tuple[Column, ...]:
     """Return the columns by channel, then feature; those with a colour come last."""
     plain = [Column(f, channel) for channel in range(channels) for f in features if not f.color]

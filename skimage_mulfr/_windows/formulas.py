@@ -27,6 +27,8 @@ STATISTICS = {
     "diagonal": Statistic(("diagonal",), 0.1),
     "curvature": Statistic(("curvature",), 0.1),
 }
+# For the gradient: what turned a window's sums into means. They need no terms of their own.
+DIVISORS = ("per_pixel", "per_step")
 # These are for 2-D images. Each is the window's mean of the term of the same name.
 ORIENTED = ("slope_down", "slope_across", "diagonal", "curvature")
 
@@ -42,7 +44,8 @@ class Neighbours(NamedTuple):
 
 def terms_of(statistics: Iterable[str]) -> tuple[str, ...]:
     """Return the distinct terms that the statistics need."""
-    return tuple(dict.fromkeys(term for name in statistics for term in STATISTICS[name].terms))
+    lists = [STATISTICS[name].terms for name in statistics if name not in DIVISORS]
+    return tuple(dict.fromkeys(term for terms in lists for term in terms))
 
 
 def quadruple_step(before: Any, here: Any, after: Any, xp: Any) -> Any:
@@ -51,34 +54,38 @@ def quadruple_step(before: Any, here: Any, after: Any, xp: Any) -> Any:
     return xp.maximum(4 * xp.abs(after - before), xp.abs(bend))
 
 
-def pixel_term(
-    term: str,
+def pixel_terms(
+    terms: Sequence[str],
     here: Any,
     deviation: Any,
     axes: Sequence[Neighbours],
     softness: Mapping[str, Any],
     xp: Any,
-) -> Any:
-    """Return what a pixel adds to one sum.
+) -> list[Any]:
+    """Return what a pixel adds to each sum.
 
     `deviation` is the pixel less a pivot near its value, or 0 if the pixel is invalid.
-    `softness` is by statistic, in the pixels' units, and quadrupled for the ramp.
+    `softness` is by statistic, from `pixel_softness`.
     """
-    if term == "value":
-        return deviation
-    if term == "square":
-        return xp.square(deviation)
-    if not axes:
-        return xp.zeros_like(here)
-    if term in ORIENTED:
-        return _oriented_term(term, here, axes, softness[term], xp)
     steps = [
         xp.where(has_step(axis), quadruple_step(axis.before, here, axis.after, xp), 0)
-        for axis in axes
+        for axis in (axes if "step" in terms or "ramp" in terms else ())
     ]
-    if term == "ramp":
-        steps = [xp.minimum(step, softness["edge_density"]) for step in steps]
-    return reduce(add, steps)
+
+    def value_of(term: str) -> Any:
+        if term == "value":
+            return deviation
+        if term == "square":
+            return xp.square(deviation)
+        if term in ORIENTED:
+            return _oriented_term(term, here, axes, softness[term], xp)
+        if not steps:
+            return xp.zeros_like(here)
+        if term == "step":
+            return reduce(add, steps)
+        return reduce(add, [xp.minimum(step, softness["edge_density"]) for step in steps])
+
+    return [value_of(term) for term in terms]
 
 
 def _oriented_term(term: str, here: Any, axes: Sequence[Neighbours], softness: Any, xp: Any) -> Any:
@@ -101,7 +108,7 @@ def has_step(axis: Neighbours) -> Any:
 
 
 def pixel_softness(statistic: str, softness: float, data_range: Any) -> Any:
-    """Return a softness in the form that `pixel_term` takes."""
+    """Return a softness in the pixels' units, and quadrupled like the step for the ramp."""
     return softness * (4 if statistic == "edge_density" else 1) * data_range
 
 
@@ -126,6 +133,8 @@ def window_statistic(
     xp: Any,
 ) -> Any:
     """Return a statistic of windows from their sums, for pixels divided by the data range."""
+    if statistic in DIVISORS:
+        return per_pixel if statistic == "per_pixel" else per_step
     if statistic == "mean":
         return (sums["value"] * per_pixel + pivot) * per_range
     if statistic == "variance":

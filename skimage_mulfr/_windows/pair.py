@@ -43,6 +43,11 @@ class Pair(NamedTuple):
         spans = zip(self.start, self.stop, self.window, strict=True)
         return tuple(-((start - stop) // size) for start, stop, size in spans)
 
+    @property
+    def whole(self) -> Tile:
+        """The tile of all windows."""
+        return (slice(None), *(slice(0, length) for length in self.grid))
+
     def valid(self, xp: Any = np) -> Any:
         """Return which pixels count, with one channel; None if all are sure to."""
         valid = None if self.mask is None else xp.astype(self.mask, xp.bool, copy=False)
@@ -56,6 +61,13 @@ class Pair(NamedTuple):
                 sound = ~flaw[:, channel : channel + 1, ...]
                 valid = sound if valid is None else valid & sound
         return valid
+
+    def equal(self, xp: Any, channels: slice = slice(None)) -> Any:
+        """Return for each item whether its valid pixels are exactly equal."""
+        same, valid = self.ref[:, channels, ...] == self.dist[:, channels, ...], self.valid(xp)
+        if valid is not None:
+            same = same | ~valid
+        return xp.all(same, axis=tuple(range(1, same.ndim)))
 
     def tiles(self, samples: int) -> Iterator[Tile]:
         """Divide the pair into tiles of whole windows, of about `samples` values each."""

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from .features import Column
 from .formulas import reciprocal
 
@@ -44,6 +46,13 @@ def window_sums(array: Any, window: Sequence[int], xp: Any) -> Any:
     for axis in range(3, 3 + len(window)):
         array = xp.sum(array, axis=axis)
     return array
+
+
+def repeat_to(array: np.ndarray, times: int, length: int, axis: int) -> np.ndarray:
+    """Repeat each element along an axis; the last only until the axis has `length`."""
+    counts = np.full(array.shape[axis], times)
+    counts[-1] -= -length % times
+    return np.repeat(array, counts, axis)
 
 
 def make_plane(image: Any, valid: Any, mix: Sequence[float] | None, scale: int, xp: Any) -> Any:

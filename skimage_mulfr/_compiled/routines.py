@@ -1,12 +1,12 @@
-"""Group table columns into passes, one for each plane, and choose their routines."""
+"""Choose the routines of one pass, and the numbers that they read."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._windows.features import Column
-from .._windows.formulas import pixel_softness
+from .._windows.formulas import ORIENTED
+from .._windows.passes import Pass, pixel_unit
 from .stage import NEAR_STRIDES, find_pivot, stage
 from .sums import (
     COUNTS,
@@ -19,9 +19,6 @@ from .sums import (
 )
 from .tables import make_features, weigh
 
-_BYTE_STATISTICS = {"mean", "variance", "gradient", "edge_density"}
-_TRANSPOSED = {"slope_down": "slope_across", "slope_across": "slope_down"}
-
 
 class Source(NamedTuple):
     """How one image lies in memory; strides are in bytes."""
@@ -31,48 +28,13 @@ class Source(NamedTuple):
     column_stride: int
 
 
-class Pass(NamedTuple):
-    """One plane, and the table columns measured on it, by statistic."""
-
-    scale: int
-    channel: int
-    mix: tuple[float, ...] | None
-    columns: dict[str, int]
-
-
-def group_columns(columns: tuple[Column, ...], channels: int, transposed: bool) -> list[Pass]:
-    """Return passes for the built-in statistics. The first is at full scale: it gives weights."""
-    passes: list[Pass] = []
-    for index, column in enumerate(columns):
-        statistic = column.feature.func
-        if isinstance(statistic, str):
-            statistic = _TRANSPOSED.get(statistic, statistic) if transposed else statistic
-            plane = (column.feature.scale, column.channel or 0, column.mix(channels))
-            free = (p for p in passes if p[:3] == plane and statistic not in p.columns)
-            if (found := next(free, None)) is None:
-                passes.append(found := Pass(*plane, {}))
-            found.columns[statistic] = index
-    passes.sort(key=lambda each: each.scale)
-    if not passes or passes[0].scale > 1:
-        passes.insert(0, Pass(1, 0, None, {}))
-    return passes
-
-
-def pixel_unit(data_range: float) -> float:
-    """Return a power of two that brings the range near 1: exact, and safe from overflow."""
-    return math.ldexp(1.0, -max(math.frexp(data_range)[1], -1000))
-
-
 def _lane(
     plan: Pass, columns: tuple[Column, ...], dtypes: list[np.dtype], data_range: float
 ) -> str:
     """Return the narrowest type in which the pass loses nothing that matters."""
     derived = plan.mix is not None or plan.scale > 1
-    if not derived and set(plan.columns) <= _BYTE_STATISTICS and dtypes == [np.uint8] * 2:
-        limit = 1.0
-        if "edge_density" in plan.columns:
-            softness = columns[plan.columns["edge_density"]].feature.softness
-            limit = pixel_softness("edge_density", softness or 0, data_range)
+    if not derived and plan.columns.keys().isdisjoint(ORIENTED) and dtypes == [np.uint8] * 2:
+        limit = plan.softness(columns, data_range).get("edge_density", 1.0)
         if limit.is_integer() and 1 <= limit < 2**15:
             return "int16"
     if derived:
@@ -139,9 +101,8 @@ def prepare(
 
     unit = 1.0 if lane == "int16" else pixel_unit(data_range)
     values = [1 / (data_range * unit)]
-    for name, index in plan.columns.items():
-        feature = columns[index].feature
-        values += [feature.weight, pixel_softness(name, feature.softness or 0, data_range * unit)]
+    for name, softness in plan.softness(columns, data_range * unit).items():
+        values += [columns[plan.columns[name]].feature.weight, softness]
     numbers = np.array([*values, *(unit * factor for factor in plan.mix or [1])])
     record["numbers"] = numbers.ctypes.data
     record["mix"] = numbers[len(values) :].ctypes.data

@@ -1,0 +1,131 @@
+"""The executor for Dask and Zarr arrays: the compiled pass on each tile, on Dask's scheduler."""
+
+import itertools
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from array_api_compat.dask import array as xp
+from dask import array as da
+from dask import compute, delayed
+
+from .._model.stats import Moments
+from .._windows.pair import Measurement, Pair, Request, merge
+from .._windows.planes import repeat_to
+from .chunks import Tiling, as_chunked, fill
+from .memory import Boxes, InMemory, join
+
+# Dask brings its own threads.
+_TILE = InMemory(workers=1)
+_FAN_IN = 16
+
+
+class Chunked(InMemory):
+    """Moments are computed at once. Tables and maps stay lazy."""
+
+    xp = xp
+
+    def adopt(self, array: Any) -> tuple[Any, Any]:
+        if isinstance(array, da.Array):
+            if math.isnan(array.size):
+                raise ValueError("The chunk sizes are unknown. Call compute_chunk_sizes() first.")
+            if isinstance(array._meta, np.ma.MaskedArray):
+                return da.ma.getdata(array), da.ma.getmaskarray(array)
+            return array, None
+        array, hidden = (array, None) if hasattr(array, "chunks") else super().adopt(array)
+        return as_chunked(array), None if hidden is None else as_chunked(hidden)
+
+    def concrete(self, array: Any) -> Any:
+        return self._compute(array)[0] if isinstance(array, da.Array) else array
+
+    def _compute(self, *lazy: Any) -> Any:
+        return compute(*lazy, **({"num_workers": self.workers} if self.workers else {}))
+
+    def repeat(self, array: Any, times: int, length: int, axis: int) -> Any:
+        sizes = [size * times for size in array.chunks[axis]]
+        sizes[-1] -= -length % times
+        chunks = (*array.chunks[:axis], tuple(sizes), *array.chunks[axis + 1 :])
+        return array.map_blocks(_repeat_block, times, axis, chunks=chunks, meta=array._meta)
+
+    def blank(self, array: Any, valid: Any) -> Any:
+        return da.where(valid, array, np.nan)
+
+    def survey(self, pair: Pair, look: Callable[[Pair, Any], Any]) -> list[Any]:
+        tasks = [_task(_survey_tile, *tile[1:], look) for tile in Tiling(pair, 0).tiles()]
+        return list(self._compute(*tasks))
+
+    def measure(self, pair: Pair, request: Request) -> Measurement:
+        tiling = Tiling(pair, request.halo)
+        tiles, totals = list(tiling.tiles()), request._replace(stored=0)
+        merged = [
+            _merge_in_a_tree([_task(_measure_tile, *tile[1:], totals) for tile in chunk])
+            for _, chunk in itertools.groupby(tiles, lambda tile: tile[0])
+        ]
+        found = join(list(self._compute(*merged)), pair.items)
+        if not request.stored:
+            return found
+
+        p, blocks = request.stored, np.empty(tiling.pair.dist.numblocks, object)
+        for place, (item, bare, own) in zip(np.ndindex(blocks.shape), tiles, strict=True):
+            shape = (tiling.items[item], 2 * p + 1, *bare.grid)
+            blocks[place] = da.from_delayed(_task(_tile_tables, bare, own, request), shape, float)
+        tables = da.block(blocks.tolist())
+        return found._replace(x=tables[:, :p], y=tables[:, p:-1], weights=tables[:, -1:])
+
+    def box_moments(self, found: Measurement, boxes: Boxes) -> Moments:
+        corners = [[0, *itertools.accumulate(sizes[:-1])] for sizes in found.weights.chunks[2:]]
+        tables = (table.to_delayed(optimize_graph=False).ravel() for table in found[2:])
+        tasks = [
+            delayed(partial(_tile_boxes, corner, boxes))(*own)
+            for corner, *own in zip(itertools.product(*corners), *tables, strict=True)
+        ]
+        return self._compute(_merge_in_a_tree(tasks))[0].moments
+
+
+def _task(func: Any, bare: Pair, blocks: list[Any], argument: Any) -> Any:
+    # Inside a partial, Dask does not take the tuples apart.
+    return delayed(partial(func, bare, argument))(*blocks)
+
+
+def _merge_in_a_tree(parts: list[Any]) -> Any:
+    while len(parts) > 1:
+        parts = [delayed(_merge)(*parts[i : i + _FAN_IN]) for i in range(0, len(parts), _FAN_IN)]
+    return parts[0]
+
+
+def _merge(*parts: Measurement) -> Measurement:
+    moments = Moments(*map(np.stack, zip(*(part.moments for part in parts), strict=True)))
+    return merge(moments, np.stack([part.totals for part in parts]), axis=0)
+
+
+def _survey_tile(bare: Pair, look: Any, *blocks: Any) -> Any:
+    return look(fill(bare, blocks), np)
+
+
+def _measure_tile(bare: Pair, request: Request, *blocks: Any) -> Measurement:
+    return _TILE.measure(fill(bare, blocks), request)
+
+
+def _tile_tables(bare: Pair, request: Request, *blocks: Any) -> np.ndarray:
+    return np.concatenate(_measure_tile(bare, request, *blocks)[2:], axis=1)
+
+
+def _tile_boxes(corner: tuple[int, ...], boxes: Boxes, x: Any, y: Any, weights: Any) -> Measurement:
+    """Return the moments of the part of each box that lies in one tile."""
+    parts = {}
+    for number, box in enumerate(boxes):
+        axes = zip(box, corner, weights.shape[2:], strict=True)
+        part = tuple(range(max(r.start - c, 0), min(r.stop - c, n)) for r, c, n in axes)
+        if all(part):
+            parts[number] = part
+    fields = np.zeros((6, len(boxes), x.shape[1]))
+    if parts:
+        tile = Measurement(Moments(*fields), None, x, y, weights)
+        fields[:, list(parts)] = _TILE.box_moments(tile, tuple(parts.values()))
+    return Measurement(Moments(*fields), np.zeros((len(boxes), 3)))
+
+
+def _repeat_block(block: np.ndarray, times: int, axis: int, block_info: Any = None) -> np.ndarray:
+    return repeat_to(block, times, block_info[None]["chunk-shape"][axis], axis)

@@ -1,0 +1,116 @@
+"""Dask and Zarr arrays give what arrays in memory do."""
+
+import os
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import dask
+import dask.array as da
+import numpy as np
+import plain
+import pytest
+import zarr
+from distributed import Client, LocalCluster
+
+from skimage_mulfr import rp2_details, rp2_difference, structural_rp2, window_features
+from skimage_mulfr._executors import chunks
+
+
+@pytest.fixture(autouse=True)
+def keep_small_chunks(monkeypatch):
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 20_000)
+
+
+def block_peak(blocks):
+    return np.nanmax(blocks, axis=(1, 2))
+
+
+@pytest.mark.parametrize("features", [plain.DEFAULT, "perceptual", ["mean", block_peak]])
+@pytest.mark.parametrize("sizes", [(128, 256, 3), (101, 149, 1), (13, 451, 2), -1])
+def test_any_chunks_give_the_same_score_and_a_lazy_map(cat, sizes, features):
+    dist = plain.posterize(cat)
+    options = {"features": features, "channel_axis": -1, "mask": cat[..., 0] % 9 > 0, "full": True}
+    expected, expected_map = structural_rp2(cat, dist, **options)
+    score, damage = structural_rp2(da.from_array(cat, 200), da.from_array(dist, sizes), **options)
+    assert score == pytest.approx(expected, abs=1e-9)
+    assert isinstance(damage, da.Array)
+    np.testing.assert_allclose(damage.compute(), expected_map, atol=1e-6)
+
+
+def test_batches_of_volumes_with_nan_and_an_automatic_range():
+    ref, dist = plain.noisy_pair((20, 30, 41))
+    dists = np.stack([np.where(dist > 0.9, np.nan, dist), ref, 0 * ref], axis=1) * 9
+    options = {"window": (3, 1, 7), "batch_axis": 1, "nan_policy": "omit", "data_range": "auto"}
+    scores = structural_rp2(9 * ref, da.from_array(dists, (11, 2, 30, 17)), **options)
+    np.testing.assert_allclose(scores, structural_rp2(9 * ref, dists, **options), atol=1e-9)
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_details_of_zarr_arrays(tmp_path, cam, masked):
+    arrays = cam, plain.posterize(cam), cam // 2
+    stored = [
+        zarr.create_array(tmp_path / str(i), data=a, chunks=(150, 210))
+        for i, a in enumerate(arrays)
+    ]
+    options = {"mask": cam > 100 if masked else None}
+    found, expected = rp2_details(*stored[:2], **options), rp2_details(*arrays[:2], **options)
+    for name in ("score", "psnr", "contrast_gain", "feature_scores"):
+        assert getattr(found, name) == pytest.approx(getattr(expected, name), abs=1e-9)
+    assert found.confidence_interval() == pytest.approx(expected.confidence_interval(), abs=1e-9)
+    np.testing.assert_allclose(found.map.compute(), expected.map, atol=1e-9)
+    np.testing.assert_allclose(window_features(stored[0])[0], window_features(cam)[0])
+    paired = [rp2_difference(*each, **options).confidence_interval() for each in (stored, arrays)]
+    assert paired[0] == pytest.approx(paired[1], abs=1e-9)
+
+
+def test_masked_blocks_are_left_out(cam):
+    dist, expected = plain.posterize(cam), structural_rp2(cam, plain.posterize(cam), mask=cam >= 50)
+    lazy = da.from_array(cam, 200)
+    undeclared = lazy.map_blocks(np.ma.masked_less, 50, meta=np.empty((0, 0), np.uint8))
+    for ref in (da.ma.masked_less(lazy, 50), undeclared):
+        assert structural_rp2(ref, dist) == pytest.approx(expected, abs=1e-9)
+
+
+def test_each_chunk_is_computed_once(cam):
+    calls = []
+    lazy = da.from_array(cam, 171).map_blocks(lambda b: calls.append(1) or b, meta=cam[:0, :0])
+    with dask.config.set(scheduler="synchronous"):
+        structural_rp2(lazy, lazy // 2)
+    assert len(calls) == 9
+
+
+def test_errors_and_flat_images(cam):
+    zeros = da.zeros((300, 300), chunks=140)
+    assert structural_rp2(zeros, zeros, data_range=1) == 1
+    assert structural_rp2(zeros, zeros + 0.5, data_range=1) == 0
+    with pytest.raises(ValueError, match="dist holds NaN"):
+        structural_rp2(zeros, zeros + np.nan, data_range=1)
+    with pytest.raises(ValueError, match="load them first"):
+        structural_rp2(zeros, zeros, data_range=1, gradient=True)
+
+
+def test_a_cluster_that_loses_a_worker(tmp_path, cam):
+    def stall_once(block, block_id=None):
+        # The worker that gets here first waits to be stopped.
+        if block_id == (1, 1) and not (tmp_path / "stalled").exists():
+            (tmp_path / "pid").write_text(str(os.getpid()))
+            (tmp_path / "pid").rename(tmp_path / "stalled")
+            time.sleep(60)
+        return block
+
+    ref = da.from_array(cam, 150)
+    dist = plain.posterize(ref).map_blocks(stall_once, meta=cam[:0, :0])
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with (
+        LocalCluster(host="127.0.0.1", **options) as cluster,
+        Client(cluster),
+        ThreadPoolExecutor(1) as pool,
+    ):
+        score = pool.submit(structural_rp2, ref, dist)
+        while not (tmp_path / "stalled").exists() and not score.done():
+            time.sleep(0.02)
+        os.kill(int((tmp_path / "stalled").read_text()), signal.SIGTERM)
+        assert score.result(50) == pytest.approx(
+            structural_rp2(cam, plain.posterize(cam)), abs=1e-9
+        )
