@@ -25,8 +25,9 @@ AXIS = _record(
 # Fields up to `squared_error`, and `stage`, are addresses of routines, or 0 for a step to skip.
 PASS = _record(
     *("find_pivot", "count_columns", "count_windows", "weigh", "sum_columns", "sum_windows"),
-    *("make_features", "squared_error", "scale", "lane_size", "channel", "numbers", "mix", "row"),
-    each=("stage",),
+    *("sum_in_place", "make_features", "squared_error"),
+    *("scale", "lane_size", "channel", "numbers", "mix", "row", "paired", "part", "parts"),
+    each=("stage", "pace"),
 )
 JOB = _record(
     *("sides", "tiles", "item_tiles", "window_pixels", "add_moments"),
@@ -79,7 +80,9 @@ def _sum_slab(
     """Add the rows of a staged slab to the sums of the block's windows."""
     top, bottom, left, right, beside, fresh = piece
     block_top, height, width, count = block
-    address, pitch = slab
+    address, pitch, summer, ahead = slab
+    # Bytes of the image for each row of the slab.
+    stride = axes[len(axes) - 1].stride[side] * (right - left) * step.scale * step.scale
     tall = axes[len(axes) - 2].window // step.scale
     wide = axes[len(axes) - 1].window // step.scale
     band, into = divmod(top - block_top, tall)
@@ -87,15 +90,17 @@ def _sum_slab(
     while row < bottom:
         rows = min(job.max_rows, tall - into, bottom - row)
         start = address + (row - top) * pitch
-        where = (start, pitch, job.slab_size, rows, right - left, row, height, left, width, beside)
-        down = (*where, step.numbers, base + job.pivots + 8 * side, base + job.columns)
-        across = (base + job.columns, right - left, wide, count)
+        pivot, columns = base + job.pivots + 8 * side, base + job.columns
+        down = (start, pitch, job.slab_size, rows, right - left)
+        down_to = (*down, row, height, left, width, beside, columns)
+        coming = ahead + (row - top) * stride + step.part * rows * stride // max(step.parts, 1)
+        across = (columns, (right - left + step.paired) >> step.paired, wide >> step.paired, count)
         offset, accumulate = base + 8 * band * count, int(into > 0 or not fresh)
         if side == 0 and step.count_columns:
-            call(step.count_columns, down)
+            call(step.count_columns, down_to)
             call(step.count_windows, (*across, offset + job.counts, job.pitch, accumulate))
-        if step.sum_columns:
-            call(step.sum_columns, down)
+        if summer:
+            call(summer, (*down_to, step.numbers, pivot, coming, step.pace[side]))
             sums = offset + job.sums + side * job.side_size
             call(step.sum_windows, (*across, sums, job.pitch, accumulate))
         row += rows
@@ -157,14 +162,24 @@ def _sum_slice(
                 # The images share a slab, which then stays in the cache, unless both are needed.
                 slab = origin + (side * job.side_slabs if step.squared_error else 0)
                 at = (dist if side else ref, mask)
-                if step.stage[side]:
+                line = axes[rows].stride[side]
+                source = (slab, pitch, step.sum_columns)
+                # Vectors read past the ends of a row, so there must be image on both sides.
+                if step.sum_in_place and top > 0 and bottom + 1 < height:
+                    source = (at[0] + top * line + left, line, step.sum_in_place)
+                elif step.stage[side]:
                     corner = slab - up * pitch - back * lane
                     _stage(job, axes, step, side, at, (*wider, pitch), corner)
                     _stage_beside(job, axes, step, side, at, box, slab, beside)
                 if step.find_pivot:
                     pivot = base + job.pivots + 8 * side
                     call(step.find_pivot, (slab, pitch, bottom - top, right - left, pivot))
-                _sum_slab(job, axes, step, side, piece, block, (slab, pitch), base)
+                # Taken as one run of memory, the rows below are fetched slab by slab.
+                ahead = (bottom + reach) * line
+                ahead += left * (bottom - top) * scale * axes[columns].stride[side]
+                _sum_slab(
+                    job, axes, step, side, piece, block, (*source, at[0] + ahead * scale), base
+                )
             if step.squared_error:
                 both = (origin, origin + job.side_slabs, pitch)
                 call(step.squared_error, (*both, bottom - top, right - left, step.numbers, error))
@@ -234,7 +249,8 @@ def measure_tiles(
     passes: Any,
     order: Any,
     addresses: tuple[int, int, int],
-    next_tile: Any,
+    claims: Any,
+    threads: int,
     moments: Any,
     totals: Any,
     table: Any,
@@ -244,6 +260,7 @@ def measure_tiles(
 ) -> None:
     """Measure tiles until none is left. `order` maps feature rows to table columns.
 
+    `claims` has a zero for each tile, and one more that counts the threads.
     For each tile, `totals` gets its weighted windows, its squared error and its samples.
     """
     job = jobs[0]
@@ -251,10 +268,12 @@ def measure_tiles(
     for index in range(job.state // 8, job.state // 8 + STATE * job.rows):
         scratch[index] = 0
 
-    while True:
-        tile = claim(next_tile)
-        if tile >= job.tiles:
-            return
+    # Each thread begins elsewhere and carries on in order, so what it fetched ahead is its own.
+    begin = claim(claims, job.tiles) * job.tiles // threads
+    for turn in range(job.tiles):
+        tile = (begin + turn) % job.tiles
+        if claim(claims, tile):
+            continue
         item, rest = divmod(tile, job.item_tiles)
         strides = job.item_stride
         images = (

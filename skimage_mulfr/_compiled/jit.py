@@ -6,6 +6,7 @@ lets one compiled driver serve every case, and a new case compile in a fraction 
 
 import hashlib
 import inspect
+import itertools
 import os
 from collections.abc import Callable
 from functools import cache, wraps
@@ -65,9 +66,12 @@ helper = numba.njit(error_model="numpy", _nrt=False, no_cpython_wrapper=True, no
 
 
 def routine(write: Callable[..., None]) -> Callable[..., int]:
-    """Turn `write(code, *integers, **constants)` into `address(**constants)`, for `call`."""
-    parameters = inspect.signature(write).parameters.values()
-    count = sum(p.kind is p.POSITIONAL_OR_KEYWORD for p in parameters) - 1
+    """Turn `write(code, *integers, **constants)` into `address(**constants)`, for `call`.
+
+    A parameter that is a named tuple takes one integer for each field.
+    """
+    parameters = list(inspect.signature(write).parameters.values())[1:]
+    kinds = [p.annotation for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
 
     @cache
     @wraps(write)
@@ -76,7 +80,12 @@ def routine(write: Callable[..., None]) -> Callable[..., int]:
 
         def write_body(code: Code, arguments: Vector) -> None:
             first = code.pointer(arguments, INDEX)
-            write(code, *((first + i).load() for i in range(count)), **constants)
+            words = ((first + i).load() for i in itertools.count())
+            values = [
+                next(words) if kind is Vector else kind(*itertools.islice(words, len(kind._fields)))
+                for kind in kinds
+            ]
+            write(code, *values, **constants)
 
         def function(arguments: int) -> None:
             _emit(key, arguments)
@@ -116,14 +125,16 @@ def call(typing_context: Any, address: Any, arguments: Any) -> Any:
 
 
 @intrinsic
-def claim(typing_context: Any, counter: Any) -> Any:
-    """Add 1 to the first element of an int64 array, atomically, and return what it was."""
+def claim(typing_context: Any, counters: Any, index: Any) -> Any:
+    """Add 1 to an element of an int64 array, atomically, and return what it was."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        data = context.make_array(counter)(context, builder, values[0]).data
-        return builder.atomic_rmw("add", data, ir.IntType(64)(1), "acq_rel")
+        data = context.make_array(counters)(context, builder, values[0]).data
+        return builder.atomic_rmw(
+            "add", builder.gep(data, [values[1]]), ir.IntType(64)(1), "acq_rel"
+        )
 
-    return types.int64(counter), generate
+    return types.int64(counters, types.int64), generate
 
 
 @intrinsic

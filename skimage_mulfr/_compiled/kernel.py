@@ -1,15 +1,16 @@
 """Run the compiled pass on a pair whose arrays it can read as they are."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from .._model.stats import Moments
-from .._windows.pair import Measurement, Pair, Request, merge
+from .._windows.pair import Measurement, Pair, Request
 from .driver import measure_tiles
 from .plan import make_plan, walking_order
 from .tables import STATE, add_moments, run_moments
-from .threads import share
+from .threads import share, thread_count
 
 READABLE = frozenset(map(np.dtype, "?bBhHiIlLqQfd"))
 # Waking a thread takes about as long as measuring this many bytes.
@@ -36,7 +37,7 @@ def measure(pair: Pair, request: Request, workers: int | None) -> Measurement:
     items, grid, sides = pair.items, pair.grid, 1 if request.one_image else 2
     plan = make_plan(
         pair.dist.shape,
-        tuple(a.strides if len(a) > 1 else (0, *a.strides[1:]) for a in arrays),
+        tuple([a.strides if len(a) > 1 else (0, *a.strides[1:]) for a in arrays]),
         (pair.ref.dtype, pair.dist.dtype),
         (pair.window, pair.start, grid),
         request.columns,
@@ -44,28 +45,25 @@ def measure(pair: Pair, request: Request, workers: int | None) -> Measurement:
         sides,
         request.squared_error,
     )
-    addresses = (*(a.__array_interface__["data"][0] for a in arrays), 0)[:3]
+    addresses = (*[a.ctypes.data for a in arrays], 0)[:3]
     moments, totals = np.zeros((6, plan.tiles, len(request.columns))), np.zeros((plan.tiles, 3))
     table, weights = _NO_TABLE, _NO_WEIGHTS
     if request.stored:
         table = np.empty((sides, items, request.stored, math.prod(grid)))
         weights = np.empty((items, math.prod(grid)))
-    shared = (*plan.arguments, addresses, np.zeros(1, np.int64), moments, totals, table, weights)
+    threads = thread_count(workers, min(plan.tiles, pair.dist.nbytes // _BYTES_PER_THREAD))
+    claims = np.zeros(plan.tiles + 1, np.int64)
+    shared = (*plan.arguments, addresses, claims, threads, moments, totals, table, weights)
 
     # Naming the arrays keeps them alive in a thread that outlasts an interrupted caller.
     def work(_owners: object = (arrays, plan)) -> None:
         measure_tiles(*shared, np.empty(plan.scratch_size), np.empty((4, len(grid) + 1), np.int64))
 
-    if plan.tiles == 1:
-        work()
-    else:
-        share(work, workers, min(plan.tiles, pair.dist.nbytes // _BYTES_PER_THREAD))
-
+    share(work, threads)
     if plan.tiles == items:
         found = Measurement(Moments(*moments), totals)
     else:
-        by_item = Moments(*moments.reshape(6, items, plan.tiles // items, -1))
-        found = merge(by_item, totals.reshape(items, -1, 3), axis=1)
+        found = _merge_tiles(moments, totals, plan.items)
     if not request.stored:
         return found
     walked = tuple(grid[a] for a in plan.axis_order)
@@ -75,9 +73,17 @@ def measure(pair: Pair, request: Request, workers: int | None) -> Measurement:
     return found._replace(x=table[0], y=table[-1], weights=weights)
 
 
-def moments_of_runs(x: np.ndarray, y: np.ndarray, weights: np.ndarray, runs: np.ndarray) -> Moments:
-    """Return (groups, p) moments of (p, n) tables, for runs of (group, first window, length)."""
+def _merge_tiles(moments: np.ndarray, totals: np.ndarray, items: np.ndarray) -> Measurement:
+    """Merge each item's tiles: their means are a table, to whose sums their own are added."""
+    merged = moments_of_runs(moments[1].T, moments[2].T, moments[0].max(axis=1), items)
+    with np.errstate(all="ignore"):
+        merged[3:] += np.add.reduceat(moments[3:], items[:, 1], axis=1)
+        return Measurement(Moments(*merged), np.add.reduceat(totals, items[:, 1]))
+
+
+def moments_of_runs(x: np.ndarray, y: np.ndarray, weights: np.ndarray, runs: np.ndarray) -> Any:
+    """Return the (6, groups, p) moments of (p, n) tables, for runs of (group, first, length)."""
     out = np.zeros((6, runs[-1, 0] + 1, len(x)))
     tables = map(np.ascontiguousarray, (x, y, weights, runs))
     run_moments(add_moments(), *tables, np.zeros(STATE), out)
-    return Moments(*out)
+    return out

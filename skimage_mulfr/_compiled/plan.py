@@ -1,6 +1,7 @@
 """Lay out the compiled pass for one shape, layout and set of columns: tiles, blocks, scratch."""
 
 import math
+from collections import defaultdict
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -9,18 +10,18 @@ import numpy as np
 from .._windows.features import Column
 from .._windows.formulas import STATISTICS, terms_of
 from .._windows.pair import tile_shape
-from .._windows.passes import group_columns
+from .._windows.passes import Pass, group_columns
+from .columns import COLUMNS_PITCH, GROUP, MAX_COLUMNS, max_rows
 from .driver import AXIS, JOB, PASS, slab_pitch
 from .routines import Source, prepare
-from .sums import COLUMNS_PITCH, GROUP, MAX_COLUMNS, max_rows
 from .tables import STATE, add_moments
 
 # Values in a tile: enough to hide the cost of claiming and merging it. The partition must not
 # depend on the number of threads, which would change the rounding.
 TILE_SAMPLES = 1 << 18
-# A slab should fit the first-level cache, and a block's features the second.
-SLAB_ROWS, SLAB_ROW_BYTES = 16, 2048
-BLOCK_WINDOWS = 2048
+# A slab, and a block's features, should fit the second-level cache.
+SLAB_ROWS = 16
+BLOCK_WINDOWS = 8192
 _MOST_TERMS = len(terms_of(STATISTICS))
 
 
@@ -34,6 +35,8 @@ class Plan(NamedTuple):
     axis_order: tuple[int, ...]
     # The passes hold the addresses of these arrays.
     numbers: tuple[np.ndarray, ...]
+    # For each item: its number, its first tile and how many it has.
+    items: np.ndarray
 
 
 def walking_order(
@@ -74,9 +77,10 @@ def make_plan(
     axes["table_stride"] = [8 * math.prod(grid[a + 1 :]) for a in range(len(grid))]
 
     groups = group_columns(columns, shape[1], transposed=order == (1, 0))
-    sources = [Source(dtypes[i], strides[i][1], int(axes["stride"][-1, i])) for i in (0, 1)]
+    sources = [Source(dtypes[i], strides[i][1], *axes["stride"][-2:, i].tolist()) for i in (0, 1)]
     passes, numbers, compared = np.zeros(len(groups), PASS), [], set()
     rows: list[int] = []
+    shares = _fetch_shares(groups, abs(sources[1].channel_stride) < sources[1].column_stride)
     for number, group in enumerate(groups):
         raw = group.scale == 1 and group.mix is None and group.channel not in compared
         if comparing := squared_error and raw and bool(group.columns):
@@ -89,33 +93,41 @@ def make_plan(
             "weighing": number == 0,
             "squared_error": comparing,
         }
-        numbers.append(
-            prepare(passes[number], group, columns, sources, window, data_range, **roles)
-        )
+        setting = (columns, sources, window, data_range, shares.get(number, (0, 0)))
+        numbers.append(prepare(passes[number], group, *setting, **roles))
 
     _divide(job, axes, shape, sources, scale=groups[-1].scale)
     job["sides"], job["rows"], job["add_moments"] = sides, len(rows), add_moments()
-    size = _lay_out_scratch(job, axes, int(passes["lane_size"].max()))
+    size = _lay_out_scratch(job, axes, passes)
     arguments = (jobs, axes, passes, np.array(rows, np.int64))
-    return Plan(arguments, int(job["tiles"]), size, order, tuple(numbers))
+    items = np.arange(shape[0])[:, None] * [1, job["item_tiles"], 0] + [0, 0, job["item_tiles"]]
+    return Plan(arguments, int(job["tiles"]), size, order, tuple(numbers), items)
+
+
+def _fetch_shares(groups: list[Pass], interleaved: bool) -> dict[int, tuple[int, int]]:
+    """Share the fetching of coming pixels among the finest passes, which take longest."""
+    finest = min((group.scale for group in groups if group.columns), default=1)
+    readers = defaultdict(list)
+    for number, group in enumerate(groups):
+        if group.columns and group.scale == finest:
+            readers[0 if interleaved else group.channel].append(number)
+    return {n: (part, len(peers)) for peers in readers.values() for part, n in enumerate(peers)}
 
 
 def _divide(job: Any, axes: Any, shape: tuple[int, ...], sources: list[Source], scale: int) -> None:
     """Choose the shapes of tiles, blocks and slabs."""
     window, grid = axes["window"].tolist(), axes["grid"].tolist()
-    widest = max(
-        min(2 * source.dtype.itemsize, max(source.dtype.itemsize, 4)) for source in sources
-    )
     # Far-apart pixels bring whole cache lines with them, which the next channel will want.
     apart = max(abs(source.column_stride) for source in sources) // 16
     row_limit = SLAB_ROWS * scale
-    column_limit = min(SLAB_ROW_BYTES // max(widest, min(apart, 16)) * scale, MAX_COLUMNS)
-    across = tile_shape(grid[-1:], column_limit // window[-1])[0]
+    column_limit = MAX_COLUMNS if scale > 1 else MAX_COLUMNS // min(max(apart, 1), 8)
+    most = max(BLOCK_WINDOWS // max(shape[1], 4), GROUP)
+    across = tile_shape(grid[-1:], min(column_limit // window[-1], most))[0]
     if across < grid[-1] and across % GROUP and (across + GROUP) * window[-1] <= column_limit:
         across += -across % GROUP
     # Narrow images get more rows.
-    row_limit *= min(max(column_limit // (across * window[-1]), 1), 8)
-    down = max(min(row_limit // window[-2], BLOCK_WINDOWS // across, grid[-2]), 1)
+    row_limit *= min(max(column_limit // (across * window[-1]), 1), 4)
+    down = max(min(row_limit // window[-2], most // across, grid[-2]), 1)
     block = [1] * (len(grid) - 2) + [down, across]
 
     blocks = [-(-length // size) for length, size in zip(grid, block, strict=True)]
@@ -130,10 +142,13 @@ def _divide(job: Any, axes: Any, shape: tuple[int, ...], sources: list[Source], 
     job["max_rows"] = max_rows(sum(size > 1 for size in window))
 
 
-def _lay_out_scratch(job: Any, axes: Any, lane_size: int) -> int:
+def _lay_out_scratch(job: Any, axes: Any, passes: Any) -> int:
     """Give each buffer its offset in a thread's scratch. Return the size in float64s."""
     # A row above and below, and one more that loads may run into.
-    job["slab_size"] = (job["slab_rows"] + 3) * slab_pitch(job["slab_columns"], lane_size)
+    job["slab_size"] = max(
+        (job["slab_rows"] // scale + 3) * slab_pitch(job["slab_columns"] // scale, size)
+        for scale, size in passes[["scale", "lane_size"]].tolist()
+    )
     job["side_slabs"] = (1 + 2 * np.sum(axes["window"][:-2] > 1)) * job["slab_size"]
     job["pitch"] = pitch = slab_pitch(axes["block"].prod() + GROUP, 8)
     job["side_size"] = _MOST_TERMS * pitch

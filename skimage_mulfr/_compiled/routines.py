@@ -1,5 +1,6 @@
 """Choose the routines of one pass, and the numbers that they read."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,16 +8,9 @@ import numpy as np
 from .._windows.features import Column
 from .._windows.formulas import ORIENTED
 from .._windows.passes import Pass, pixel_unit
-from .stage import NEAR_STRIDES, find_pivot, stage
-from .sums import (
-    COUNTS,
-    GROUP,
-    column_type,
-    sum_columns,
-    sum_squared_error,
-    sum_windows,
-    summed_terms,
-)
+from .columns import COUNTS, GROUP, Form, count_columns, sum_columns, summed_terms
+from .stage import NEAR_STRIDES, VECTOR_BYTES, find_pivot, lanes_of, stage
+from .sums import sum_squared_error, sum_windows
 from .tables import make_features, weigh
 
 
@@ -25,6 +19,7 @@ class Source(NamedTuple):
 
     dtype: np.dtype
     channel_stride: int
+    row_stride: int
     column_stride: int
 
 
@@ -59,9 +54,10 @@ def _stager(source: Source, plan: Pass, lane: str, masked: bool) -> int:
     )
 
 
-def _reducer(terms: tuple[str, ...], lane: str, width: int) -> int:
+def _reducer(terms: tuple[str, ...], form: Form, width: int) -> int:
+    width //= 1 + form.paired
     padded = 1 << (width - 1).bit_length() if width <= GROUP else None
-    types = tuple(column_type(term, lane) for term in terms)
+    types = tuple(map(form.stored_type, terms))
     return sum_windows(types=types, padded=padded, exact=padded == width)
 
 
@@ -72,25 +68,41 @@ def prepare(
     sources: list[Source],
     window: tuple[int, ...],
     data_range: float,
+    share: tuple[int, int],
     *,
     masked: bool,
     counting: bool,
     weighing: bool,
     squared_error: bool,
 ) -> np.ndarray:
-    """Fill in a `PASS` record. Return the numbers that it points to, which must outlive it."""
+    """Fill in a `PASS` record. Return the numbers that it points to, which must outlive it.
+
+    `share` says which of how many parts of the coming pixels this pass fetches.
+    """
     lane = _lane(plan, columns, [source.dtype for source in sources], data_range)
     stepping = (sum(size > 1 for size in window[:-2]), window[-2] > 1, window[-1] > 1)
-    common = {"lane": lane, "stepping": stepping, "masked": masked}
     statistics, width = tuple(plan.columns), window[-1] // plan.scale
+    form = Form(lane, masked, stepping, paired=lane == "int16" and width % 2 == 0)
+    record["paired"] = form.paired
+    # Bytes of the image that this pass fetches ahead, for each vector that it sums.
+    record["part"], parts = share
+    for side, source in enumerate(sources):
+        if parts and 0 < source.column_stride <= 4 * source.dtype.itemsize:
+            record["pace"][side] = source.column_stride * plan.scale**2 * lanes_of(lane) // parts
+    record["parts"], fetches = parts, min(-(-int(record["pace"].max()) // 64), 4)
 
     if counting:
-        record["count_columns"] = sum_columns(statistics=None, **common)
-        record["count_windows"] = _reducer(COUNTS[: 2 + masked], lane, width)
+        record["count_columns"] = count_columns(form=form)
+        record["count_windows"] = _reducer(COUNTS[: 2 + masked], form, width)
         record["weigh"] = weigh(masked=masked, weighing=weighing)
     if statistics:
-        record["sum_columns"] = sum_columns(statistics=statistics, **common)
-        record["sum_windows"] = _reducer(summed_terms(statistics, lane), lane, width)
+        summer = partial(sum_columns, form=form, statistics=statistics, fetches=fetches)
+        record["sum_columns"] = summer(stored=lane)
+        # Plain rows of bytes are a slab already.
+        plain = [s.column_stride == 1 and s.row_stride >= VECTOR_BYTES for s in sources]
+        if lane == "int16" and all(plain) and not (masked or stepping[0] or squared_error):
+            record["sum_in_place"] = summer(stored="uint8")
+        record["sum_windows"] = _reducer(summed_terms(statistics, lane), form, width)
         record["make_features"] = make_features(lane=lane, statistics=statistics)
         record["find_pivot"] = 0 if lane == "int16" else find_pivot(lane=lane)
     if squared_error:

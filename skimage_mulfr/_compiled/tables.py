@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 
 from .._windows.formulas import reciprocal, window_statistic, window_weight
+from .columns import read_pivot, read_softness, summed_terms
 from .jit import address_of, call, entry, helper, routine
-from .stage import is_valid
-from .sums import read_softness, summed_terms
 from .vectors import DOUBLE, Code, Variable, Vector
 
 LANES = 8
@@ -65,8 +64,7 @@ def make_features(
     settings = code.pointer(numbers, DOUBLE)
     per_range, softness = settings.load(), read_softness(settings, statistics)
     weights = [(settings + (1 + 2 * i)).load() for i in range(len(statistics))]
-    centre = code.pointer(pivot, DOUBLE).load()
-    centre = code.where(is_valid(centre), centre, 0)
+    centre = read_pivot(code, pivot)
 
     def row(address: Vector, number: int, at: Vector) -> Any:
         return code.pointer(address, DOUBLE).shift(number * pitch) + at

@@ -32,12 +32,19 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_start)
 
 
-def share(work: Callable[[], None], workers: int | None, most: int) -> None:
-    """Run `work` here and in idle threads, `most` in all. Any one run must finish the job."""
+def thread_count(workers: int | None, most: int) -> int:
+    """Return how many threads to use for work that can occupy `most`."""
+    return max(min(workers or _cores, _cores, most), 1)
+
+
+def share(work: Callable[[], None], threads: int) -> None:
+    """Run `work` here and in idle threads, so many in all. Any one run must finish the job."""
+    if threads == 1:
+        return work()
     helpers = []
     # The pool takes no work once the interpreter is shutting down.
     with suppress(RuntimeError):
-        for _ in range(min(workers or _cores, _cores, most) - 1):
+        for _ in range(threads - 1):
             helpers.append(_pool.submit(work))
     try:
         work()
@@ -67,5 +74,5 @@ def map_tasks(
             with lock:
                 waiting.clear()
 
-    share(work, workers, len(waiting))
+    share(work, thread_count(workers, len(waiting)))
     return [results[number] for number in range(len(results))]

@@ -97,6 +97,10 @@ class Vector:
         both = 2 * self.lanes
         return self.pick(range(0, both, 2), other) + self.pick(range(1, both, 2), other)
 
+    def halve(self) -> "Vector":
+        """Add neighbouring lanes, leaving half as many."""
+        return self.pick(range(0, self.lanes, 2)) + self.pick(range(1, self.lanes, 2))
+
     def any(self) -> "Vector":
         bits = self.code.builder.bitcast(self.value, ir.IntType(self.lanes))
         return self.like(self.code.builder.icmp_unsigned("!=", bits, bits.type(0)))
@@ -127,6 +131,13 @@ class Pointer:
         builder = self.code.builder
         address = builder.bitcast(self.value, _llvm_type(self.dtype, lanes).as_pointer())
         return Vector(self.code, builder.load(address, align=1), self.dtype)
+
+    def prefetch(self) -> None:
+        """Ask for this cache line in the second level. Any address will do: it cannot fault."""
+        builder, int32 = self.code.builder, ir.IntType(32)
+        signature = ir.FunctionType(ir.VoidType(), [self.value.type, int32, int32, int32])
+        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        builder.call(function, [self.value, int32(0), int32(2), int32(1)])
 
     def store(self, vector: Vector) -> None:
         builder, value = self.code.builder, vector.to(self.dtype).value

@@ -94,7 +94,7 @@ class InMemory:
         """Return the (boxes, p) moments of boxes of windows, from one item's tables."""
         x, y = (table.reshape(table.shape[1], -1) for table in (found.x, found.y))
         runs = _runs(found.weights.shape[2:], boxes)
-        return kernel.moments_of_runs(x, y, found.weights.ravel(), runs)
+        return Moments(*kernel.moments_of_runs(x, y, found.weights.ravel(), runs))
 
 
 @lru_cache(maxsize=16)

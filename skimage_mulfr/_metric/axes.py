@@ -3,8 +3,6 @@
 import operator
 from typing import Any, NamedTuple
 
-import numpy as np
-
 
 class Axes(NamedTuple):
     """Where the batch and channel axes are in `dist`, counted from the front."""
@@ -17,10 +15,10 @@ class Axes(NamedTuple):
     def arrange(self, array: Any, xp: Any, *, batch: bool = True, channel: bool = True) -> Any:
         """Return a view in our order of an array that may lack the batch or channel axis."""
         batch, channel = batch and self.batch is not None, channel and self.channel is not None
-        absent = (None if batch else self.batch, None if channel else self.channel)
-        order = [axis for axis in self.order if axis not in absent]
-        if order != (ranks := sorted(order)):
-            array = xp.permute_dims(array, tuple(map(ranks.index, order)))
+        if batch or channel:
+            absent = (None if batch else self.batch, None if channel else self.channel)
+            order = [axis for axis in self.order if axis not in absent]
+            array = xp.permute_dims(array, tuple(map(sorted(order).index, order)))
         return array[slice(None) if batch else None, slice(None) if channel else None, ...]
 
     def restore(self, array: Any, xp: Any) -> Any:
@@ -29,7 +27,7 @@ class Axes(NamedTuple):
         return xp.permute_dims(array, tuple(map(self.order.index, range(len(self.order)))))
 
     def without(self, shape: tuple[int, ...], *axes: int | None) -> tuple[int, ...]:
-        return tuple(length for axis, length in enumerate(shape) if axis not in axes)
+        return tuple([length for axis, length in enumerate(shape) if axis not in axes])
 
 
 def whole_number(value: Any) -> int | None:
@@ -42,6 +40,8 @@ def whole_number(value: Any) -> int | None:
 
 def find_axes(ndim: int, batch_axis: Any, channel_axis: Any) -> Axes:
     """Check the axis arguments for an array of `ndim` axes."""
+    if batch_axis is None and channel_axis is None and ndim:
+        return Axes(None, None, tuple(range(ndim)))
     named: list[int | None] = []
     for name, value in (("batch_axis", batch_axis), ("channel_axis", channel_axis)):
         axis = None if value is None else whole_number(value)

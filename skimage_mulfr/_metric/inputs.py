@@ -8,6 +8,7 @@ import numpy as np
 
 from .._executors.choose import executor_for
 from .._windows.features import (
+    DEFAULT_FEATURES,
     PERCEPTUAL,
     Column,
     Feature,
@@ -123,7 +124,7 @@ def check_inputs(
     omit_nan = nan_policy == "omit" and "f" in (dtypes[0][0], dtypes[1][0])
     images = (axes.arrange(ref, xp, batch=own_refs), axes.arrange(dist, xp))
     pair = Pair(*images, window, (0,) * len(spatial), spatial, 1.0, mask, tuple(hidden), omit_nan)
-    for feature in chosen:
+    for feature in () if features is DEFAULT_FEATURES else chosen:
         _check_feature(feature, pair)
 
     if mask is not None and executor.dtype_code(mask)[0] != "b" and not executor.traced:

@@ -17,9 +17,11 @@ def measure(job: Job, request: Request, least_windows: int = MIN_WINDOWS) -> Mea
     found = executor.measure(job.pair, request)
     if executor.traced:
         return found
-    windows = executor.concrete(found.totals)[:, 0]
-    if not all(math.isfinite(executor.concrete(sums).max()) for sums in found.moments[3:5]):
+    sxx, syy, totals = map(executor.concrete, (found.moments.sxx, found.moments.syy, found.totals))
+    # The greatest is NaN if any is, and `argmax` is far quicker than `max` on few numbers.
+    if not math.isfinite(sxx.item(sxx.argmax()) + syy.item(syy.argmax())):
         values.refuse_not_finite(job.pair, job.executor.survey)
+    windows = totals[:, 0]
     if windows[item := int(windows.argmin())] < least_windows:
         where = "" if job.axes.batch is None else f" in item {item}"
         raise ValueError(

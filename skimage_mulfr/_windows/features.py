@@ -200,8 +200,10 @@ class Column(NamedTuple):
     @property
     def is_brightness(self) -> bool:
         """Whether it is a mean that a negative inverts. A hue rotation inverts chroma too."""
-        color = self.feature.color or (1,)
-        return self.feature.func == "mean" and abs(sum(color)) > 0.01 * max(map(abs, color))
+        color = self.feature.color
+        return self.feature.func == "mean" and (
+            not color or abs(sum(color)) > 0.01 * max(map(abs, color))
+        )
 
     def sibling(self, statistic: str) -> "Column":
         """Return an unweighted column on the same plane, even of a statistic that is internal."""

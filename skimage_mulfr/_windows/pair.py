@@ -41,7 +41,7 @@ class Pair(NamedTuple):
     def grid(self) -> tuple[int, ...]:
         """The number of windows along each spatial axis."""
         spans = zip(self.start, self.stop, self.window, strict=True)
-        return tuple(-((start - stop) // size) for start, stop, size in spans)
+        return tuple([-((start - stop) // size) for start, stop, size in spans])
 
     @property
     def whole(self) -> Tile:
@@ -120,7 +120,7 @@ class Request(NamedTuple):
 
     @property
     def has_functions(self) -> bool:
-        return any(not isinstance(column.feature.func, str) for column in self.columns)
+        return any(callable(column.feature.func) for column in self.columns)
 
     @property
     def halo(self) -> int:

@@ -1,7 +1,7 @@
 """Group table columns into passes, so that each plane is made and read once."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .features import Column
 from .formulas import pixel_softness
@@ -29,18 +29,19 @@ def group_columns(
     columns: tuple[Column, ...], channels: int, transposed: bool = False
 ) -> list[Pass]:
     """Return passes for the built-in statistics. The first is at full scale: it gives weights."""
-    passes: list[Pass] = []
+    planes: dict[Any, list[Pass]] = {}
     for index, column in enumerate(columns):
         statistic = column.feature.func
         if isinstance(statistic, str):
             statistic = _TRANSPOSED.get(statistic, statistic) if transposed else statistic
             plane = (column.feature.scale, column.channel or 0, column.mix(channels))
-            free = [p for p in passes if p[:3] == plane and statistic not in p.columns]
+            existing = planes.setdefault(plane, [])
+            free = [each for each in existing if statistic not in each.columns]
             if free:
                 free[0].columns[statistic] = index
             else:
-                passes.append(Pass(*plane, {statistic: index}))
-    passes.sort(key=lambda each: each.scale)
+                existing.append(Pass(*plane, {statistic: index}))
+    passes = sorted([each for group in planes.values() for each in group], key=lambda p: p.scale)
     if not passes or passes[0].scale > 1:
         passes.insert(0, Pass(1, 0, None, {}))
     return passes

@@ -1,0 +1,40 @@
+"""The same pair in other layouts and with other options, to show any cliff in speed."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from skimage_mulfr import rp2_details, structural_rp2
+
+from .cases import Call, Case
+
+
+def variants(case: Case) -> dict[str, Call]:
+    """Return calls by name. "plain" is what the others are measured against."""
+    ref, dist = case.pair()
+    rows, columns = np.ogrid[: case.shape[0], : case.shape[1]]
+    disc = np.hypot(rows / len(ref) - 0.5, columns / ref.shape[1] - 0.5) < 0.55
+    speckles = np.random.default_rng(0).random(case.shape[:2]) < 0.9
+    holed = dist.copy()
+    if holed.dtype.kind == "f":
+        holed[::50, ::70] = np.nan
+
+    def score(x: Any = ref, y: Any = dist, **options: Any) -> Call:
+        return partial(structural_rp2, x, y, **case.options | options)
+
+    calls = {"plain": score()}
+    calls |= {f"window={size}": score(window=size) for size in (4, 5, 7, 11, 16, 17, 33, 64)}
+    calls |= {
+        "odd size": score(ref[:-3, :-5].copy(), dist[:-3, :-5].copy()),
+        "crop": score(ref[3:, 5:], dist[3:, 5:]),
+        "Fortran order": score(np.asfortranarray(ref), np.asfortranarray(dist)),
+        "disc mask": score(mask=disc),
+        "speckled mask": score(mask=speckles),
+        'nan_policy="omit"': score(y=holed, nan_policy="omit"),
+        "rp2_details": partial(rp2_details, ref, dist, **case.options),
+    }
+    if case.channel_axis is not None:
+        planes = (np.moveaxis(image, -1, 0).copy() for image in (ref, dist))
+        calls["channels first"] = score(*planes, channel_axis=0)
+    return calls
