@@ -24,14 +24,17 @@ def spread_row(
     size: Vector,
     strides: Vector,
     numbers: Vector,
+    spare: Vector,
     *,
     terms: tuple[str, ...],
     statistics: tuple[str, ...],
     stepping_axes: int,
+    across: bool,
 ) -> None:
     """Add the derivative of Σ factor · term, over a row, to each pixel that it depends on.
 
     Invalid pixels are NaN. Rows of `factors` hold a factor for each term, then window means.
+    If the last stepping axis runs `across` the row, `spare` has room for two more rows.
     """
     settings = code.pointer(numbers, DOUBLE)
     softness = {name: (settings + i).load() for i, name in enumerate(statistics)}
@@ -40,38 +43,67 @@ def spread_row(
         stride = (code.pointer(strides, INDEX) + axis).load()
         offsets |= {(axis, "before"): 0 - stride, (axis, "after"): stride}
 
-    whole = size // LANES * LANES
-    for start, stop, lanes in ((0, whole, LANES), (whole, size, 1)):
-        for at in code.loop(start, stop, lanes):
-            source, target = (code.pointer(address, DOUBLE) + at for address in (pixels, out))
-            inputs = {k: Dual(source.shift(o).load(lanes), {k: 1}) for k, o in offsets.items()}
-            rows = code.pointer(factors, DOUBLE) + at
-            *weights, mean = (
-                rows.shift(i * factor_pitch).load(lanes) for i in range(len(terms) + 1)
-            )
-            here, duals = inputs["here"], Duals(code)
-            valid = is_valid(here.value)
-            axes = []
-            for axis in range(stepping_axes):
-                sides = [inputs[axis, side] for side in ("before", "after")]
-                axes.append(Neighbours(*sides, *(valid & is_valid(s.value) for s in sides)))
-            deviation = duals.where(valid, here - mean, 0)
-            values = pixel_terms(terms, here, deviation, axes, softness, duals)
-            total = reduce(add, [value * w for value, w in zip(values, weights, strict=True)])
-            for key, slope in total.slopes.items():
-                place = target.shift(offsets[key])
-                place.store(place.load(lanes) + slope)
+    # Stores that overlap the one before stall the processor, so these wait for a second loop.
+    deferred = {
+        (stepping_axes - 1, side): code.pointer(spare, DOUBLE).shift(number * factor_pitch)
+        for number, side in enumerate(("before", "after") if across else ())
+    }
+    reached = set()
+
+    def add_to(key: Any, at: Vector, slope: Vector) -> None:
+        place = (code.pointer(out, DOUBLE) + at).shift(offsets[key])
+        place.store(place.load(slope.lanes) + slope)
+
+    for at, lanes in code.cover(size, LANES):
+        source = code.pointer(pixels, DOUBLE) + at
+        inputs = {k: Dual(source.shift(o).load(lanes), {k: 1}) for k, o in offsets.items()}
+        rows = code.pointer(factors, DOUBLE) + at
+        *weights, mean = (rows.shift(i * factor_pitch).load(lanes) for i in range(len(terms) + 1))
+        here, duals = inputs["here"], Duals(code)
+        valid = is_valid(here.value)
+        axes = []
+        for axis in range(stepping_axes):
+            sides = [inputs[axis, side] for side in ("before", "after")]
+            axes.append(Neighbours(*sides, *(valid & is_valid(s.value) for s in sides)))
+        deviation = duals.where(valid, here - mean, 0)
+        values = pixel_terms(terms, here, deviation, axes, softness, duals)
+        total = reduce(add, [value * w for value, w in zip(values, weights, strict=True)])
+        for key, slope in total.slopes.items():
+            if key in deferred:
+                (deferred[key] + at).store(slope)
+                reached.add(key)
+            else:
+                add_to(key, at, slope)
+    for key in sorted(reached):
+        for at, lanes in code.cover(size, LANES):
+            add_to(key, at, (deferred[key] + at).load(lanes))
 
 
 @entry
 def _spread_rows(
-    spreader: int, plane: Any, out: Any, factors: Any, rows: Any, strides: Any, softness: Any
+    spreader: int,
+    plane: Any,
+    out: Any,
+    factors: Any,
+    rows: Any,
+    edges: Any,
+    strides: Any,
+    softness: Any,
+    line: Any,
 ) -> None:
+    """`rows` holds byte offsets and bands of `factors`; `edges`, where each window starts."""
     for row in range(len(rows)):
-        pixels, target = address_of(plane) + rows[row, 0], address_of(out) + rows[row, 0]
-        own = address_of(factors) + rows[row, 1] * factors.strides[1]
-        sizes = (factors.strides[0], factors.shape[2])
-        call(spreader, (pixels, target, own, *sizes, address_of(strides), address_of(softness)))
+        band = rows[row, 1]
+        if row == 0 or band != rows[row - 1, 1]:
+            for term in range(len(factors)):
+                for window in range(len(edges) - 1):
+                    factor = factors[term, band, window]
+                    for column in range(edges[window], edges[window + 1]):
+                        line[term, column] = factor
+        both = (address_of(plane) + rows[row, 0], address_of(out) + rows[row, 0])
+        own = (address_of(line), line.strides[0], line.shape[1])
+        spare = address_of(line) + len(factors) * line.strides[0]
+        call(spreader, (*both, *own, address_of(strides), address_of(softness), spare))
 
 
 def spread(
@@ -92,15 +124,17 @@ def spread(
     outer = np.ix_(*(np.arange(len(w)) + f for w, f in zip(windows[:-1], first, strict=False)))
     starts = 8 * np.ravel_multi_index((*outer, first[-1]), plane.shape)
     bands = np.ravel_multi_index(np.ix_(*windows[:-1]), factors.shape[1:-1])
-    by_pixel = factors.reshape(len(factors), -1, factors.shape[-1]).take(windows[-1], axis=2)
-    out = np.zeros_like(plane)
+    out = np.zeros(plane.shape)
+    constants = {"stepping_axes": len(stepping), "across": bool(first[-1])}
     _spread_rows(
-        spread_row(terms=terms, statistics=tuple(softness), stepping_axes=len(stepping)),
+        spread_row(terms=terms, statistics=tuple(softness), **constants),
         plane.reshape(-1),
         out.reshape(-1),
-        np.ascontiguousarray(by_pixel),
+        np.ascontiguousarray(factors.reshape(len(factors), -1, factors.shape[-1])),
         np.stack([starts.ravel(), bands.ravel()], axis=1),
+        windows[-1].searchsorted(np.arange(factors.shape[-1] + 1)).astype(np.uint64),
         np.array([plane.strides[axis] for axis in stepping], np.int64),
         np.array([*softness.values()]),
+        np.empty((len(factors) + 2, len(windows[-1]))),
     )
     return out

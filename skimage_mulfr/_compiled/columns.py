@@ -86,7 +86,7 @@ class _Strip:
     """One vector's width of a band."""
 
     def __init__(self, code: Code, band: Band, form: Form, column: Vector, stored: str) -> None:
-        self.band, self.form, self.lanes = band, form, lanes_of(form.lane)
+        self.code, self.band, self.form, self.lanes = code, band, form, lanes_of(form.lane)
         self.first = code.pointer(band.slab, stored) + column
         whole = f"int{8 * np.dtype(form.lane).itemsize}"
         index = code.arange(self.lanes, whole) + column.to(whole)
@@ -110,18 +110,30 @@ class _Strip:
             axes.append(Neighbours(at + -1, at + 1, self.has_left, self.has_right))
         return axes
 
-    def load(self, row: Vector) -> tuple[Vector, Vector, list[Neighbours]]:
-        """Return a row's pixels, which of them are valid, and their neighbours."""
-        here = self.first.shift(row * self.band.pitch).load(self.lanes).to(self.form.lane)
-        valid, axes = self.inside & is_valid(here) if self.form.masked else self.inside, []
-        for sides in self.sides(row):
-            before, after = (side.load(self.lanes).to(self.form.lane) for side in sides[:2])
-            has_before, has_after = sides[2:]
-            if self.form.masked:
-                has_before = has_before & valid & is_valid(before)
-                has_after = has_after & valid & is_valid(after)
-            axes.append(Neighbours(before, after, has_before, has_after))
-        return here, valid, axes
+    def rows(self) -> Iterator[tuple[Vector, Vector, list[Neighbours]]]:
+        """Emit a loop over rows. Yield the pixels, which are valid, and their neighbours."""
+        outer, down, _ = self.form.stepping
+
+        def load(at: Pointer) -> Vector:
+            return at.load(self.lanes).to(self.form.lane)
+
+        # Going down, each row is loaded once and then handed on.
+        if down:
+            above, current = Variable(load(self.sides(0)[outer].before)), Variable(load(self.first))
+        for row in self.code.loop(0, self.band.rows):
+            here = current.get() if down else load(self.first.shift(row * self.band.pitch))
+            valid, axes = self.inside & is_valid(here) if self.form.masked else self.inside, []
+            for number, (before, after, has_before, has_after) in enumerate(self.sides(row)):
+                before, after = load(before), load(after)
+                if down and number == outer:
+                    before = above.get()
+                    above.set(here)
+                    current.set(after)
+                if self.form.masked:
+                    has_before = has_before & valid & is_valid(before)
+                    has_after = has_after & valid & is_valid(after)
+                axes.append(Neighbours(before, after, has_before, has_after))
+            yield here, valid, axes
 
 
 def _strips(
@@ -159,8 +171,7 @@ def count_columns(code: Code, band: Band, *, form: Form) -> None:
     for strip, totals in _strips(code, band, form, terms, kind):
         totals["present" if form.masked else "count"].add(band.rows.to(kind))
         if form.masked:
-            for row in code.loop(0, band.rows):
-                _, valid, axes = strip.load(row)
+            for _, valid, axes in strip.rows():
                 totals["count"].add(valid.to(kind))
                 for axis in axes:
                     totals["steps"].add(has_step(axis).to(kind))
@@ -192,19 +203,19 @@ def sum_columns(
 
     Meanwhile the memory from `ahead` on is fetched, `pace` bytes for each vector.
     """
-    terms, real = summed_terms(statistics, form.lane), form.lane != "int16"
+    terms = summed_terms(statistics, form.lane)
     softness = read_softness(code.pointer(numbers, DOUBLE), statistics)
     softness = {name: value.to(form.lane) for name, value in softness.items()}
-    centre, upcoming = read_pivot(code, pivot), Variable(ahead)
+    # For bytes it is 0, but hides their sign from LLVM, which then multiplies and adds in one.
+    centre, upcoming = read_pivot(code, pivot).to(form.sum_type("value")), Variable(ahead)
 
     for strip, totals in _strips(code, band, form, terms, stored):
-        for row in code.loop(0, band.rows):
+        for here, valid, axes in strip.rows():
             for line in range(fetches):
                 code.pointer(upcoming.get(), np.uint8).shift(64 * line).prefetch()
             upcoming.add(pace)
-            here, valid, axes = strip.load(row)
-            deviation = code.where(valid, here.to(DOUBLE) - centre if real else here, 0)
-            if not real and not form.paired:
+            deviation = code.where(valid, here.to(centre.dtype) - centre, 0)
+            if form.lane == "int16" and not form.paired:
                 # Known to be a byte, it squares in fewer instructions.
                 deviation = deviation.to(np.uint8).to(form.lane)
             found = pixel_terms(terms, here, deviation, axes, softness, code)

@@ -209,6 +209,12 @@ class Code:
         with cgutils.for_range_slice(self.builder, *bounds) as (index, _):
             yield Vector(self, index, INDEX)
 
+    def cover(self, size: Vector, lanes: int) -> Iterator[tuple[Vector, int]]:
+        """Emit a loop over whole vectors and one over what is left. Yield index and lanes."""
+        whole = size // lanes * lanes
+        yield from ((index, lanes) for index in self.loop(0, whole, lanes))
+        yield from ((index, 1) for index in self.loop(whole, size))
+
     def when(self, condition: Vector) -> AbstractContextManager[Any]:
         return self.builder.if_then(condition.value)
 

@@ -13,7 +13,6 @@ from dask import compute, delayed
 
 from .._model.stats import Moments
 from .._windows.pair import Measurement, Pair, Request, merge
-from .._windows.planes import repeat_to
 from .chunks import Tiling, as_chunked, fill
 from .memory import Boxes, InMemory, join
 
@@ -43,14 +42,13 @@ class Chunked(InMemory):
     def _compute(self, *lazy: Any) -> Any:
         return compute(*lazy, **({"num_workers": self.workers} if self.workers else {}))
 
-    def repeat(self, array: Any, times: int, length: int, axis: int) -> Any:
-        sizes = [size * times for size in array.chunks[axis]]
-        sizes[-1] -= -length % times
-        chunks = (*array.chunks[:axis], tuple(sizes), *array.chunks[axis + 1 :])
-        return array.map_blocks(_repeat_block, times, axis, chunks=chunks, meta=array._meta)
-
-    def blank(self, array: Any, valid: Any) -> Any:
-        return da.where(valid, array, np.nan)
+    def enlarge(self, cells: Any, sizes: list[int], shape: list[int], valid: Any) -> Any:
+        chunks = [
+            tuple(np.diff(np.minimum(np.cumsum([0, *counts]) * size, length)).tolist())
+            for counts, size, length in zip(cells.chunks, sizes, shape, strict=True)
+        ]
+        result = cells.map_blocks(_enlarge_block, sizes, chunks=tuple(chunks), meta=cells._meta)
+        return result if valid is None else da.where(valid, result, np.nan)
 
     def survey(self, pair: Pair, look: Callable[[Pair, Any], Any]) -> list[Any]:
         tasks = [_task(_survey_tile, *tile[1:], look) for tile in Tiling(pair, 0).tiles()]
@@ -127,5 +125,5 @@ def _tile_boxes(corner: tuple[int, ...], boxes: Boxes, x: Any, y: Any, weights: 
     return Measurement(Moments(*fields), np.zeros((len(boxes), 3)))
 
 
-def _repeat_block(block: np.ndarray, times: int, axis: int, block_info: Any = None) -> np.ndarray:
-    return repeat_to(block, times, block_info[None]["chunk-shape"][axis], axis)
+def _enlarge_block(cells: np.ndarray, sizes: list[int], block_info: Any = None) -> np.ndarray:
+    return _TILE.enlarge(cells, sizes, block_info[None]["chunk-shape"], None)

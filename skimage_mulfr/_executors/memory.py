@@ -1,5 +1,6 @@
 """The executor for NumPy arrays: the compiled pass, on converted tiles where it must be."""
 
+import math
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from .._compiled import kernel
 from .._compiled.threads import map_tasks
 from .._model.stats import Moments
-from .._windows.pair import Measurement, Pair, Request, Tile, merge
+from .._windows.pair import Measurement, Pair, Request, Tile, merge, spans
 from .._windows.planes import repeat_to
 from .functions import add_function_columns
 
@@ -47,14 +48,27 @@ class InMemory:
         """Return the values of a small array in NumPy."""
         return array
 
-    def repeat(self, array: Any, times: int, length: int, axis: int) -> Any:
-        """Repeat each element along an axis; the last only until the axis has `length`."""
-        return repeat_to(array, times, length, axis)
+    def enlarge(self, cells: Any, sizes: list[int], shape: list[int], valid: Any) -> Any:
+        """Fill `shape` with each of `cells` repeated to `sizes`, and NaN where not `valid`."""
+        out = np.empty(shape)
+        valid = None if valid is None else np.broadcast_to(valid, (shape[0], *valid.shape[1:]))
 
-    def blank(self, array: Any, valid: Any) -> Any:
-        """Return an array of ours with NaN where it is not `valid`."""
-        np.copyto(array, np.nan, where=~valid)
-        return array
+        def fill(rows: slice) -> None:
+            part = cells[rows]
+            # From the last axis, so that the one full-size step copies whole rows.
+            for axis in range(len(shape) - 1, 0, -1):
+                part = repeat_to(part, sizes[axis], shape[axis], axis)
+            band = slice(rows.start * sizes[0], rows.stop * sizes[0])
+            target = out[band]
+            np.take(part, np.arange(len(target)) // sizes[0], 0, out=target, mode="clip")
+            if valid is not None:
+                # 0 / 0 is NaN, and unlike a masked assignment this does not branch.
+                with np.errstate(invalid="ignore"):
+                    target *= np.divide(valid[band], valid[band], dtype=np.float32)
+
+        rows = max(TILE_SAMPLES // (sizes[0] * math.prod(shape[1:])), 1)
+        map_tasks(fill, spans(len(cells), rows), self.workers)
+        return out
 
     def shortcut(self, pair: Pair, columns: Any) -> bool:
         """Return whether these are tensors that can take the compiled pass instead."""

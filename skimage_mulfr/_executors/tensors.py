@@ -61,11 +61,10 @@ class Tensors:
     def concrete(self, array: Any) -> Any:
         return libraries.to_numpy(self.library, array)
 
-    def repeat(self, array: Any, times: int, length: int, axis: int) -> Any:
-        return self.xp.repeat(array, times, axis=axis)[along(axis, slice(0, length))]
-
-    def blank(self, array: Any, valid: Any) -> Any:
-        return self.xp.where(valid, array, math.nan)
+    def enlarge(self, cells: Any, sizes: list[int], shape: list[int], valid: Any) -> Any:
+        for axis, (size, length) in enumerate(zip(sizes, shape, strict=True)):
+            cells = self.xp.repeat(cells, size, axis=axis)[along(axis, slice(0, length))]
+        return cells if valid is None else self.xp.where(valid, cells, math.nan)
 
     def shortcut(self, pair: Pair, columns: tuple[Column, ...]) -> bool:
         if self.library != "torch" or self.traced or Request(columns).has_functions:

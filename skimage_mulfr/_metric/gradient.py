@@ -1,26 +1,25 @@
-"""The derivative of the score: through the fit to the features, then to sums, then to pixels."""
+"""The derivative of the score: through the fit to the features, then tile by tile to pixels."""
 
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from .._compiled.adjoint import spread
 from .._compiled.threads import map_tasks
 from .._executors.memory import InMemory
 from .._model.stats import Moments
 from .._windows.features import Column
-from .._windows.formulas import DIVISORS, STATISTICS, reciprocal, window_statistic
-from .._windows.pair import Measurement, Pair, Request, Tile
-from .._windows.passes import Pass, group_columns, pixel_unit
-from .._windows.planes import make_plane, repeat_to
+from .._windows.formulas import DIVISORS
+from .._windows.pair import Measurement, Request, Tile
+from .._windows.passes import group_columns
+from .gradient_tile import Nearby, fill_tile
 from .inputs import Job
 from .maps import combine, full_map, line_factors
 from .measure import measure, shaped_score, verdict_of
 from .score import Verdict
 
 # A tile's plane and its derivative should stay in the cache.
-TILE_PIXELS = 1 << 17
+TILE_PIXELS = 1 << 18
 
 
 def score_with_gradient(job: Job, symmetric: bool, full: bool) -> tuple[Any, ...]:
@@ -39,7 +38,8 @@ def score_with_gradient(job: Job, symmetric: bool, full: bool) -> tuple[Any, ...
     found = measure_for_gradient(job)
     verdict = verdict_of(job, found, symmetric)
     grad = job.axes.restore(derivative(job, found, verdict, side=1), np)
-    return (shaped_score(job, verdict.score), grad, *([full_map(job, found, verdict)] * full))
+    score = shaped_score(job, verdict.score)
+    return (score, grad, full_map(job, found, verdict)) if full else (score, grad)
 
 
 @lru_cache(maxsize=64)
@@ -89,98 +89,7 @@ def derivative(job: Job, found: Measurement, verdict: Verdict, side: int) -> np.
         ]
         part, target = pair.cut(tile, halo), grad[pair.pixels(tile)]
         corner = [int(span.start > 0) for span in tile[1:]]
-        _fill_tile(target, part, side, job.columns, passes, slopes, near[2 + side], corner)
+        fill_tile(target, part, side, job.columns, passes, Nearby(slopes, near[2 + side], corner))
 
     map_tasks(fill, pair.tiles(TILE_PIXELS * pair.channels), job.executor.workers)
     return grad
-
-
-def _fill_tile(
-    target: np.ndarray,
-    tile: Pair,
-    side: int,
-    columns: tuple[Column, ...],
-    passes: list[tuple[Pass, dict[str, int]]],
-    slopes: list[np.ndarray],
-    table: np.ndarray,
-    corner: list[int],
-) -> None:
-    """Write the derivative of a tile, whose first window is at `corner` in `slopes` and `table`."""
-    image, valid = (tile.ref, tile.dist)[side], tile.valid()
-    image = np.broadcast_to(image, tile.dist.shape)
-    unit = pixel_unit(tile.data_range)
-    data_range = tile.data_range * unit
-    # By scale: the reduced channels, how many pixels each averages, and the derivative by them.
-    levels: dict[int, tuple[Any, Any, Any]] = {}
-
-    target[...] = 0
-    for plan, helpers in passes:
-        scale = plan.scale
-        if scale not in levels:
-            levels[scale] = _level(image, valid, unit, tile, scale, target)
-        channels, _, total = levels[scale]
-        own = slice(None) if plan.mix else slice(plan.channel, plan.channel + 1)
-        plane, _ = make_plane(channels[:, own], None, plan.mix, 1, np)
-
-        softness = plan.softness(columns, data_range)
-        per_pixel, per_step = (table[:, helpers[name]] for name in DIVISORS)
-        terms, factors = tuple(STATISTICS[name].terms[-1] for name in plan.columns), []
-        for term, (name, index) in zip(terms, plan.columns.items(), strict=True):
-            # About the window's own mean, each statistic is linear in its last term.
-            sums = {"value": 0, term: 1}
-            by_sum = window_statistic(
-                name, sums, per_pixel, per_step, 0, 1 / data_range, softness, np
-            )
-            factors.append(slopes[index][:, 0] * by_sum * (columns[index].feature.weight * unit))
-        factors.append(table[:, helpers["mean"]] * data_range if "mean" in helpers else per_pixel)
-
-        stepping = [axis for axis, size in enumerate(tile.window, 1) if size > 1]
-        windows, inside = [np.arange(tile.items)], [slice(None)]
-        for size, first, length, count in zip(
-            tile.window, corner, total.shape[2:], per_pixel.shape[1:], strict=True
-        ):
-            reach = int(size > 1)
-            index = first + np.arange(-reach, length + reach) // (size // scale)
-            windows.append(np.minimum(np.maximum(index, 0), count - 1))
-            inside.append(slice(2 * reach, 2 * reach + length))
-        plane = np.ascontiguousarray(plane[:, 0])
-        by_plane = spread(plane, stepping, np.stack(factors), windows, terms, softness)[*inside]
-        for channel, factor in enumerate(plan.mix) if plan.mix else [(plan.channel, 1)]:
-            total[:, channel] += by_plane if factor == 1 else factor * by_plane
-
-    for scale, (_, counts, total) in levels.items():
-        if scale > 1:
-            # Each valid pixel has an equal share in its square's mean.
-            share = total * reciprocal(counts, np)
-            for axis in (3, 2):
-                share = repeat_to(share, scale, target.shape[axis], axis)
-            target += share if valid is None else share * valid[tile.pixels(tile.whole)]
-
-
-def _level(
-    image: np.ndarray, valid: Any, unit: float, tile: Pair, scale: int, target: np.ndarray
-) -> tuple[Any, Any, Any]:
-    """Return the reduced channels with a border of two, NaN where there is no valid pixel."""
-    counts = valid
-    if scale > 1:
-        valid = np.ones((1, 1, *image.shape[2:]), bool) if valid is None else valid
-        pixels = np.multiply(image, unit, out=np.zeros(image.shape), where=valid, dtype=float)
-        (image, counts), unit = make_plane(pixels, valid, None, scale, np), 1.0
-
-    shape = list(image.shape[:2])
-    source, place, inside = ([slice(None)] * 2 for _ in range(3))
-    for size, start, stop, length in zip(
-        tile.window, tile.start, tile.stop, image.shape[2:], strict=True
-    ):
-        start, stop, border = start // scale, -(-stop // scale), 2 * (size > 1)
-        low, high = max(start - border, 0), min(stop + border, length)
-        shape.append(stop - start + 2 * border)
-        inside.append(slice(start, stop))
-        source.append(slice(low, high))
-        place.append(slice(low - start + border, high - start + border))
-    channels = np.full(shape, np.nan)
-    where = True if counts is None else counts[*source] > 0
-    np.multiply(image[*source], unit, out=channels[*place], where=where, dtype=float)
-    if scale == 1:
-        return channels, None, target
-    return channels, counts[*inside], np.zeros(image[*inside].shape)

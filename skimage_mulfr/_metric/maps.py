@@ -46,13 +46,13 @@ def window_map(job: Job, found: Measurement, verdict: Verdict) -> Any:
 
 def pixel_map(job: Job, windows: Any, valid: Any) -> Any:
     """Spread a window map over the pixels, in the user's axes, with NaN where not `valid`."""
-    executor, pair = job.executor, job.pair
-    result = job.axes.restore(windows, executor.xp)
-    spatial = zip(job.axes.order[-len(pair.window) :], pair.window, pair.stop, strict=True)
-    # From the last axis, so that the one full-size step copies whole rows.
-    for axis, size, length in reversed(list(spatial)):
-        result = executor.repeat(result, size, length, axis)
-    return result if valid is None else executor.blank(result, job.axes.restore(valid, executor.xp))
+    xp, axes = job.executor.xp, job.axes
+    sizes, shape = [1] * len(axes.order), list((windows := axes.restore(windows, xp)).shape)
+    spatial = axes.order[-len(job.pair.window) :]
+    for axis, size, length in zip(spatial, job.pair.window, job.pair.stop, strict=True):
+        sizes[axis], shape[axis] = size, length
+    valid = None if valid is None else axes.restore(valid, xp)
+    return job.executor.enlarge(windows, sizes, shape, valid)
 
 
 def full_map(job: Job, found: Measurement, verdict: Verdict) -> Any:

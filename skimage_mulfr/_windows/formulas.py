@@ -51,7 +51,7 @@ def terms_of(statistics: Iterable[str]) -> tuple[str, ...]:
 def quadruple_step(before: Any, here: Any, after: Any, xp: Any) -> Any:
     """Return four times the step, which is a whole number for whole pixels."""
     bend = (after - here) - (here - before)
-    return xp.maximum(4 * xp.abs(after - before), xp.abs(bend))
+    return xp.maximum(xp.abs(4 * (after - before)), xp.abs(bend))
 
 
 def pixel_terms(

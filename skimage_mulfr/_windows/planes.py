@@ -50,6 +50,8 @@ def window_sums(array: Any, window: Sequence[int], xp: Any) -> Any:
 
 def repeat_to(array: np.ndarray, times: int, length: int, axis: int) -> np.ndarray:
     """Repeat each element along an axis; the last only until the axis has `length`."""
+    if times == 1:
+        return array
     counts = np.full(array.shape[axis], times)
     counts[-1] -= -length % times
     return np.repeat(array, counts, axis)
