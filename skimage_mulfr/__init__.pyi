@@ -14,6 +14,7 @@ from ._pipeline.evaluate import evaluate as evaluate
 from ._pipeline.evaluation import Evaluation as Evaluation
 from ._report.plots import plot_fit as plot_fit
 from ._report.plots import plot_map as plot_map
+from ._windows.features import PERCEPTUAL as PERCEPTUAL
 from ._windows.features import Feature as Feature
 from ._windows.features import available_features as available_features
 from ._windows.features import register_feature as register_feature

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from skimage_mulfr import rp2_details, structural_rp2
+from skimage_mulfr import rp2_details, rp2_difference, structural_rp2, window_features
 
 from .cases import Call, Case
 
@@ -38,3 +38,24 @@ def variants(case: Case) -> dict[str, Call]:
         planes = (np.moveaxis(image, -1, 0).copy() for image in (ref, dist))
         calls["channels first"] = score(*planes, channel_axis=0)
     return calls
+
+
+def uses(case: Case) -> dict[str, Call]:
+    """Return a call for each thing that can be asked of a pair, beside the plain score."""
+    ref, dist = case.pair()
+    score = partial(structural_rp2, ref, dist, **case.options)
+    details = partial(rp2_details, ref, dist, **case.options)
+    return {
+        "plain": score,
+        "perceptual": partial(score, features="perceptual"),
+        "rp2_details": details,
+        "with its interval": lambda: details().confidence_interval(),
+        "paired interval": lambda: rp2_difference(
+            ref, dist, ref, **case.options
+        ).confidence_interval(),
+        "full=True": partial(score, full=True),
+        "gradient=True": partial(score, gradient=True),
+        "perceptual gradient": partial(score, features="perceptual", gradient=True),
+        "window_features": partial(window_features, ref, **case.options),
+        "a Python feature": partial(score, features=lambda blocks: blocks[:, 0, 0]),
+    }

@@ -1,6 +1,7 @@
 """Open arrays without loading them: `.npy` by memory map, Zarr through Dask."""
 
 import math
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -38,20 +39,14 @@ def computable(picture: Picture) -> Any:
         return np.asanyarray(pixels)
     if hasattr(pixels, "dask"):
         return pixels
-    meta = np.empty((0,) * pixels.ndim, pixels.dtype)
-    # A name would be a hash of every byte.
-    return dask_array(picture.name).from_array(_Sliceable(pixels), name=False, meta=meta)
+    dask_array(picture.name)
+    return _in_chunks(pixels)
 
 
-class _Sliceable:
-    """Hides an array's `copy` method, which Dask would call on a whole memory map."""
+def _in_chunks(array: Any) -> Any:
+    from .._executors.chunks import as_chunked
 
-    def __init__(self, array: Any) -> None:
-        self._array = array
-        self.shape, self.ndim, self.dtype = array.shape, array.ndim, array.dtype
-
-    def __getitem__(self, index: Any) -> np.ndarray:
-        return np.asarray(self._array[index])
+    return as_chunked(array)
 
 
 def is_zarr(path: StrPath) -> bool:
@@ -67,12 +62,15 @@ def read_npy(path: Path, max_pixels: int) -> Picture:
         if "Python objects" in str(error):
             raise FileError(path, "holds pickled Python objects, which are never loaded") from error
         raise
-    return _stored_array(array, path)
+    # Through Dask, not even the windows' features are all held at once.
+    return _stored_array(
+        _in_chunks(array) if is_large(array.nbytes) and find_spec("dask") else array, path
+    )
 
 
 def read_zarr(path: Path, max_pixels: int) -> Picture:
     """Open a Zarr array. The limit applies to one chunk."""
-    da = dask_array(path)
+    dask_array(path)
     import zarr
 
     array = zarr.open(path, mode="r")
@@ -81,7 +79,7 @@ def read_zarr(path: Path, max_pixels: int) -> Picture:
         example = f", such as {path / names[0]}" if names else ""
         raise FileError(path, f"is a Zarr group; name one of its arrays{example}")
     check_size(path, math.prod(array.chunks), max_pixels)
-    return _stored_array(da.from_zarr(array), path)
+    return _stored_array(_in_chunks(array), path)
 
 
 def _stored_array(array: Any, path: Path) -> Picture:

@@ -1,0 +1,67 @@
+"""Everything else that is public, on small and large input."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+from PIL import Image
+
+from skimage_mulfr import evaluate, fit_mulfr
+
+from .cases import HD, Case
+from .variants import uses
+
+SIZES = {"100×130": (100, 130), "1080p": HD}
+
+
+class Uses:
+    params: ClassVar = [list(SIZES), list(uses(Case((16, 16))))]
+    param_names: ClassVar = ["RGB input", "use"]
+
+    def setup(self, size: str, use: str) -> None:
+        self.call = uses(Case((*SIZES[size], 3), channel_axis=-1))[use]
+        self.call()
+
+    def time_use(self, size: str, use: str) -> None:
+        self.call()
+
+
+class Fit:
+    params: ClassVar = [256, 1_000_000]
+    param_names: ClassVar = ["rows"]
+
+    def setup(self, rows: int) -> None:
+        true, *noise = np.random.default_rng(0).standard_normal((3, rows, 4))
+        self.tables = true + 0.1 * np.array(noise)
+        fit_mulfr(*self.tables)
+
+    def time_fit_with_interval(self, rows: int) -> None:
+        fit_mulfr(*self.tables).r2_interval()
+
+
+class Files:
+    params: ClassVar = list(SIZES)
+    param_names: ClassVar = ["8 RGB pairs"]
+
+    def setup(self, size: str) -> None:
+        self.scratch = tempfile.TemporaryDirectory()
+        self.folders = [Path(self.scratch.name, name) for name in ("ref", "dist")]
+        pair = Case((*SIZES[size], 3), channel_axis=-1).pair()
+        for folder, image in zip(self.folders, pair, strict=True):
+            folder.mkdir()
+            for number in range(8):
+                Image.fromarray(image).save(folder / f"{number}.jpg")
+        evaluate(*self.folders)
+
+    def teardown(self, size: str) -> None:
+        self.scratch.cleanup()
+
+    def time_evaluate(self, size: str) -> None:
+        evaluate(*self.folders)
+
+    def time_command(self, size: str) -> None:
+        command = [sys.executable, "-m", "skimage_mulfr", "compare", *self.folders]
+        subprocess.run(command, check=True, capture_output=True)
