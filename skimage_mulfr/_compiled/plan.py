@@ -93,8 +93,10 @@ def make_plan(
             "weighing": number == 0,
             "squared_error": comparing,
         }
-        setting = (columns, sources, window, data_range, shares.get(number, (0, 0)))
-        numbers.append(prepare(passes[number], group, *setting, **roles))
+        share = shares.get(number, (0, 0))
+        numbers.append(
+            prepare(passes[number], group, columns, sources, window, data_range, share, **roles)
+        )
 
     _divide(job, axes, shape, sources, scale=groups[-1].scale)
     job["sides"], job["rows"], job["add_moments"] = sides, len(rows), add_moments()

@@ -25,9 +25,9 @@ def _beside(array: Any, axis: int, xp: Any) -> tuple[Any, Any]:
 def _neighbours(plane: Any, valid: Any, window: tuple[int, ...], xp: Any) -> list[Neighbours]:
     axes = []
     for axis in [axis for axis, size in enumerate(window, 2) if size > 1]:
-        values = (None, None) if plane is None else _beside(plane, axis, xp)
-        before, after = _beside(valid, axis, xp)
-        axes.append(Neighbours(*values, before * valid > 0, after * valid > 0))
+        before, after = (None, None) if plane is None else _beside(plane, axis, xp)
+        has_before, has_after = (side * valid > 0 for side in _beside(valid, axis, xp))
+        axes.append(Neighbours(before, after, has_before, has_after))
     return axes
 
 

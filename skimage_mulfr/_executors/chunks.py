@@ -16,7 +16,7 @@ from .._windows.pair import Pair
 from .._windows.planes import along
 
 # Small chunks are joined up to this size, which bounds the graph.
-CHUNK_BYTES = 1 << 25
+CHUNK_BYTES = 1 << 24
 
 
 class _Sliceable:

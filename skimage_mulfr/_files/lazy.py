@@ -3,7 +3,6 @@
 import math
 from importlib.util import find_spec
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -16,14 +15,17 @@ _ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
 LARGE_BYTES = 256 * 2**20
 
 
-def dask_array(path: StrPath) -> ModuleType:
-    """Import `dask.array` for the sake of `path`, or say how to get it."""
-    try:
-        import dask.array
-        import zarr  # noqa: F401
-    except ImportError as error:
-        raise FileError(path, "needs Dask and Zarr: pip install 'skimage-mulfr[dask]'") from error
-    return dask.array
+def in_chunks(array: Any, path: StrPath) -> Any:
+    """Return a Dask array that reads `array` in place, or say how to get Dask."""
+    _require_dask(path)
+    from .._executors.chunks import as_chunked
+
+    return as_chunked(array)
+
+
+def _require_dask(path: StrPath) -> None:
+    if not (find_spec("dask") and find_spec("zarr")):
+        raise FileError(path, "needs Dask and Zarr: pip install 'skimage-mulfr[dask]'")
 
 
 def is_large(nbytes: int) -> bool:
@@ -39,14 +41,7 @@ def computable(picture: Picture) -> Any:
         return np.asanyarray(pixels)
     if hasattr(pixels, "dask"):
         return pixels
-    dask_array(picture.name)
-    return _in_chunks(pixels)
-
-
-def _in_chunks(array: Any) -> Any:
-    from .._executors.chunks import as_chunked
-
-    return as_chunked(array)
+    return in_chunks(pixels, picture.name)
 
 
 def is_zarr(path: StrPath) -> bool:
@@ -64,13 +59,13 @@ def read_npy(path: Path, max_pixels: int) -> Picture:
         raise
     # Through Dask, not even the windows' features are all held at once.
     return _stored_array(
-        _in_chunks(array) if is_large(array.nbytes) and find_spec("dask") else array, path
+        in_chunks(array, path) if is_large(array.nbytes) and find_spec("zarr") else array, path
     )
 
 
 def read_zarr(path: Path, max_pixels: int) -> Picture:
     """Open a Zarr array. The limit applies to one chunk."""
-    dask_array(path)
+    _require_dask(path)
     import zarr
 
     array = zarr.open(path, mode="r")
@@ -79,7 +74,7 @@ def read_zarr(path: Path, max_pixels: int) -> Picture:
         example = f", such as {path / names[0]}" if names else ""
         raise FileError(path, f"is a Zarr group; name one of its arrays{example}")
     check_size(path, math.prod(array.chunks), max_pixels)
-    return _stored_array(_in_chunks(array), path)
+    return _stored_array(in_chunks(array, path), path)
 
 
 def _stored_array(array: Any, path: Path) -> Picture:

@@ -89,7 +89,14 @@ def derivative(job: Job, found: Measurement, verdict: Verdict, side: int) -> np.
         ]
         part, target = pair.cut(tile, halo), grad[pair.pixels(tile)]
         corner = [int(span.start > 0) for span in tile[1:]]
-        fill_tile(target, part, side, job.columns, passes, Nearby(slopes, near[2 + side], corner))
+        fill_tile(
+            target,
+            part,
+            side,
+            job.columns,
+            passes,
+            Nearby(slopes, near.y if side else near.x, corner),
+        )
 
     map_tasks(fill, pair.tiles(TILE_PIXELS * pair.channels), job.executor.workers)
     return grad

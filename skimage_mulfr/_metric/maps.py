@@ -23,19 +23,28 @@ def combine(found: Measurement, index: int, of_ref: Any, of_dist: Any) -> Any:
     """Return a mix of both images' centred features, for one column: shape (B, 1, *grid)."""
     centre = of_ref * found.moments.mean_x[:, index] + of_dist * found.moments.mean_y[:, index]
     x, y = (table[:, index : index + 1, ...] for table in (found.x, found.y))
-    return x * per_item(of_ref, x) + y * per_item(of_dist, x) - per_item(centre, x)
+    result = x * per_item(of_ref, x)
+    result += y * per_item(of_dist, x)
+    result -= per_item(centre, x)
+    return result
 
 
 def window_map(job: Job, found: Measurement, verdict: Verdict) -> Any:
     """Return the map with one value for each window, with axes (item, channel, *grid)."""
     xp, small, channels = job.executor.xp, job.executor.small_xp, job.pair.channels
+    factors = line_factors(verdict, small)
     errors: dict[int | None, Any] = {}
-    for index, column in enumerate(job.columns):
-        error = combine(found, index, *line_factors(verdict, small)) ** 2
-        errors[column.channel] = errors.get(column.channel, 0) + error
-    # A feature of a colour belongs to all channels alike.
-    mixed = errors.pop(None, 0) / channels
-    error = xp.concat([errors.get(channel, 0) + mixed for channel in range(channels)], axis=1)
+    for index, (_, channel) in enumerate(job.columns):
+        error = combine(found, index, *factors) ** 2
+        if channel in errors:
+            errors[channel] += error
+        else:
+            errors[channel] = error
+    if None in errors:
+        # A feature of a colour belongs to all channels alike.
+        mixed = errors.pop(None) / channels
+        errors = {channel: errors.get(channel, 0) + mixed for channel in range(channels)}
+    error = xp.concat(list(errors.values()), axis=1) if channels > 1 else errors[0]
 
     cost = channels * found.moments.weight[:, 0] / (verdict.spread * (1 + verdict.slope**2))
     # A flat pair's map holds its score.

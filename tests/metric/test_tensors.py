@@ -1,7 +1,9 @@
 """PyTorch, JAX and the array API standard. A library that is not installed is skipped."""
 
+import runpy
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import plain
@@ -187,3 +189,8 @@ def test_jax_jit_and_grad(jax):
     assert np.isnan(score(dist)).tolist() == [True] + [False] * 5
     with pytest.raises(ValueError, match="as a number"):
         jax.jit(lambda y: structural_rp2(y, y, **BATCH | {"data_range": "auto"}))(dist)
+
+
+def test_the_restoration_example_needs_its_l1_term(torch):
+    psnr = runpy.run_path(str(Path(__file__).parents[2] / "docs/examples/restore.py"))["psnr"]
+    assert psnr["R_p² alone"] < psnr["blurred"] < psnr["R_p² and L1"] - 3
