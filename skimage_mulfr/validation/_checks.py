@@ -21,8 +21,10 @@ def finite_array(values: ArrayLike, name: str) -> Array:
         raise ValueError(f"{name} must hold real numbers, not {array.dtype}.")
     if array.size == 0:
         raise ValueError(f"{name} is empty; it needs at least one value.")
-    if np.ma.is_masked(values) or not np.isfinite(array).all():
-        raise ValueError(f"{name} must be finite, but holds NaN, infinity or masked values.")
+    bad = np.ma.getmask(values) | ~np.isfinite(array)
+    if bad.any():
+        place = f" at index {np.argwhere(bad)[0].tolist()}" if array.ndim else ""
+        raise ValueError(f"{name} must be finite, but is NaN, infinite or masked{place}.")
     return array.astype(np.float64)
 
 

@@ -88,10 +88,5 @@ def closest_point(
             "the equations are smooth and independent, and that at the given point they change "
             "in a direction that has variance."
         )
-    distance = float(np.linalg.norm(found.offset))
-    # On an axis of symmetry the search can rest on a maximum; a nudge rolls it off.
-    nudge = 0.01 * distance * np.random.default_rng(0).normal(size=(1, d))
-    other, converged = projector.project(surface, found.offset + nudge)
-    if converged[0] and np.linalg.norm(other.offset) < distance * (1 - 1e-9) - found.slack[0]:
-        found = other
-    return ClosestPoint(projector.locate(found.offset)[0], float(np.linalg.norm(found.offset)))
+    found = projector.look_further(surface, found) or found
+    return ClosestPoint(projector.locate(found.offset)[0], float(found.distance[0]))

@@ -26,7 +26,8 @@ class ImplicitFit:
         The estimate, in the shape of `start`.
     covariance : (k, k) ndarray
         Its covariance to first order, for the noise as stated. If that is known only up to a
-        factor, multiply by ``chi_squared / df``.
+        factor, multiply by ``chi_squared / df``. It is too small when the noise is not small
+        beside the spread of the points.
     cross_covariance : (k, n, d) ndarray
         The covariance of each parameter with each observed coordinate.
     points : (n, d) ndarray
@@ -132,12 +133,13 @@ def fit_implicit(
         # The basis is scaled so that this step is in standard errors.
         step = -linear.columns.T @ residuals
         rounding = norm(state.slack) + norm(np.spacing(theta) / linear.steps)
-        if norm(step) <= max(1e-8, linear.error) * norm(residuals) + rounding:
-            break
-        moved = _descend(equations, projector, theta, state, linear.basis @ step)
-        if moved is not None:
+        settled = norm(step) <= max(1e-8, linear.error) * norm(residuals) + rounding
+        shift = linear.basis @ step
+        if not settled and (moved := _descend(equations, projector, theta, state, shift)):
             theta, state = moved
-        elif norm(step) < 0.05 * max(1, np.sqrt(np.mean(residuals**2))):
+        elif nearer := projector.look_further(partial(equations, theta), state):
+            state = nearer
+        elif settled or norm(step) < 0.05 * max(1, np.sqrt(np.mean(residuals**2))):
             break  # rounding hides what is left
         else:
             linear.require_full_rank()
@@ -155,7 +157,7 @@ def fit_implicit(
     # How the parameters follow each point's whitened noise.
     columns = linear.columns.reshape(len(observed), -1, theta.size)
     response = -linear.basis @ columns.mT @ state.normals
-    distances = norm(state.offset, axis=1)
+    distances = state.distance
     return ImplicitFit(
         parameters=theta.reshape(guess.shape),
         covariance=linear.basis @ linear.basis.T,
@@ -184,9 +186,16 @@ def _descend(
     distances = norm(state.residuals, axis=1)
     for halvings in range(tries):
         trial = theta + step / 2**halvings
-        found, converged = projector.project(partial(equations, trial))
+        surface = partial(equations, trial)
         # A full step gets the benefit of the doubt, as the sum is flat near its minimum.
-        doubt = 0 if halvings else 4 * norm(distances * state.slack)
-        if converged.all() and np.sum(found.residuals**2) < np.sum(distances**2) + doubt:
+        limit = np.sum(distances**2) + (0 if halvings else 4 * norm(distances * state.slack))
+        found, converged = projector.project(surface)
+        if not (converged.all() and np.sum(found.residuals**2) < limit):
+            # A fresh search can take a point to a farther part of the model, and that jump
+            # would hide the gain of a step however short. Following the points cannot.
+            followed, arrived = projector.project(surface, state.offset)
+            found = followed.where(arrived & (~converged | followed.nearer(found)), found)
+            converged |= arrived
+        if converged.all() and np.sum(found.residuals**2) < limit:
             return trial, found
     return None

@@ -50,7 +50,8 @@ def noise_blocks(covariance: ArrayLike, shape: tuple[int, ...], name: str) -> Ar
         per_point = f"a matrix for every point {(d, d)} or for each {(n, d, d)}, " if d > 1 else ""
         raise ValueError(
             f"{name} has shape {given.shape}. For data of shape {shape}, give one variance, "
-            f"{n} variances, {per_point}or the full matrix {(size, size)}."
+            f"{n} variances, {per_point}or the full matrix {(size, size)}. Variances that differ "
+            "between coordinates go on the diagonal of a matrix."
         )
     roots = square_root(blocks, name)
     if not roots.any():

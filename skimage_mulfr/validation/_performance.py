@@ -11,6 +11,8 @@ from .._model.intervals import check_probability
 from ._checks import whole_number
 
 _MOST_CASES = 10**10
+# The binomial quantile goes wrong once 1 − significance rounds to 1.
+_LEAST_SIGNIFICANCE = 1e-15
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,7 @@ def performance_sample_size(
     power : float, optional
         The least chance of establishing the claim at `true_share`.
     significance : float, optional
-        The largest p-value that establishes it.
+        The largest p-value that establishes it; at least 1e-15.
 
     Returns
     -------
@@ -106,7 +108,10 @@ def performance_sample_size(
     """
     null = check_probability(required_share, "required_share")
     check_probability(power, "power")
-    check_probability(significance, "significance")
+    if check_probability(significance, "significance") < _LEAST_SIGNIFICANCE:
+        raise ValueError(
+            f"significance must be at least {_LEAST_SIGNIFICANCE}, not {significance}."
+        )
     if not null < true_share <= 1:
         raise ValueError(
             f"true_share must be above required_share ({null}) and at most 1, not {true_share}: "

@@ -28,6 +28,10 @@ class Projection(NamedTuple):
     rounding: Array  # (n,): the least distance that float64 resolves
 
     @property
+    def distance(self) -> Array:
+        return norm(self.offset, axis=1)
+
+    @property
     def gap(self) -> Array:
         """The distances that are left to the surface, along the normals."""
         return apply(self.whiten, self.value)
@@ -49,7 +53,11 @@ class Projection(NamedTuple):
 
     def negligible(self, lengths: Array) -> Mask:
         """Tell which lengths are small enough to be left when a search stalls."""
-        return lengths <= TRUSTED * np.maximum(norm(self.offset, axis=1), 1) + self.rounding
+        return lengths <= TRUSTED * np.maximum(self.distance, 1) + self.rounding
+
+    def nearer(self, other: "Projection") -> Mask:
+        """Tell which points are nearer here than in `other`, by more than rounding."""
+        return self.distance < other.distance * (1 - 1e-9) - (self.slack + other.slack)
 
     def where(self, keep: Mask, other: "Projection") -> "Projection":
         pairs = zip(self, other, strict=True)
@@ -76,13 +84,13 @@ class Projector:
         landed = state.negligible(norm(state.gap, axis=1))
         pace = landed.astype(float)
         for _ in range(300):
-            slide, distance = state.slide, norm(state.offset, axis=1)
+            slide, distance = state.slide, state.distance
             left = norm(slide, axis=1)
             active = (left > 1e-8 * distance) & (pace * left > _EPS * distance + state.slack)
-            if not landed.all() or not active.any():
+            if not active.any():
                 break
             trial = self._land(func, state.offset + (active * pace)[:, None] * slide)
-            gain = distance - norm(trial.offset, axis=1)
+            gain = distance - trial.distance
             # Near the end the distance is flat to rounding, but the slide still shrinks.
             level = gain >= -(state.slack + trial.slack + 8 * _EPS * distance)
             shrunk = norm(trial.slide, axis=1) < left
@@ -95,6 +103,20 @@ class Projector:
             pace = np.where(better, np.minimum(secant, 4 * pace), pace / 8)
             state = trial.where(better, state)
         return state, landed & state.negligible(norm(state.slide, axis=1))
+
+    def look_further(self, func: Callable[[Array], Array], state: Projection) -> Projection | None:
+        """Search again from elsewhere; None if that brings no point nearer.
+
+        A point between two parts of the surface can reach the farther one, so it tries the
+        opposite side. On an axis of symmetry it can rest on a maximum; a nudge rolls it off.
+        """
+        noise = np.random.default_rng(0).normal(size=state.offset.shape)
+        nudge = 0.01 * state.distance[:, None] * noise
+        best = state
+        for side in (1, -1):
+            other, converged = self.project(func, side * state.offset + nudge)
+            best = other.where(converged & other.nearer(best), best)
+        return best if best.nearer(state).any() else None
 
     def _land(self, func: Callable[[Array], Array], offset: Array) -> Projection:
         """Go to the surface by damped Newton steps, until only rounding is left."""

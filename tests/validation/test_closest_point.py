@@ -33,6 +33,14 @@ def test_ellipse_matches_a_search_along_it(point, covariance):
     assert found.distance == pytest.approx(best.fun, rel=1e-8)
 
 
+@pytest.mark.parametrize("point", [(1.732, -0.0068), (-1.504, 0.0015), (-1.594, 0.0137)])
+def test_takes_the_nearer_of_two_facing_sides(point):
+    angles = np.linspace(0, 2 * np.pi, 100_000)
+    nearest = np.hypot(3 * np.cos(angles) - point[0], np.sin(angles) - point[1]).min()
+    found = closest_point(lambda x: (x[0] / 3) ** 2 + x[1] ** 2 - 1, point, 1.0)
+    assert found.distance == pytest.approx(nearest)
+
+
 def test_leaves_a_maximum_on_the_axis_of_symmetry():
     found = closest_point(lambda x: x[1] - x[0] ** 2, [0, 2], 1.0)
     assert_allclose(np.abs(found.point), [math.sqrt(1.5), 1.5], rtol=1e-6)
@@ -87,7 +95,7 @@ def test_no_answer_is_an_error(constraint, point):
         (lambda x: x[:, 0], [1, 2], 1, "gets one point"),
         (lambda x: [1, 2, 3], [1, 2], 1, "returned 3 numbers"),
         (np.sum, [[1, 2]], 1, "one point of shape"),
-        (np.sum, [1, np.nan], 1, "point must be finite"),
+        (np.sum, [1, np.nan], 1, r"point must be finite.* index \[1\]"),
         (np.sum, [1, 2], np.eye(3), "covariance has shape"),
         (np.sum, [1, 2], -1e-12, "semidefinite"),
         (np.sum, [1, 2], [[1, 2], [2, 1]], "semidefinite"),

@@ -3,7 +3,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.optimize import curve_fit, least_squares
+from scipy.optimize import curve_fit, elementwise, least_squares
 
 from skimage_mulfr import fit_mulfr
 from skimage_mulfr.validation import ConvergenceError, fit_implicit
@@ -53,6 +53,38 @@ def test_circle_is_the_geometric_fit_whatever_its_equation(start):
     fit = fit_implicit(circle, points, start, 0.05**2)
     assert_allclose(fit.parameters, best.x, atol=1e-6)
     assert_allclose(fit.distances, np.abs(best.fun), atol=1e-4)
+
+
+@pytest.mark.parametrize("inner", [(1.732, -0.0068), (-1.594, 0.0137), (1.6, 0.03)])
+def test_ellipse_with_a_point_between_its_sides(inner):
+    def ellipse(points, theta):
+        return np.sum(((points - theta[:2]) / theta[2:]) ** 2, axis=1) - 1
+
+    def distances(theta):
+        x, y = np.abs(points - theta[:2]).T
+        a, b = theta[2:]
+
+        def slope(t, x, y):
+            return (b * b - a * a) * np.sin(t) * np.cos(t) + a * x * np.sin(t) - b * y * np.cos(t)
+
+        # The nearest point lies in the point's own quadrant, where the slope has one root.
+        t = elementwise.find_root(slope, (0, np.pi / 2), args=(x, y)).x
+        return np.hypot(x - a * np.cos(t), y - b * np.sin(t))
+
+    angles = np.linspace(0.1, 6.2, 200)
+    outline = np.random.default_rng(0).normal(np.c_[3 * np.cos(angles), np.sin(angles)], 0.02)
+    points = np.vstack([outline, inner])
+    fit = fit_implicit(ellipse, points, [0, 0, 3, 1], 1.0)
+    assert_allclose(fit.distances, distances(fit.parameters), atol=1e-8)
+    assert_allclose(fit.parameters, least_squares(distances, fit.parameters).x, atol=1e-6)
+
+
+@pytest.mark.parametrize(("sigma", "share"), [(0.5, 0.79), (1, 0.44)])
+def test_first_order_variance_falls_short_as_documented(sigma, share):
+    points = noisy_line(5000, slope=1, sigma=sigma)
+    fit = fit_implicit(line, points, [1, 1], sigma**2)
+    full = fit_mulfr(*points.T).covariance
+    assert fit.covariance[1, 1] / full[1, 1] == pytest.approx(share, abs=0.03)
 
 
 def test_exact_x_is_weighted_regression():
@@ -148,6 +180,12 @@ def test_non_convergence():
         fit_implicit(circle, noisy_arc(), [0, 0, 1], 0.05**2, max_iterations=1)
     with pytest.raises(ConvergenceError, match="no nearest point"):
         fit_implicit(lambda p, t: np.sum(p**2, axis=1) - t, noisy_arc(), -1, 0.05**2)
+
+
+def test_error_names_the_point_without_a_projection():
+    points = np.vstack([noisy_arc(), [0, 0]])
+    with pytest.raises(ConvergenceError, match="point 30 has"):
+        fit_implicit(circle, points, [0, 0, 1], np.diag([0.01, 0.04]))
 
 
 @pytest.mark.parametrize("n", [2, 3, 30])

@@ -26,6 +26,7 @@ def test_pvalue_is_the_binomial_tail(passes):
         (0.95, 1, 0.99, 0.05),
         (0.01, 0.99, 0.8, 0.05),
         (0.5, 0.99, 0.9, 0.0625),
+        (0.5, 0.99, 0.9, 1e-15),
     ],
 )
 def test_sample_size_is_the_first_that_a_full_search_finds(required, true, power, level):
@@ -55,5 +56,7 @@ def test_bad_input():
         performance_test(9, 10, required_share=90)
     with pytest.raises(ValueError, match="above required_share"):
         performance_sample_size(required_share=0.9, true_share=0.9)
+    with pytest.raises(ValueError, match="significance must be at least"):
+        performance_sample_size(required_share=0.5, true_share=0.9, significance=1e-20)
     with pytest.raises(ValueError, match="Claim a lower share"):
         performance_sample_size(required_share=0.5, true_share=0.5 + 1e-9)
