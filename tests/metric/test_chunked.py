@@ -101,7 +101,7 @@ def test_a_cluster_that_loses_a_worker(tmp_path, cam):
 
     ref = da.from_array(cam, 150)
     dist = plain.posterize(ref).map_blocks(stall_once, meta=cam[:0, :0])
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
     with (
         LocalCluster(host="127.0.0.1", **options) as cluster,
         Client(cluster),
