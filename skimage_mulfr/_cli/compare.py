@@ -1,9 +1,9 @@
 """``skimage-mulfr compare``."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
 from typer import Argument, Option
 
 from . import options, streams
@@ -101,7 +101,7 @@ def compare(
         plan = make_plan(ref, dist or None, pairs, mask, file_filter(pattern))
         maps = {}
         if damage_map is not None:
-            from .._report.pictures import map_paths
+            from .._report.pictures import map_paths, write_map
 
             maps = map_paths(damage_map, plan.pairs)
         check_outputs(filter(None, [output, report, *maps.values()]), plan.inputs)
@@ -110,17 +110,14 @@ def compare(
             run = run_plan(
                 plan, settings, limits, allow_gain_shift, workers=workers, progress=advance
             )
-        _show(run, options.choose_format(output_format, output), output)
-        if report is not None:
-            run.write_report(report)
-        if run.summary["interrupted"]:
-            raise typer.Exit(streams.INTERRUPTED)
-        if maps:
-            from .._report.pictures import write_maps
 
-            write_maps(run, maps)
-    if not run.passed:
-        raise typer.Exit(streams.ERROR if run.errors else streams.BELOW_THRESHOLD)
+    interrupted, failures = run.summary["interrupted"], run.summary["failures"]
+    writers = [partial(_show, run, options.choose_format(output_format, output), output)]
+    if report is not None:
+        writers.append(partial(run.write_report, report))
+    if maps and not interrupted:
+        writers += [partial(write_map, run, i, maps[pair]) for i, pair in enumerate(run._pairs)]
+    streams.finish(writers, run.errors, interrupted=interrupted, failures=failures)
 
 
 def _show(run: "Evaluation", output_format: Format, output: Path | None) -> None:
@@ -140,6 +137,3 @@ def _show(run: "Evaluation", output_format: Format, output: Path | None) -> None
         streams.deliver(run.to_csv() if output_format is Format.csv else run.to_json(), output)
         for note in notes:
             streams.tell("note", note)
-    for failure in run.summary["failures"]:
-        streams.tell("failed", f"{failure['dist']}: {'; '.join(failure['reasons'])}")
-    streams.tell_errors(run.errors)

@@ -1,5 +1,6 @@
 """``skimage-mulfr correlate``."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -38,7 +39,7 @@ def correlate(
 
         from .._pipeline.correlate import correlate_plan, rated_plan
         from .._pipeline.settings import Settings
-        from .._report.output import check_outputs, write_whole
+        from .._report.output import check_outputs
 
         chosen = options.given(
             data_range=options.parse_data_range(data_range),
@@ -49,15 +50,23 @@ def correlate(
         check_outputs(filter(None, [output, plot]), plan.inputs)
         with streams.progress(len(plan.pairs)) as advance:
             result = correlate_plan(plan, settings, workers=workers, progress=advance)
-        chosen_format = options.choose_format(output_format, output)
-        streams.deliver(_render(result, chosen_format, for_stdout=output is None), output)
-        streams.tell_errors(result.errors)
-        if plot is not None and result.results:
-            from .._report.charts import render
 
-            write_whole(plot, render(result._draw_all, (10, 7.5), plot_format))
-    if result.errors:
-        raise typer.Exit(streams.ERROR)
+    chosen_format = options.choose_format(output_format, output)
+    writers = [partial(_show, result, chosen_format, output)]
+    if plot is not None and result.results:
+        writers.append(partial(_write_plot, result, plot, plot_format))
+    streams.finish(writers, result.errors, interrupted=result.interrupted)
+
+
+def _write_plot(result: "Correlation", path: Path, plot_format: str) -> None:
+    from .._report.charts import render
+    from .._report.output import write_whole
+
+    write_whole(path, render(result._draw_all, (10, 7.5), plot_format))
+
+
+def _show(result: "Correlation", output_format: Format, output: Path | None) -> None:
+    streams.deliver(_render(result, output_format, for_stdout=output is None), output)
 
 
 def _render(result: "Correlation", output_format: Format, *, for_stdout: bool) -> str:

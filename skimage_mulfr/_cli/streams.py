@@ -1,11 +1,12 @@
 """Results go to stdout or a file; progress and problems go to stderr."""
 
 import os
+import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import typer
 
@@ -16,10 +17,37 @@ BELOW_THRESHOLD = 1
 ERROR = 2
 INTERRUPTED = 130
 
+# The library's advice names its keywords, as in "pass channel_axis=2".
+_KEYWORD = re.compile(
+    r'(?<= )(channel_axis|batch_axis|nan_policy)(?:="?(-?\w+)"?)?(?=[ ,;]|\.\s|\.$)'
+)
+
 
 def tell(kind: str, message: object) -> None:
-    """Write one line to stderr."""
-    print(f"{kind}: {printable(message)}", file=sys.stderr)
+    """Write one line to stderr. If that fails, there is nowhere to say so."""
+    with suppress(OSError):
+        _write(sys.stderr, f"{kind}: {printable(message)}\n")
+
+
+def _tell_error(message: object) -> None:
+    def as_option(match: re.Match[str]) -> str:
+        return f"--{match[1].replace('_', '-')} {match[2] or ''}".strip()
+
+    tell("error", _KEYWORD.sub(as_option, str(message)))
+
+
+def _write(stream: TextIO | None, text: str) -> None:
+    if stream is None:  # The command was started with it closed.
+        return
+    encoding = stream.encoding or "utf-8"
+    try:
+        stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
+        stream.flush()
+    except OSError as error:
+        # Or Python would try the text again at exit, and change the exit status.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if not isinstance(error, BrokenPipeError):  # After "| head", nobody wants the rest.
+            raise OSError(error.errno, error.strerror, stream.name) from error
 
 
 @contextmanager
@@ -27,29 +55,49 @@ def plain_errors() -> Iterator[None]:
     """End with one line, not a traceback, for what the user can put right."""
     try:
         yield
-    except (OSError, ValueError) as error:
-        named = isinstance(error, OSError) and error.filename
-        tell("error", f"{error.filename}: {error.strerror}" if named else error)  # type: ignore[union-attr]
+    except (OSError, ValueError, MemoryError) as error:
+        if isinstance(error, OSError) and error.filename:
+            _tell_error(f"{error.filename}: {error.strerror}")
+        else:
+            _tell_error("out of memory" if isinstance(error, MemoryError) else error)
         raise typer.Exit(ERROR) from None
+
+
+def finish(
+    writers: Iterable[Callable[[], Any]],
+    errors: Sequence[dict[str, Any]],
+    *,
+    interrupted: bool,
+    failures: Sequence[dict[str, Any]] = (),
+) -> None:
+    """Write every output, even if another fails; then list the problems and set the exit status."""
+    status = ERROR if errors else BELOW_THRESHOLD if failures else 0
+    for write in writers:
+        try:
+            with plain_errors():
+                write()
+        except typer.Exit:
+            status = ERROR
+    for failure in failures:
+        tell("failed", f"{failure['dist']}: {'; '.join(failure['reasons'])}")
+    # A bad reference is the same error for every method.
+    for message in dict.fromkeys(error["message"] for error in errors):
+        _tell_error(message)
+    raise typer.Exit(INTERRUPTED if interrupted else status)
 
 
 def deliver(text: str, output: Path | None) -> None:
     """Write the results to `output`, or to stdout if there is none."""
-    if output is not None:
+    if output is None:
+        _write(sys.stdout, text)
+    else:
         write_whole(output, text.encode())
-        return
-    encoding = sys.stdout.encoding or "utf-8"
-    try:
-        sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
-        sys.stdout.flush()
-    except BrokenPipeError:  # As after "| head". The report and the exit status are still due.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @contextmanager
 def progress(total: int) -> Iterator[Callable[[int], Any] | None]:
     """Yield a function that advances a progress bar, or None if stderr is not a terminal."""
-    if not sys.stderr.isatty():
+    if not (sys.stderr and sys.stderr.isatty()):
         yield None
         return
     from rich.console import Console
@@ -59,9 +107,3 @@ def progress(total: int) -> Iterator[Callable[[int], Any] | None]:
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("Scoring", total=total)
         yield lambda pairs: bar.advance(task, pairs)
-
-
-def tell_errors(errors: Sequence[dict[str, Any]]) -> None:
-    """Write each error once; a bad reference is the same error for every method."""
-    for message in dict.fromkeys(error["message"] for error in errors):
-        tell("error", message)

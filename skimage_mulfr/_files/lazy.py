@@ -23,8 +23,12 @@ def in_chunks(array: Any, path: StrPath) -> Any:
     return as_chunked(array)
 
 
+def _has_dask() -> bool:
+    return bool(find_spec("dask") and find_spec("zarr"))
+
+
 def _require_dask(path: StrPath) -> None:
-    if not (find_spec("dask") and find_spec("zarr")):
+    if not _has_dask():
         raise FileError(path, "needs Dask and Zarr: pip install 'skimage-mulfr[dask]'")
 
 
@@ -57,10 +61,12 @@ def read_npy(path: Path, max_pixels: int) -> Picture:
         if "Python objects" in str(error):
             raise FileError(path, "holds pickled Python objects, which are never loaded") from error
         raise
-    # Through Dask, not even the windows' features are all held at once.
-    return _stored_array(
-        in_chunks(array, path) if is_large(array.nbytes) and find_spec("zarr") else array, path
-    )
+    return _stored_array(from_disk(array, path), path)
+
+
+def from_disk(mapped: np.ndarray, path: Path) -> Any:
+    """Read a large memory map through Dask, so that not even its windows are all held at once."""
+    return in_chunks(mapped, path) if is_large(mapped.nbytes) and _has_dask() else mapped
 
 
 def read_zarr(path: Path, max_pixels: int) -> Picture:

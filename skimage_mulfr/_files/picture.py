@@ -14,6 +14,8 @@ Alpha = Literal["straight", "premultiplied"]
 # An A3 page scanned at 1200 dpi has 278 million.
 MAX_PIXELS = 500_000_000
 
+NO_MEMORY = "too large for the memory available"
+
 
 class FileError(ValueError):
     """An input that cannot be used. The message is one line: the file, then the cause."""
@@ -34,7 +36,7 @@ def blame(path: StrPath, cause: str) -> Iterator[None]:
     except FileError:
         raise
     except MemoryError as error:
-        raise FileError(path, "too large for the memory available") from error
+        raise FileError(path, NO_MEMORY) from error
     except Exception as error:  # Decoders raise anything from IndexError to struct.error.
         if isinstance(error, OSError) and error.errno:
             raise FileError(path, str(error.strerror).lower()) from error

@@ -67,7 +67,7 @@ def read_pairs_table(path: StrPath, required: Sequence[str] = ("ref", "dist")) -
     with blame(path, "is not UTF-8 text; save it as CSV UTF-8"):
         text = path.read_text(encoding="utf-8-sig")
     delimiter, header, records = _find_header(text, path, required)
-    columns = _column_names(header, required)
+    columns = column_names(header, required)
     if repeated := sorted({name for name in columns if name and columns.count(name) > 1}):
         raise FileError(path, f"has more than one column named {', '.join(repeated)}")
     rows: list[Row] = []
@@ -107,7 +107,7 @@ def _find_header(
         records = _records(text, delimiter, path)
         with suppress(FileError):  # Quotes may not balance under the wrong delimiter.
             for _, record in islice(records, _ROWS_ABOVE_HEADER + 1):
-                present = [name for name in required if name in _column_names(record, required)]
+                present = [name for name in required if name in column_names(record, required)]
                 if len(present) == len(required):
                     return delimiter, record, records
                 closest = max(closest, present, key=len)
@@ -116,7 +116,8 @@ def _find_header(
     raise FileError(path, f"{cause}; the header row needs {', '.join(required)}")
 
 
-def _column_names(header: list[str], required: Sequence[str]) -> list[str]:
+def column_names(header: list[str], required: Sequence[str]) -> list[str]:
+    """Spell known and `required` columns our way, and leave the others as they are."""
     known = {*KNOWN_COLUMNS, *required}
     keys = (re.sub(r"[\s-]+", "_", name.lower()) for name in header)
     return [key if key in known else name for key, name in zip(keys, header, strict=True)]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .layout import cmyk_to_rgb, make_picture
-from .lazy import is_large
+from .lazy import from_disk, is_large
 from .picture import Alpha, FileError, Picture, check_size
 from .tiles import lazy_pages
 
@@ -74,7 +74,8 @@ def _load(tiff: Any, path: Path, max_pixels: int) -> tuple[Any, str, Any]:
     large = complete and is_large(nbytes)
     samples: Any
     if large and offset is not None:
-        samples = np.memmap(path, tiff.byteorder + page.dtype.char, "r", offset, shape)
+        mapped = np.memmap(path, tiff.byteorder + page.dtype.char, "r", offset, shape)
+        samples = from_disk(mapped, path)
     elif large and all(_is_lazy(p, tiff) for p in pages) and find_spec("dask"):
         check_size(path, page.tilelength * page.tilewidth, max_pixels)
         samples = lazy_pages(path, pages)

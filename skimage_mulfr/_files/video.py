@@ -55,7 +55,7 @@ def paired_frames(
                 theirs, ours = (_RANGE_NAMES[value] for value in ranges)
                 raise FileError(dist, f"has {ours} colour range, but {ref} has {theirs} range")
             if rgb:
-                yield _align(first.rgb(a, b), second.rgb(b, a), limited=False)
+                yield _align(first.rgb(a, b, _depth(a)), second.rgb(b, a, _depth(a)), limited=False)
             else:
                 yield _align(first.luma(a), second.luma(b), ranges[0] == _LIMITED_RANGE)
     if first.count != second.count:
@@ -131,7 +131,9 @@ class _Video:
     def luma(self, frame: Any) -> Picture:
         """The stored plane. Converting to grey would stretch a limited range and round."""
         if _is_rgb(frame):
-            raise FileError(self.path, "is coded as RGB and has no luma plane; compare it as RGB")
+            raise FileError(
+                self.path, "is coded as RGB and has no luma plane; use --rgb (rgb=True in Python)"
+            )
         depth = _depth(frame)
         planar = frame.format.name.startswith(("yuv", "gray", "nv"))
         if not planar or frame.format.is_big_endian:
@@ -141,13 +143,18 @@ class _Video:
         rows = np.frombuffer(plane, np.uint8 if depth == 8 else "<u2").reshape(plane.height, -1)
         return self._picture(rows[:, : plane.width, None], depth)
 
-    def rgb(self, frame: Any, other: Any) -> Picture:
-        """Both frames get one depth; one without a matrix takes its partner's."""
+    def rgb(self, frame: Any, other: Any, depth: int) -> Picture:
+        """RGB on the scale of `depth`. A frame without a matrix takes its partner's."""
         if frame.colorspace == _UNSPECIFIED_MATRIX and not _is_rgb(other):
             frame.colorspace = other.colorspace
-        deep = max(_depth(frame), _depth(other)) > 8
-        frame = self._convert(frame, "rgb48le" if deep else "rgb24", dst_color_range=_FULL_RANGE)
-        return self._picture(frame.to_ndarray(), 16 if deep else 8)
+        if max(_depth(frame), _depth(other)) == 8:
+            return self._picture(self._convert(frame, "rgb24", _FULL_RANGE).to_ndarray(), 8)
+        if not _is_rgb(frame):
+            # FFmpeg has a coarser route to RGB from 8 bits, so both frames start from one format.
+            frame = self._convert(frame, "yuv444p16le", _colour_range(frame))
+        pixels = self._convert(frame, "rgb48le", _FULL_RANGE).to_ndarray()
+        picture = self._picture(pixels / np.float32(65535 / (2**depth - 1)), depth)
+        return replace(picture, bit_depth=depth)
 
     def _convert(self, frame: Any, layout: str, dst_color_range: int) -> Any:
         ranges = {"src_color_range": _colour_range(frame), "dst_color_range": dst_color_range}

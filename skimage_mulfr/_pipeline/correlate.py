@@ -36,11 +36,14 @@ class Correlation:
         The rows, as from `evaluate`, with ``perceptual``, ``ssim`` and ``score``.
     errors : list of dict
         Whatever could not be scored.
+    interrupted : bool
+        Whether Ctrl-C ended the scoring early.
     """
 
     statistics: list[dict[str, Any]]
     results: list[Row]
     errors: list[dict[str, Any]]
+    interrupted: bool
 
     def plot(self, metric: str = "rp2", *, ax: "Axes | None" = None, legend: bool = True) -> "Axes":
         """Draw the scores against one metric, with the fitted curve, and return the axes."""
@@ -123,9 +126,7 @@ def rated_plan(pairs: Any) -> Plan:
     plan = Plan()
     plan.add_table(pairs, numbers=["score"])
     for pair in plan.pairs:
-        kind = next(
-            (cell for key, cell in pair.columns.items() if str(key).lower() == "kind"), None
-        )
+        kind = next((cell for key, cell in pair.columns.items() if key.lower() == "kind"), None)
         pair.columns["kind"] = None if kind in (None, "") else str(kind)
     return plan
 
@@ -143,7 +144,7 @@ def correlate_plan(plan: Plan, settings: Settings, **how: Any) -> Correlation:
             size = {"pairs": len(rows), "groups": len(set(groups))}
             found = agreement(*_columns(rows, metric), groups)
             statistics.append({"kind": kind, "metric": metric, **size, **found})
-    return Correlation(statistics, run.results, run.errors)
+    return Correlation(statistics, run.results, run.errors, run.summary["interrupted"])
 
 
 def _usable(rows: Sequence[Row], metric: str) -> list[Row]:

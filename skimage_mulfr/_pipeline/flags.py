@@ -59,7 +59,7 @@ def _is_flat(frame: Frame, details: Rp2Details) -> bool:
     if not details.pixel_std.any():
         return True
     # A few stars on black have a tiny spread too, but losing them is damage.
-    job = frame.checked()
+    job = frame.checked(data_range=scale)
     for channel in range(job.pair.channels):
         own = np.s_[:, channel : channel + 1]
         pair = job.pair._replace(ref=job.pair.ref[own], dist=job.pair.dist[own])

@@ -15,6 +15,7 @@ from .._files.read import read_image, read_mask
 from .._files.video import is_video, paired_frames
 from .._metric.details import Rp2Details, rp2_details
 from .._metric.inputs import Job, check_inputs
+from .alpha import seeing_alpha
 from .plan import Pair, Source
 from .settings import Settings
 
@@ -27,16 +28,28 @@ class Frame:
     dist: Any
     options: dict[str, Any]
     index: int | None = None
+    has_alpha: bool = False
+
+    @property
+    def extent(self) -> list[int]:
+        """The shape without the channels."""
+        return [n for axis, n in enumerate(self.ref.shape) if axis != self.options["channel_axis"]]
 
     def details(self, **changes: Any) -> Rp2Details:
         """Return `rp2_details` of the frame."""
-        return rp2_details(self.ref, self.dist, **(self.options | changes))
+        return rp2_details(self.ref, self.dist, **self._options(changes))
 
-    def checked(self, batch_axis: int | None = None) -> Job:
+    def checked(self, **changes: Any) -> Job:
         """Return the arrays as the metric sees them, without scoring them."""
-        options = {key: value for key, value in self.options.items() if key != "symmetric"}
-        options |= {"batch_axis": batch_axis, "win_size": None, "workers": None, "on_host": True}
+        options = self._options({"win_size": None, "workers": None, "on_host": True} | changes)
+        del options["symmetric"]
         return check_inputs(self.ref, self.dist, **options)
+
+    def _options(self, changes: dict[str, Any]) -> dict[str, Any]:
+        options = self.options | changes
+        if self.has_alpha:
+            options["features"] = seeing_alpha(options["features"])
+        return options
 
 
 class Reference:
@@ -99,13 +112,26 @@ def _frame(aligned: AlignedPair, pair: Pair, settings: Settings, mask: Any) -> F
         "nan_policy": settings.nan_policy,
         "symmetric": settings.symmetric,
     }
-    return Frame(aligned.ref, aligned.dist, options)
+    if isinstance(pair.mask, Path):
+        _check_mask_size(mask, aligned, pair)
+    return Frame(aligned.ref, aligned.dist, options, has_alpha=aligned.has_alpha)
+
+
+def _check_mask_size(mask: Any, aligned: AlignedPair, pair: Pair) -> None:
+    """The metric checks this too, but cannot name the mask's file."""
+    shared, own = (
+        tuple(n for axis, n in enumerate(aligned.ref.shape) if axis not in without)
+        for without in ((aligned.channel_axis, aligned.batch_axis), (aligned.channel_axis,))
+    )
+    if mask.shape not in (shared, own):
+        cause = f"size mismatch: the mask has shape {mask.shape}, but {pair.ref.name} has {shared}"
+        raise FileError(pair.mask, cause)
 
 
 def _items(batch: Frame, axis: int) -> Generator[Frame, None, None]:
     options = dict(batch.options)
     # One data range serves every item.
-    options["data_range"] = batch.checked(axis).pair.data_range
+    options["data_range"] = batch.checked(batch_axis=axis).pair.data_range
     mask, channel_axis = options["mask"], options["channel_axis"]
     own_masks = np.ndim(mask) == batch.ref.ndim - (channel_axis is not None)
     mask_axis = axis
@@ -118,9 +144,8 @@ def _items(batch: Frame, axis: int) -> Generator[Frame, None, None]:
 
     for index in range(batch.ref.shape[axis]):
         own = {"mask": item(mask, mask_axis, index)} if own_masks else {}
-        yield Frame(
-            item(batch.ref, axis, index), item(batch.dist, axis, index), options | own, index
-        )
+        ref, dist = item(batch.ref, axis, index), item(batch.dist, axis, index)
+        yield replace(batch, ref=ref, dist=dist, options=options | own, index=index)
 
 
 def _read(source: Source, settings: Settings) -> Picture:

@@ -10,7 +10,7 @@ from typing import Any
 
 from .._files.pairing import Accept, Folder, is_folder, is_media, pair_name, pair_paths
 from .._files.picture import FileError
-from .._files.table import KNOWN_COLUMNS, read_pairs_table
+from .._files.table import KNOWN_COLUMNS, column_names, read_pairs_table
 from .rows import MEASURED, error_entry
 
 # The method of pairs for which the user names none.
@@ -85,8 +85,12 @@ class Plan:
             self._add(ref, dist, cells | {"mask": row.path("mask")})
 
     def _add_record(self, record: Mapping[str, Any], index: int, numbers: Sequence[str]) -> None:
+        if not hasattr(record, "items"):
+            raise ValueError(f"Row {index} of pairs is no dictionary with 'ref' and 'dist'.")
+        names = column_names([str(key) for key, _ in record.items()], numbers)
         cells: dict[str, Any] = {
-            key: None if _is_blank(value) else value for key, value in record.items()
+            name: None if _is_blank(value) else value
+            for name, (_, value) in zip(names, record.items(), strict=True)
         }
         for key in ("ref", "dist", *numbers):
             if cells.get(key) is None:

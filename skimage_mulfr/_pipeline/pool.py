@@ -14,6 +14,11 @@ WORST_FRAMES = 5
 _AVERAGED = ("rp2", "rp2_low", "rp2_high", "ssim", "perceptual", "mse")
 
 
+def psnr(mean_squared_error: float, data_range: float) -> float:
+    """Return the peak signal-to-noise ratio in dB, which is infinite if there is no error."""
+    return 20 * math.log10(data_range / mean_squared_error**0.5) if mean_squared_error else math.inf
+
+
 class FramePool:
     """Running totals over frames. Only the curve grows: one number a frame, None if it is flat."""
 
@@ -47,9 +52,7 @@ class FramePool:
         for key, total in self._totals.items():
             row[key] = None if math.isnan(total) else total / self._count
         # From the mean error, since one perfect frame would make a mean of decibels infinite.
-        row["psnr"] = (
-            10 * math.log10(row["data_range"] ** 2 / row["mse"]) if row["mse"] else math.inf
-        )
+        row["psnr"] = psnr(row["mse"], row["data_range"])
         scored = ((score, index) for index, score in enumerate(self.curve) if score is not None)
         worst = heapq.nsmallest(WORST_FRAMES, scored)
         return row | {

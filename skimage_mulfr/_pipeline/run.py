@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from .._files.picture import FileError
+from .._files.picture import NO_MEMORY, FileError
 from .load import Reference
 from .plan import Pair
 from .rows import Row
@@ -108,5 +108,7 @@ def _score_task(pairs: list[Pair], *arguments: Any) -> list[Outcome]:
 def _explain(pair: Pair, error: Exception) -> str:
     if isinstance(error, FileError):
         return str(error)
+    if isinstance(error, MemoryError):
+        return str(FileError(pair.dist.name, NO_MEMORY))
     cause = str(error) if isinstance(error, ValueError) else f"{type(error).__name__}: {error}"
     return str(FileError(pair.dist.name, cause))

@@ -6,10 +6,11 @@ from concurrent.futures import CancelledError
 from contextlib import closing, suppress
 from pathlib import Path
 
+from .alpha import ERROR_FACTOR
 from .flags import check_frame
 from .load import Frame, Reference, frames
 from .plan import Pair
-from .pool import FramePool
+from .pool import FramePool, psnr
 from .resample import CONFIDENCE_LEVEL
 from .rows import Row
 from .settings import Settings
@@ -38,9 +39,8 @@ def score_pair(
     if not pool.curve:
         raise ValueError("there are no frames to compare")
 
-    path, channel_axis = pair.dist.value, frame.options["channel_axis"]
+    path = pair.dist.value
     size = path.stat().st_size if isinstance(path, Path) and path.is_file() else None
-    extent = [n for axis, n in enumerate(frame.ref.shape) if axis != channel_axis]
     values = measured if frame.index is None else pool.result()
     del values["mse"]
     return {
@@ -50,7 +50,7 @@ def score_pair(
         "group": pair.group,
         **values,
         "bytes": size,
-        "bpp": None if size is None else 8 * size / (math.prod(extent) * len(pool.curve)),
+        "bpp": None if size is None else 8 * size / (math.prod(frame.extent) * len(pool.curve)),
         **pair.columns,
     }
 
@@ -60,11 +60,14 @@ def _measure(frame: Frame, settings: Settings, workers: int | None) -> Row:
     row: Row = {"rp2": float(details.score), "rp2_low": None, "rp2_high": None}
     with suppress(ValueError):  # The image is too small for an interval.
         row["rp2_low"], row["rp2_high"] = map(float, details.confidence_interval(CONFIDENCE_LEVEL))
-    row |= {"psnr": float(details.psnr), "mse": float(details.mean_squared_error)}
+    factor = ERROR_FACTOR if frame.has_alpha else 1
+    error = factor * float(details.mean_squared_error)
+    row |= {"psnr": psnr(error, details.data_range), "mse": error}
     if settings.ssim:
         from .ssim import frame_ssim  # Spares other runs the import of scikit-image.
 
-        row["ssim"] = frame_ssim(frame, details)
+        ssim = frame_ssim(frame, details.data_range)
+        row["ssim"] = None if ssim is None else ssim - (factor - 1) * (1 - ssim)
     if settings.perceptual:
         row["perceptual"] = float(frame.details(features="perceptual", workers=workers).score)
     return row | check_frame(frame, details) | {"data_range": float(details.data_range)}

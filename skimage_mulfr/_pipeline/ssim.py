@@ -1,36 +1,46 @@
 """scikit-image's SSIM over the pixels that the score used."""
 
-from typing import Any
+from collections.abc import Iterator, Sequence
+from itertools import product
 
 import numpy as np
 from scipy import ndimage
 from skimage.metrics import structural_similarity
 
-from .._metric.details import Rp2Details
 from .load import Frame
 
 WINDOW = 7  # scikit-image's default
 
+# scikit-image needs over 100 bytes a pixel, so it gets one block at a time.
+BLOCK_PIXELS = 2**22
 
-def frame_ssim(frame: Frame, details: Rp2Details) -> float | None:
+
+def frame_ssim(frame: Frame, data_range: float) -> float | None:
     """Return the mean SSIM of the windows with no invalid pixel, or None if there is none."""
-    # Channels, and axes too short for SSIM's window, are taken plane by plane.
-    shape, channel_axis = frame.ref.shape, frame.options["channel_axis"]
-    across = [axis for axis, n in enumerate(shape) if axis == channel_axis or n < WINDOW]
-    plane = [n for axis, n in enumerate(shape) if axis not in across]
-    if not plane:
-        return None
+    job = frame.checked(data_range=data_range)
+    pair, valid = job.pair, job.pair.valid(job.executor.xp)
+    total, count = 0.0, 0
+    for block, channel in product(_blocks(pair.dist.shape[2:]), range(pair.channels)):
+        ref, dist = (np.asarray(image[0, channel, *block]) for image in (pair.ref, pair.dist))
+        counted = np.ones(ref.shape, bool) if valid is None else np.asarray(valid[0, 0, *block])
+        if not counted.all():  # The filters would carry a NaN along its whole row.
+            ref, dist = np.where(counted, ref, 0), np.where(counted, dist, 0)
+        _, local = structural_similarity(
+            ref, dist, data_range=data_range, win_size=WINDOW, full=True
+        )
+        whole = ndimage.minimum_filter(counted, WINDOW, mode="constant")
+        total += float(local.sum(where=whole, dtype=float))
+        count += int(np.count_nonzero(whole))
+    return total / count if count else None
 
-    def planes(image: Any) -> np.ndarray:
-        return np.moveaxis(np.asarray(image), across, range(len(across))).reshape(-1, *plane)
 
-    ref, dist = planes(frame.ref), planes(frame.dist)
-    options = {"data_range": details.data_range, "channel_axis": 0, "win_size": WINDOW}
-    valid = ~np.isnan(planes(details.map))
-    if valid.all():
-        return float(structural_similarity(ref, dist, **options))
-    # The filters would carry a NaN along its whole row.
-    ref, dist = np.where(valid, ref, 0), np.where(valid, dist, 0)
-    _, local = structural_similarity(ref, dist, full=True, **options)
-    whole = ndimage.minimum_filter(valid, (1, *[WINDOW] * len(plane)), mode="constant")
-    return float(local[whole].mean(dtype=float)) if whole.any() else None
+def _blocks(shape: Sequence[int]) -> Iterator[tuple[int | slice, ...]]:
+    """Blocks that hold each window once. Axes too short for one are taken plane by plane."""
+    if long := sum(n >= WINDOW for n in shape):
+        side = round(BLOCK_PIXELS ** (1 / long))
+        along: list[Sequence[int | slice]] = [
+            [slice(start, start + side + WINDOW - 1) for start in range(0, n - WINDOW + 1, side)]
+            or range(n)
+            for n in shape
+        ]
+        yield from product(*along)

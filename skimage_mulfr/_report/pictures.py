@@ -1,7 +1,9 @@
 """Reference, output and damage map as pictures."""
 
 import io
+import math
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +25,9 @@ if TYPE_CHECKING:
 PANEL = 560
 CLOSE_UP = (200, 360)
 
+# A larger map skips pixels, as no viewer would open it.
+MAP_PIXELS = 2**26
+
 _MAP_FORMATS = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp")
 
 
@@ -36,17 +41,14 @@ def side_by_side(frame: Frame, details: Rp2Details) -> list[dict[str, Any]]:
     """Return views of a pair, each with three PNG panels. Only the pixels shown are loaded."""
     channel_axis = frame.options["channel_axis"]
     local, slab = worst_plane(details.window_map, channel_axis)
-    spatial = [n for axis, n in enumerate(frame.ref.shape) if axis != channel_axis]
-    # A signal is a picture of one row.
-    shape, window = (1, *spatial)[-2:], (1, *details.window)[-2:]
-    depths = zip(slab, details.window, spatial, strict=False)
-    plane = tuple((i * size + min((i + 1) * size, n) - 1) // 2 for i, size, n in depths)
+    shape, window = _in_plane(frame.extent), _in_plane(details.window)
+    rows, columns = _worst_region(local, window, shape)
+    plane = _worst_in_slab(frame, slab, details.window, (rows, columns))
 
     # Skipping rows first keeps the cost of a huge scan down; Pillow filters the rest.
     step = max(1, max(shape) // (4 * PANEL))
     regions = [(np.s_[::step, ::step], f", plane {', '.join(map(str, plane))}" if plane else "")]
     if max(shape) > PANEL:
-        rows, columns = _worst_region(local, window, shape)
         regions.append(((rows, columns), f", close up from x={columns.start}, y={rows.start}"))
 
     shown = _cut(frame.ref, channel_axis, plane, regions[0][0])
@@ -59,16 +61,48 @@ def side_by_side(frame: Frame, details: Rp2Details) -> list[dict[str, Any]]:
 
     views = []
     for region, note in regions:
-        cells = (np.arange(n)[s] // size for n, s, size in zip(shape, region, window, strict=True))
         panels = {
             "Reference": _to_bytes(_cut(frame.ref, channel_axis, plane, region), black, white),
             "Output": _to_bytes(_cut(frame.dist, channel_axis, plane, region), black, white),
-            "Damage": coloured(local[np.ix_(*cells)]),
+            "Damage": _damage(local, window, shape, region),
         }
         captions = (name + note + (levels if name != "Damage" else "") for name in panels)
         encoded = dict(zip(captions, map(_png, panels.values()), strict=True))
         views.append({"panels": encoded, "small": max(shape) < PANEL // 3})
     return views
+
+
+def _worst_in_slab(
+    frame: Frame, slab: Sequence[int], window: Sequence[int], region: Any
+) -> tuple[int, ...]:
+    """Of the planes that one layer of windows spans, the one that differs most in `region`."""
+
+    def error(plane: tuple[int, ...]) -> float:
+        axis, mask = frame.options["channel_axis"], frame.options["mask"]
+        ref, dist = (_cut(image, axis, plane, region) for image in (frame.ref, frame.dist))
+        valid = True if mask is None else _cut(mask, None, plane, region) != 0
+        with np.errstate(all="ignore"):  # Pixels that are left out may hold anything.
+            return float(np.nansum((ref.astype(float) - dist) ** 2, where=valid))
+
+    spans = zip(slab, window, frame.extent, strict=False)
+    return max(product(*(range(n)[i * size :][:size] for i, size, n in spans)), key=error)
+
+
+def _in_plane(sizes: Sequence[int]) -> tuple[int, ...]:
+    """The sizes down and across. A signal is a picture of one row."""
+    return (1, *sizes)[-2:]
+
+
+def _damage(
+    local: np.ndarray, window: Sequence[int], shape: Sequence[int], region: Sequence[slice]
+) -> np.ndarray:
+    """The colours of a region of pixels, from the scores of their windows."""
+    rows, columns = (
+        np.unique(np.arange(n)[part] // size, return_inverse=True)
+        for n, part, size in zip(shape, region, window, strict=True)
+    )
+    colours = coloured(local[np.ix_(rows[0], columns[0])])
+    return colours.take(rows[1], axis=0).take(columns[1], axis=1)
 
 
 def _cut(image: Any, channel_axis: int | None, plane: tuple[int, ...], region: Any) -> np.ndarray:
@@ -139,9 +173,11 @@ def map_paths(target: Path, pairs: Sequence[Pair]) -> dict[Pair, Path]:
     return dict.fromkeys(pairs, target)
 
 
-def write_maps(evaluation: "Evaluation", paths: dict[Pair, Path]) -> None:
-    """Write the map of each scored pair at the size of its pictures."""
-    for index, pair in enumerate(evaluation._pairs):
-        frame, details = evaluation._inspect(index)
-        local, _ = worst_plane(details.map, frame.options["channel_axis"])
-        write_whole(paths[pair], _encode(Image.fromarray(coloured(local)), paths[pair].suffix))
+def write_map(evaluation: "Evaluation", index: int, path: Path) -> None:
+    """Write the map of one row at the size of its pictures."""
+    frame, details = evaluation._inspect(index)
+    local, _ = worst_plane(details.window_map, frame.options["channel_axis"])
+    shape = _in_plane(frame.extent)
+    step = math.ceil(math.sqrt(math.prod(shape) / MAP_PIXELS))
+    colours = _damage(local, _in_plane(details.window), shape, np.s_[::step, ::step])
+    write_whole(path, _encode(Image.fromarray(colours), path.suffix))

@@ -60,7 +60,7 @@ def test_limit_applies_to_what_is_decoded_at_once(tmp_path):
     np.save(tmp_path / "a.npy", GREY)
     for path in (tmp_path / "a.npy", save(tmp_path / "a.tif", GREY, tiff(byteorder=">"))):
         pixels = read_image(path, max_pixels=1).pixels
-        assert isinstance(pixels, da.Array if path.suffix == ".npy" else np.memmap)
+        assert isinstance(pixels, da.Array)
         assert_array_equal(pixels, GREY)
     zarr.create_array(tmp_path / "a.zarr", data=GREY, chunks=(16, 16))
     assert_array_equal(read_image(tmp_path / "a.zarr", max_pixels=256).pixels.compute(), GREY)

@@ -94,6 +94,18 @@ def test_rgb_follows_the_matrix_of_either_file(tmp_path, matrix, red, blue):
     assert (pair.data_range, pair.channel_axis) == (255, 2)
 
 
+@pytest.mark.parametrize("deep_reference", [False, True])
+def test_rgb_of_a_deeper_copy_is_equal_in_the_references_units(tmp_path, deep_reference):
+    paths = [
+        write(tmp_path / "a.mkv", LUMA, chroma=160),
+        write(tmp_path / "b.mkv", LUMA.astype("<u2") * 4, "yuv420p10le", chroma=640),
+    ]
+    first, second, pair = decoded(*paths[:: -1 if deep_reference else 1], rgb=True)
+    assert_array_equal(first, second)
+    assert pair.data_range == (1023 if deep_reference else 255)
+    assert_allclose(first * 255 / pair.data_range, decoded(paths[0], paths[0], rgb=True)[0], atol=4)
+
+
 def test_video_coded_as_rgb(tmp_path):
     path = tmp_path / "a.mov"
     with av.open(str(path), "w") as container:

@@ -62,6 +62,7 @@ def test_exit_status(cli, folders, arguments, status):
         ("ref good --report ref", "folder"),
         ("ref good --report ref/a.png/page.html", "input"),
         ("ref good --report same -o same", "two outputs"),
+        ("ref good --report same --map same", "two outputs"),
     ],
 )
 def test_bad_usage_is_one_line(cli, folders, arguments, cause):
@@ -134,6 +135,53 @@ def test_failed_write_leaves_the_old_file(cli, folders, monkeypatch):
     result = cli("compare", "ref", "good", "-o", "out.csv")
     assert (result.exit_code, result.stderr) == (2, "error: out.csv: No space left on device\n")
     assert (Path("out.csv").read_text(), set(os.listdir())) == ("old", before)
+
+
+def run_command(arguments, **streams):
+    command = [sys.executable, "-m", "skimage_mulfr", *arguments.split()]
+    return subprocess.run(command, check=False, **streams).returncode
+
+
+@posix_only
+def test_closed_pipe_changes_neither_status_nor_files(folders):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open(writing, "wb") as pipe:
+        assert run_command("compare ref good absent --map maps", stdout=pipe, stderr=pipe) == 2
+    assert len(os.listdir("maps")) == 4
+
+
+@posix_only
+def test_redirected_stdout_is_never_replaced(folders):
+    Path("log").write_text("earlier")
+    with open("log", "a") as log:
+        assert run_command("compare ref good -o /dev/stdout", stdout=log) == 2
+    assert Path("log").read_text() == "earlier"
+
+
+def test_one_failed_output_costs_no_other(cli, folders, monkeypatch):
+    def disk_full(path, content):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("skimage_mulfr._cli.streams.write_whole", disk_full)
+    result = cli("compare", "ref", "bad", "--fail-under", 1, "-o", "out.csv", "--map", "maps")
+    assert result.exit_code == 2
+    assert len(os.listdir("maps")) == result.stderr.count("failed: ") == 4
+
+
+def test_errors_name_the_mask_and_the_options(cli, save, photo, grey):
+    paths = save("a.npy", photo), save("b.npy", photo)
+    assert "pass --channel-axis 2;" in cli("compare", *paths).stderr
+    result = cli("compare", *paths, "--channel-axis", 2, "--mask", save("m.png", grey[:9] > 99))
+    assert result.stderr.startswith("error: m.png: size mismatch")
+
+
+def test_huge_map_skips_pixels(cli, save, photo, noisy, monkeypatch):
+    paths = save("a.png", photo), save("b.png", noisy(photo, 9))
+    cli("compare", *paths, "--map", "whole.png")
+    monkeypatch.setattr("skimage_mulfr._report.pictures.MAP_PIXELS", 64 * 80)
+    cli("compare", *paths, "--map", "less.png")
+    assert np.array_equal(Image.open("less.png"), np.asarray(Image.open("whole.png"))[::2, ::2])
 
 
 def test_map_is_bright_where_the_damage_is(cli, save, photo):

@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import Future
 from pathlib import Path
 
 import numpy as np
@@ -54,6 +55,20 @@ def test_command(cli, rated):
     assert "Overall (19 pairs, 5 scenes)" in result.stdout
     assert "[b]ands (10 pairs" in result.stdout
     assert Image.open("plot.png").size == (1500, 1125)
+
+
+def test_ctrl_c_has_its_exit_status(cli, rated, monkeypatch):
+    def interrupt(futures):
+        raise KeyboardInterrupt
+
+    # Tasks that never finish.
+    monkeypatch.setattr(
+        "skimage_mulfr._pipeline.run.ThreadPoolExecutor.submit", lambda *_: Future()
+    )
+    monkeypatch.setattr("skimage_mulfr._pipeline.run.as_completed", interrupt)
+    result = cli("correlate", "rated.csv")
+    assert result.exit_code == 130
+    assert "Interrupted with 20 of 20" in result.stderr
 
 
 def test_too_little_data_gives_nulls(cli, folders):

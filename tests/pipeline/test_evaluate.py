@@ -96,6 +96,30 @@ def test_ssim_sees_only_valid_pixels(grey, noisy):
     assert row["ssim"] == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("shape", [(45, 50), (20, 23, 26), (3, 45, 50)])
+@pytest.mark.parametrize("lazy", [False, True])
+def test_ssim_by_blocks_is_that_of_the_whole(monkeypatch, noisy, shape, lazy):
+    monkeypatch.setattr("skimage_mulfr._pipeline.ssim.BLOCK_PIXELS", 19**2)
+    ref = noisy(np.full(shape, 128), 30)
+    dist = noisy(ref, 20, seed=1)
+    axis = 0 if shape[0] == 3 else None
+    expected = structural_similarity(ref, dist, channel_axis=axis)
+    if lazy:
+        ref = pytest.importorskip("dask.array").from_array(ref, 16)
+    (row,) = evaluate(ref, dist, window=2, ssim=True)
+    assert row["ssim"] == pytest.approx(expected, rel=1e-12)
+
+
+def test_data_frame_headers_match_in_any_case(grey, noisy):
+    dist, mask = noisy(grey, 9), np.indices(grey.shape)[0] < 64
+    table = pd.DataFrame([{"Ref": grey, "DIST": dist, "Mask": mask, "Group": "p1", "Own": 5}])
+    (row,) = evaluate(pairs=table)
+    assert (row["group"], row["Own"]) == ("p1", 5)
+    assert row["rp2"] == pytest.approx(structural_rp2(grey, dist, mask=mask))
+    with pytest.raises(ValueError, match="no dictionary"):
+        evaluate(pairs=[(grey, dist)])
+
+
 def test_reader_takes_any_file_but_notes(save, grey, noisy):
     for folder, pixels in (("ref", grey), ("out", noisy(grey, 5))):
         Path(folder).mkdir()

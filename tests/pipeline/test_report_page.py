@@ -120,3 +120,11 @@ def test_file_gone_since_scoring(folders):
     Path("bad/a.png").unlink()
     run.write_report("report.html")
     assert "No pictures: " in Path("report.html").read_text(encoding="utf-8")
+
+
+def test_volume_shows_the_damaged_plane(tmp_path, grey, noisy):
+    ref = np.stack([grey] * 20)
+    dist = ref.copy()
+    dist[14, 40:80] = noisy(grey, 50)[40:80]
+    evaluate(ref, dist).write_report(tmp_path / "report.html")
+    assert "Output, plane 14" in (tmp_path / "report.html").read_text(encoding="utf-8")
