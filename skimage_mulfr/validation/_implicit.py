@@ -126,6 +126,9 @@ def fit_implicit(
     if norm(plain(theta + shift) - plain(theta) - linear.columns @ step) < 0.01 * norm(step):
         theta, state = _descend(equations, projector, theta, state, shift, 1) or (theta, state)
 
+    # Each look for nearer points moves the fit, which among many points calls for another.
+    # That ends once the way since the last look is small beside a standard error.
+    travelled = np.inf
     for _ in range(max_iterations):
         fitted = projector.locate(state.offset)
         linear = orthonormal_jacobian(_distances(equations, fitted, state), theta, linear.steps)
@@ -134,12 +137,15 @@ def fit_implicit(
         step = -linear.columns.T @ residuals
         rounding = norm(state.slack) + norm(np.spacing(theta) / linear.steps)
         settled = norm(step) <= max(1e-8, linear.error) * norm(residuals) + rounding
-        shift = linear.basis @ step
+        shift, scatter = linear.basis @ step, np.sqrt(np.mean(residuals**2))
         if not settled and (moved := _descend(equations, projector, theta, state, shift)):
             theta, state = moved
-        elif nearer := projector.look_further(partial(equations, theta), state):
-            state = nearer
-        elif settled or norm(step) < 0.05 * max(1, np.sqrt(np.mean(residuals**2))):
+            travelled += float(norm(step))
+        elif travelled > 0.1 * scatter and (
+            nearer := projector.look_further(partial(equations, theta), state)
+        ):
+            state, travelled = nearer, 0.0
+        elif settled or norm(step) < 0.05 * max(1, scatter):
             break  # rounding hides what is left
         else:
             linear.require_full_rank()
@@ -184,18 +190,19 @@ def _descend(
 ) -> tuple[Array, Projection] | None:
     """Halve the step until the points come closer to the model; None if they never do."""
     distances = norm(state.residuals, axis=1)
+    gaps = _distances(equations, projector.locate(state.offset), state)
     for halvings in range(tries):
         trial = theta + step / 2**halvings
         surface = partial(equations, trial)
         # A full step gets the benefit of the doubt, as the sum is flat near its minimum.
         limit = np.sum(distances**2) + (0 if halvings else 4 * norm(distances * state.slack))
-        found, converged = projector.project(surface)
-        if not (converged.all() and np.sum(found.residuals**2) < limit):
-            # A fresh search can take a point to a farther part of the model, and that jump
-            # would hide the gain of a step however short. Following the points cannot.
-            followed, arrived = projector.project(surface, state.offset)
-            found = followed.where(arrived & (~converged | followed.nearer(found)), found)
-            converged |= arrived
+        # Points follow a short step. A fresh search costs more, and can take a point to a
+        # farther part of the model: a jump that would hide the gain of the step.
+        short = norm(gaps(trial)) < 0.3 * norm(distances)
+        found, converged = projector.project(surface, state.offset if short else None)
+        if short and not converged.all():
+            fresh, arrived = projector.project(surface)
+            found, converged = found.where(converged, fresh), converged | arrived
         if converged.all() and np.sum(found.residuals**2) < limit:
             return trial, found
     return None

@@ -107,13 +107,13 @@ class Projector:
     def look_further(self, func: Callable[[Array], Array], state: Projection) -> Projection | None:
         """Search again from elsewhere; None if that brings no point nearer.
 
-        A point between two parts of the surface can reach the farther one, so it tries the
-        opposite side. On an axis of symmetry it can rest on a maximum; a nudge rolls it off.
+        A point between two parts of the surface can be on the farther one, so it starts afresh,
+        then from the opposite side. A nudge rolls it off a maximum on an axis of symmetry.
         """
         noise = np.random.default_rng(0).normal(size=state.offset.shape)
         nudge = 0.01 * state.distance[:, None] * noise
         best = state
-        for side in (1, -1):
+        for side in (0, -1):
             other, converged = self.project(func, side * state.offset + nudge)
             best = other.where(converged & other.nearer(best), best)
         return best if best.nearer(state).any() else None
