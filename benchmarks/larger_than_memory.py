@@ -56,7 +56,11 @@ def threads_with_interval(paths: list[str]) -> tuple[float, list[int]]:
 
 
 def cluster(paths: list[str], stop_after: float | None = None) -> tuple[float, list[int]]:
-    options: dict[str, Any] = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
+    options: dict[str, Any] = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "dashboard_address": "127.0.0.1:0",
+    }
     with LocalCluster(host="127.0.0.1", **options) as local, Client(local) as client:
         before = set(client.run(os.getpid).values())
         if stop_after:

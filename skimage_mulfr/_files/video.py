@@ -102,15 +102,18 @@ class _Video:
     def frames(self) -> Generator[Any, None, None]:
         # Neither the name nor a playlist inside the file may lead FFmpeg to the network.
         url, options = f"file:{self.path}", {"protocol_whitelist": "file"}
+        # PyAV 18, the last for Python 3.11, refuses tags that are not UTF-8 unless told otherwise.
+        lenient: Any = {"metadata_errors": "replace"} if self._av.__version__[:3] == "18." else {}
         with (
             blame(self.path, "is not a video, or is truncated or damaged"),
-            self._av.open(url, container_options=options, metadata_errors="replace") as container,
+            self._av.open(url, container_options=options, **lenient) as container,
         ):
             stream: Any = container.streams.best("video")
             if stream is None:
                 raise FileError(self.path, "has no video stream")
-            check_size(self.path, stream.width * stream.height, self.max_pixels)
-            stream.thread_type = "AUTO"
+            codec = stream.codec_context
+            check_size(self.path, codec.width * codec.height, self.max_pixels)
+            codec.thread_type = "AUTO"
             for packet in container.demux(stream):
                 frames = packet.decode()
                 if packet.is_corrupt or any(frame.is_corrupt for frame in frames):

@@ -48,8 +48,10 @@ class Rp2Details:
     channel_scores : (C,) ndarray
         The score from one channel alone; NaN if every feature mixes the channels.
     mean_squared_error : float
-    pixel_std : (2, C) ndarray
-        Over valid pixels, in the input's units; the second for `ref` and `dist` by channel.
+        Over valid pixels, in the input's units.
+    pixel_std, window_std : (2, C) ndarray
+        For `ref` and `dist` by channel, the standard deviation of the valid pixels and of the
+        windows' means, in the input's units.
     """
 
     score: float
@@ -65,6 +67,7 @@ class Rp2Details:
     channel_scores: Floats = field(repr=False)
     mean_squared_error: float = field(repr=False)
     pixel_std: Floats = field(repr=False)
+    window_std: Floats = field(repr=False)
     _job: Job = field(repr=False)
     _found: Measurement = field(repr=False)
     _verdict: Verdict = field(repr=False)
@@ -210,7 +213,7 @@ def rp2_details(
         return float(values.equal_items(pair, job.executor.survey, channels)[0])
 
     shifts = (mean_y - mean_x).tolist()
-    variance = fields[1:3, variances] + fields[3:5, means] / weight
+    within, between = fields[1:3, variances], np.maximum(fields[3:5, means], 0) / weight
     return Rp2Details(
         score=verdict.score,
         swapped=verdict.swapped,
@@ -224,7 +227,8 @@ def rp2_details(
         feature_shifts={n: sum(shifts[i] for i in c) / len(c) for n, c in by_feature.items()},
         channel_scores=np.array([score_of(c, slice(n, n + 1)) for n, c in enumerate(by_channel)]),
         mean_squared_error=error / samples * pair.data_range * pair.data_range,
-        pixel_std=np.sqrt(np.maximum(variance, 0)) * pair.data_range,
+        pixel_std=np.sqrt(np.maximum(within, 0) + between) * pair.data_range,
+        window_std=np.sqrt(between) * pair.data_range,
         _job=_detached(job),
         _found=found,
         _verdict=verdict,

@@ -1,5 +1,6 @@
 """Notice what the score forgives (contrast and brightness) and what it cannot judge (flatness)."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ SHIFT_LIMIT = 0.05
 FLAT_STD = 0.01
 FLAT_SPAN = 0.1
 FLAT_ERROR = 0.02
+# In steps of the dtype; floats count as having 16 bits.
+FLAT_LEVELS = 8
 
 
 def gain_severity(gain: float | None) -> float:
@@ -58,6 +61,13 @@ def _is_flat(frame: Frame, details: Rp2Details) -> bool:
         return False
     if not details.pixel_std.any():
         return True
+    # Thermal and microscope pictures use little of their range, but resolve a scene within it.
+    level = scale / 65535 if frame.ref.dtype.kind == "f" else 1
+    scene, pixels = details.window_std[0], details.pixel_std[0]
+    # The means of tiny windows spread nearly as far as noise does.
+    noise = pixels * max(0.5, 1.5 / math.sqrt(math.prod(details.window)))
+    if np.any(scene > np.maximum(FLAT_LEVELS * level, noise)):
+        return False
     # A few stars on black have a tiny spread too, but losing them is damage.
     job = frame.checked(data_range=scale)
     for channel in range(job.pair.channels):

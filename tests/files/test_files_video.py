@@ -21,21 +21,22 @@ LUMA = np.stack([np.roll(GREY[:, :50], 3 * k, axis=1) for k in range(6)])
 
 def write(path, luma, layout="yuv420p", codec="ffv1", chroma=128, turn=None, **tags):
     with av.open(str(path), "w") as container:
-        stream = container.add_stream(codec, rate=25, options={"qp": "0"})
-        stream.height, stream.width, stream.pix_fmt = *luma.shape[1:], layout
+        stream = container.add_stream(codec, rate=25, options={"qp": "0"} if "264" in codec else {})
+        context = stream.codec_context
+        context.height, context.width, context.pix_fmt = *luma.shape[1:], layout
         if turn:
             stream.set_display_rotation(*turn)
         for name, value in tags.items():
-            setattr(stream.codec_context, name, value)
+            setattr(context, name, value)
         for pixels in luma:
-            frame = av.VideoFrame(stream.width, stream.height, layout)
+            frame = av.VideoFrame(context.width, context.height, layout)
             for name, value in tags.items():
                 setattr(frame, name, value)
             planes = [np.frombuffer(p, luma.dtype).reshape(p.height, -1) for p in frame.planes]
             for plane in planes:
                 plane[...] = chroma
             step = 2 if layout == "yuyv422" else 1
-            planes[0][:, : step * stream.width : step] = pixels
+            planes[0][:, : step * context.width : step] = pixels
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
@@ -193,3 +194,9 @@ def test_missing_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "av", None)
     with pytest.raises(FileError, match=r"skimage-mulfr\[video\]"):
         decoded(tmp_path / "a.mp4", tmp_path / "b.mp4")
+
+
+def test_tags_that_are_not_utf8(tmp_path):
+    path = write(tmp_path / "a.mkv", LUMA)
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"L\xe9vf"))
+    assert len(list(paired_frames(path, path))) == len(LUMA)

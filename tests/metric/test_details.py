@@ -39,6 +39,11 @@ def test_scores_of_single_features_and_channels(cat):
     assert details.psnr == pytest.approx(peak_signal_noise_ratio(cat, dist))
 
 
+def test_the_spread_of_window_means(cam):
+    expected = cam.reshape(64, 8, 64, 8).mean(axis=(1, 3)).std()
+    np.testing.assert_allclose(rp2_details(cam, 255 - cam).window_std, [[expected]] * 2)
+
+
 def test_flat_channels(cam):
     ref, dist = np.dstack([cam, 0 * cam, 0 * cam, cam]), np.dstack([cam, 0 * cam, cam, 0 * cam])
     details = rp2_details(ref, dist, channel_axis=-1)

@@ -79,3 +79,13 @@ def test_flatness_is_judged_within_the_mask(grey, noisy):
     ref, mask = grey.copy(), np.zeros(grey.shape, bool)
     ref[:64], mask[:64] = 16, True
     assert check(ref, noisy(ref, 1), mask=mask) == (["flat"], True)
+
+
+@pytest.mark.parametrize(("dtype", "unit"), [("u2", 1), ("f4", 1 / 16383)])
+def test_a_faint_scene_is_not_flat_but_faint_noise_is(photo, dtype, unit):
+    scene = ((8000 + photo[..., 1] / 2) * unit).astype(dtype)
+    noise = (np.random.default_rng(0).normal(8000, 30, (2, *scene.shape)) * unit).astype(dtype)
+    flags, passed = check(scene, noise[0])
+    assert "flat" not in flags
+    assert not passed
+    assert check(*noise) == (["flat"], True)
