@@ -76,6 +76,8 @@ def routine(write: Callable[..., None]) -> Callable[..., int]:
     @cache
     @wraps(write)
     def address(**constants: Any) -> int:
+        if numba.config.DISABLE_JIT:
+            raise RuntimeError("skimage_mulfr needs compiled code. Unset NUMBA_DISABLE_JIT.")
         key = f"{write.__name__}{sorted(constants.items())}"
 
         def write_body(code: Code, arguments: Vector) -> None:

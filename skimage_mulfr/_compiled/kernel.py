@@ -31,7 +31,9 @@ def is_readable(pair: Pair) -> bool:
     return mask is None or mask.itemsize == mask.strides[fastest_axis(pair)] == 1
 
 
-def measure(pair: Pair, request: Request, workers: int | None) -> Measurement:
+def measure(
+    pair: Pair, request: Request, workers: int | None, precise: bool = False
+) -> Measurement:
     """Measure the built-in columns. Those of Python functions are left as zeros."""
     arrays = (pair.ref, pair.dist) if pair.mask is None else (pair.ref, pair.dist, pair.mask)
     items, grid, sides = pair.items, pair.grid, 1 if request.one_image else 2
@@ -44,6 +46,7 @@ def measure(pair: Pair, request: Request, workers: int | None) -> Measurement:
         pair.data_range,
         sides,
         request.squared_error,
+        precise,
     )
     addresses = (*[a.ctypes.data for a in arrays], 0)[:3]
     moments, totals = np.zeros((6, plan.tiles, len(request.columns))), np.zeros((plan.tiles, 3))
@@ -64,6 +67,11 @@ def measure(pair: Pair, request: Request, workers: int | None) -> Measurement:
         found = Measurement(Moments(*moments), totals)
     else:
         found = _merge_tiles(moments, totals, plan.items)
+    if plan.rounded:
+        weight, _, _, *sums = (field[:, plan.rounded] for field in found.moments[:5])
+        if (np.minimum(*(s.sum(axis=1) for s in sums)) < plan.least_spread * weight[:, 0]).any():
+            # In a flat picture the rounding would pass for structure.
+            return measure(pair, request, workers, precise=True)
     if not request.stored:
         return found
     walked = tuple(grid[a] for a in plan.axis_order)

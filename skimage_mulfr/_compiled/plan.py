@@ -13,7 +13,7 @@ from .._windows.pair import tile_shape
 from .._windows.passes import Pass, group_columns
 from .columns import COLUMNS_PITCH, GROUP, MAX_COLUMNS, max_rows
 from .driver import AXIS, JOB, PASS, slab_pitch
-from .routines import Source, prepare
+from .routines import Source, is_derived, prepare
 from .tables import STATE, add_moments
 
 # Values in a tile: enough to hide the cost of claiming and merging it. The partition must not
@@ -22,6 +22,8 @@ TILE_SAMPLES = 1 << 18
 # A slab, and a block's features, should fit the second-level cache.
 SLAB_ROWS = 16
 BLOCK_WINDOWS = 8192
+# A difference between pixels, in data ranges, that is a thousand times the rounding of float32.
+_RESOLVED = 1e-4
 _MOST_TERMS = len(terms_of(STATISTICS))
 
 
@@ -37,6 +39,9 @@ class Plan(NamedTuple):
     numbers: tuple[np.ndarray, ...]
     # For each item: its number, its first tile and how many it has.
     items: np.ndarray
+    # Columns on planes that were rounded to float32, and the spread below which that shows.
+    rounded: list[int]
+    least_spread: float
 
 
 def walking_order(
@@ -58,6 +63,7 @@ def make_plan(
     data_range: float,
     sides: int,
     squared_error: bool,
+    precise: bool,
 ) -> Plan:
     """Plan for `strides` of ref, dist and any mask, and a `region` of (window, start, grid)."""
     masked = len(strides) == 3
@@ -89,6 +95,7 @@ def make_plan(
         rows += group.columns.values()
         roles = {
             "masked": masked,
+            "precise": precise,
             "counting": number == 0 or group.scale != groups[number - 1].scale,
             "weighing": number == 0,
             "squared_error": comparing,
@@ -102,8 +109,14 @@ def make_plan(
     job["sides"], job["rows"], job["add_moments"] = sides, len(rows), add_moments()
     size = _lay_out_scratch(job, axes, passes)
     arguments = (jobs, axes, passes, np.array(rows, np.int64))
+    narrow = [g for g, size in zip(groups, passes["lane_size"], strict=True) if size == 4]
+    rounded = [index for group in narrow if is_derived(group) for index in group.columns.values()]
+    features = [columns[index].feature for index in rounded]
+    least_spread = sum(min(_RESOLVED * f.weight / (f.softness or 1), 1e100) ** 2 for f in features)
     items = np.arange(shape[0])[:, None] * [1, job["item_tiles"], 0] + [0, 0, job["item_tiles"]]
-    return Plan(arguments, int(job["tiles"]), size, order, tuple(numbers), items)
+    return Plan(
+        arguments, int(job["tiles"]), size, order, tuple(numbers), items, rounded, least_spread
+    )
 
 
 def _fetch_shares(groups: list[Pass], interleaved: bool) -> dict[int, tuple[int, int]]:

@@ -23,18 +23,27 @@ class Source(NamedTuple):
     column_stride: int
 
 
+def is_derived(plan: Pass) -> bool:
+    """Return whether making the plane takes arithmetic, which rounds."""
+    return plan.mix is not None or plan.scale > 1
+
+
 def _lane(
-    plan: Pass, columns: tuple[Column, ...], dtypes: list[np.dtype], data_range: float
+    plan: Pass,
+    columns: tuple[Column, ...],
+    dtypes: list[np.dtype],
+    data_range: float,
+    precise: bool,
 ) -> str:
     """Return the narrowest type in which the pass loses nothing that matters."""
-    derived = plan.mix is not None or plan.scale > 1
+    derived = is_derived(plan)
     if not derived and plan.columns.keys().isdisjoint(ORIENTED) and dtypes == [np.uint8] * 2:
         limit = plan.softness(columns, data_range).get("edge_density", 1.0)
         if limit.is_integer() and 1 <= limit < 2**15:
             return "int16"
     if derived:
         # Mixing rounds to the size of the values, which only for bytes is near that of the range.
-        narrow = all(dtype.itemsize == 1 for dtype in dtypes)
+        narrow = not precise and all(dtype.itemsize == 1 for dtype in dtypes)
     else:
         narrow = np.result_type(*dtypes, np.float32) == np.float32
     return "float32" if narrow and 1e-20 < data_range < 1e20 else "float64"
@@ -74,12 +83,13 @@ def prepare(
     counting: bool,
     weighing: bool,
     squared_error: bool,
+    precise: bool,
 ) -> np.ndarray:
     """Fill in a `PASS` record. Return the numbers that it points to, which must outlive it.
 
     `share` says which of how many parts of the coming pixels this pass fetches.
     """
-    lane = _lane(plan, columns, [source.dtype for source in sources], data_range)
+    lane = _lane(plan, columns, [source.dtype for source in sources], data_range, precise)
     stepping = (sum(size > 1 for size in window[:-2]), window[-2] > 1, window[-1] > 1)
     statistics, width = tuple(plan.columns), window[-1] // plan.scale
     form = Form(lane, masked, stepping, paired=lane == "int16" and width % 2 == 0)

@@ -1,8 +1,7 @@
 """Copy a few rows of one plane into a slab that fits the cache.
 
-This is the only code that reads the user's memory, and it never reads past a row's pixels.
-Dtype, strides, colour, scale and mask end here: a slab is contiguous, of a type made for the
-sums, and marks an invalid pixel with NaN or -1.
+It never reads past a row's pixels. Dtype, strides, colour, scale and mask end here: a slab is
+contiguous, of a type made for the sums, and marks an invalid pixel with NaN or -1.
 """
 
 import math

@@ -59,12 +59,8 @@ def plane_features(
     terms, softness = terms_of(plan.columns), plan.softness(columns, data_range)
     arithmetic = libraries.Arithmetic(library, xp)
 
-    # Sums about the mean keep their digits in float32.
-    spatial = tuple(range(2, plane.ndim))
-    total = xp.sum(libraries.detach(library, plane), axis=spatial, keepdims=True)
-    pivot = total * reciprocal(xp.sum(counts[0], axis=spatial, keepdims=True), xp)
     axes = [] if set(terms) <= {"value", "square"} else _neighbours(plane, valid, window, xp)
-    values = pixel_terms(terms, plane, (plane - pivot) * valid, axes, softness, arithmetic)
+    values = pixel_terms(terms, plane, plane, axes, softness, arithmetic)
 
     reduced = [size // plan.scale for size in window]
     sums = {term: window_sums(v, reduced, xp) for term, v in zip(terms, values, strict=True)}

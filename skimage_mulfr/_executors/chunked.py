@@ -51,23 +51,23 @@ class Chunked(InMemory):
         return result if valid is None else da.where(valid, result, np.nan)
 
     def survey(self, pair: Pair, look: Callable[[Pair, Any], Any]) -> list[Any]:
-        tasks = [_task(_survey_tile, *tile[1:], look) for tile in Tiling(pair, 0).tiles()]
+        tasks = [_task(_survey_tile, *tile, look) for tile in Tiling(pair, 0).tiles()]
         return list(self._compute(*tasks))
 
     def measure(self, pair: Pair, request: Request) -> Measurement:
         tiling = Tiling(pair, request.halo)
         tiles, totals = list(tiling.tiles()), request._replace(stored=0)
         merged = [
-            _merge_in_a_tree([_task(_measure_tile, *tile[1:], totals) for tile in chunk])
-            for _, chunk in itertools.groupby(tiles, lambda tile: tile[0])
+            _merge_in_a_tree([_task(_measure_tile, *tile, totals) for tile in chunk])
+            for _, chunk in itertools.groupby(tiles, lambda tile: tile[0].first_item)
         ]
         found = join(list(self._compute(*merged)), pair.items)
         if not request.stored:
             return found
 
         p, blocks = request.stored, np.empty(tiling.pair.dist.numblocks, object)
-        for place, (item, bare, own) in zip(np.ndindex(blocks.shape), tiles, strict=True):
-            shape = (tiling.items[item], 2 * p + 1, *bare.grid)
+        for place, (bare, own) in zip(np.ndindex(blocks.shape), tiles, strict=True):
+            shape = (tiling.items[place[0]], 2 * p + 1, *bare.grid)
             blocks[place] = da.from_delayed(_task(_tile_tables, bare, own, request), shape, float)
         tables = da.block(blocks.tolist())
         return found._replace(x=tables[:, :p], y=tables[:, p:-1], weights=tables[:, -1:])

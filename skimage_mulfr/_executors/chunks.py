@@ -97,8 +97,8 @@ class Tiling:
         pair = self.pair
         return [pair.ref, pair.dist, *([] if pair.mask is None else [pair.mask]), *pair.hidden]
 
-    def tiles(self) -> Iterator[tuple[int, Pair, list[Any]]]:
-        """Yield in C order each tile's chunk of items, its pair without arrays, and its blocks."""
+    def tiles(self) -> Iterator[tuple[Pair, list[Any]]]:
+        """Yield in C order each tile's pair, without its arrays, and their delayed blocks."""
         blocks = [array.to_delayed(optimize_graph=False) for array in self.arrays]
         bare = self.pair.map_arrays(lambda _: True)
         for item, _, *place in np.ndindex(blocks[1].shape):
@@ -106,7 +106,7 @@ class Tiling:
             start = tuple(s.inside.start - s.read.start for s in spans)
             stop = tuple(s.inside.stop - s.read.start for s in spans)
             own = [each[(item if len(each) > 1 else 0, 0, *place)] for each in blocks]
-            yield item, bare._replace(start=start, stop=stop), own
+            yield bare._replace(start=start, stop=stop, first_item=sum(self.items[:item])), own
 
 
 def fill(bare: Pair, blocks: Any) -> Pair:

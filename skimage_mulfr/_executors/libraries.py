@@ -23,13 +23,20 @@ def is_traced(library: str, tensors: list[Any]) -> bool:
 
         if torch.compiler.is_compiling() or torch.jit.is_tracing():
             return True
-        return any(t.is_meta or torch.func.debug_unwrap(t) is not t for t in tensors)
+        # torch.func has no public way to ask.
+        return torch._C._are_functorch_transforms_active() or any(t.is_meta for t in tensors)
     if library == "jax":
         import jax
 
         # Inside jit, even arithmetic on constants is recorded.
         return any(isinstance(t, jax.core.Tracer) for t in (*tensors, jax.numpy.add(0, 0)))
     return False
+
+
+def has_float64(library: str, tensor: Any) -> bool:
+    if library == "jax":
+        return bool(sys.modules["jax"].config.jax_enable_x64)
+    return library != "torch" or tensor.device.type != "mps"
 
 
 def detach(library: str, tensor: Any) -> Any:

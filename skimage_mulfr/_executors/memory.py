@@ -36,7 +36,10 @@ class InMemory:
         """Return an argument as this executor's array, and what it hides (or None)."""
         if type(array) is np.ndarray:
             return array, None
-        array = np.asanyarray(array)
+        # A list may hold masked arrays.
+        array = (
+            np.ma.asanyarray(array) if isinstance(array, (list, tuple)) else np.asanyarray(array)
+        )
         hidden = getattr(array, "_mask", False)
         return np.asarray(array), hidden if np.ndim(hidden) else None
 
@@ -75,7 +78,7 @@ class InMemory:
         return False
 
     def survey(self, pair: Pair, look: Callable[[Pair, Any], Any]) -> list[Any]:
-        """Return what `look` finds in each tile, item by item."""
+        """Return what `look` finds in each tile."""
         tiles = pair.tiles(TILE_SAMPLES)
         return map_tasks(lambda tile: look(pair.cut(tile), np), tiles, self.workers)
 

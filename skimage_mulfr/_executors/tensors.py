@@ -6,7 +6,7 @@ from typing import Any
 
 from .._model.stats import Moments, pool
 from .._windows.features import Column
-from .._windows.formulas import window_weight
+from .._windows.formulas import reciprocal, window_weight
 from .._windows.pair import Measurement, Pair, Request
 from .._windows.passes import group_columns, pixel_unit
 from .._windows.planes import along, channels_of, device_of, window_sums
@@ -46,11 +46,13 @@ class Tensors:
             return array, None
         device = device_of(self._tensors[0])
         values, hidden = InMemory(None).adopt(array)
-        # A copy, since libraries refuse read-only arrays and negative strides.
-        moved = [
-            a if a is None else self.xp.asarray(a.copy(), device=device) for a in (values, hidden)
-        ]
-        return moved[0], moved[1]
+
+        def move(a: Any) -> Any:
+            # A copy, since libraries refuse read-only arrays, negative strides and swapped bytes.
+            native = a.copy() if a.dtype.isnative else a.astype(a.dtype.newbyteorder())
+            return self.xp.asarray(native, device=device)
+
+        return move(values), None if hidden is None else move(hidden)
 
     def dtype_code(self, array: Any) -> str:
         xp, dtype = self.xp, array.dtype
@@ -74,14 +76,36 @@ class Tensors:
         return all(
             type(t) in (torch.Tensor, torch.nn.Parameter)
             and t.is_cpu
+            # Such a tensor cannot be kept for the backward pass.
+            and not (t.is_inference() and any(other.requires_grad for other in self._tensors))
             and torch.autograd.forward_ad.unpack_dual(t).tangent is None
             for t in self._tensors
         )
 
     def float_type(self, pair: Pair) -> Any:
-        """Return the dtype to compute in: 64 bits if an image has them, and never below 32."""
-        wide = any(self.dtype_code(image)[1:] == "8" for image in (pair.ref, pair.dist))
+        """Return the dtype to compute in: float32, unless an image needs and can have more."""
+        codes = [self.dtype_code(image) for image in (pair.ref, pair.dist)]
+        wide = any(code[1:] == "8" for code in codes)
+        if not wide and ("i4" in codes or "u4" in codes):
+            wide = libraries.has_float64(self.library, pair.dist)
         return self.xp.float64 if wide else self.xp.float32
+
+    def _refuse_lost_digits(self, pair: Pair) -> None:
+        """Refuse 32-bit integers whose detail a device without float64 would round away."""
+        if self.traced or self.float_type(pair) == self.xp.float64:
+            return
+        for image in (pair.ref, pair.dist):
+            if self.dtype_code(image) in ("i4", "u4"):
+                sizes, valid = (
+                    self.xp.abs(self.xp.astype(image, self.xp.float32)),
+                    pair.valid(self.xp),
+                )
+                largest = self.xp.max(sizes if valid is None else self.xp.where(valid, sizes, 0.0))
+                if float(largest) > max(2**24, 256 * pair.data_range):
+                    raise ValueError(
+                        "These integers are too large for float32, and this device has no "
+                        "float64. Subtract their offset, or pass NumPy arrays."
+                    )
 
     def floats(self, pair: Pair) -> Pair:
         """Return the pair with both images in `float_type`."""
@@ -96,9 +120,13 @@ class Tensors:
                 "compiled or transformed."
             )
         plain = pair.map_arrays(lambda array: libraries.detach(self.library, array))
+        if plain.mask is not None:
+            # Not every integer type has a minimum in every library.
+            plain = plain._replace(mask=self.xp.astype(plain.mask, self.xp.float32))
         return [look(self.floats(plain), self.xp)]
 
     def measure(self, pair: Pair, request: Request) -> Measurement:
+        self._refuse_lost_digits(pair)
         xp, pair = self.xp, self.floats(pair)
         chosen, dtype = pair.valid(xp), pair.dist.dtype
         present = xp.ones((1, 1, *pair.stop), dtype=dtype, device=device_of(pair.dist))
@@ -124,15 +152,19 @@ class Tensors:
         """Return the (item, column, *grid) features of an image that is 0 where invalid."""
         xp, unit = self.xp, pixel_unit(pair.data_range)
         image, data_range = image * unit, pair.data_range * unit
+        # About each channel's mean, float32 keeps its digits and a constant stays constant.
+        spatial = tuple(range(2, image.ndim))
+        total = xp.sum(libraries.detach(self.library, image), axis=spatial, keepdims=True)
+        pivot = total * reciprocal(xp.sum(counts[0], axis=spatial, keepdims=True), xp)
+        centred = (image - pivot) * valid
         # NaN or infinity, which a statistic might clip away, reaches every column through this.
-        fixed = libraries.detach(self.library, image)
-        spoiled = 0 * xp.sum(fixed, axis=tuple(range(1, image.ndim)), keepdims=True)
+        spoiled = 0 * xp.sum(total, axis=1, keepdims=True)
 
         # By feature, for all channels at once.
         found = {}
         for plan in group_columns(columns, pair.channels):
             if plan.channel == 0 and plan.columns:
-                place = (image, valid, counts, pair.window, data_range)
+                place = (centred, valid, counts, pair.window, data_range)
                 found.update(plane_features(plan, columns, *place, self.library, xp))
         parts = []
         for column in columns:

@@ -19,19 +19,15 @@ MOST_BLOCKS, FEWEST_BLOCKS, WINDOWS_PER_BLOCK = 16, 8, 4
 _CELLS = 1 << 16
 
 
-def cut_blocks(job: Job, *measured: Measurement) -> Boxes:
+def cut_blocks(*measured: tuple[Job, Measurement]) -> Boxes:
     """Return boxes of windows that are compact, and hold about equal shares of valid windows."""
-    grid, window = job.pair.grid, job.pair.window
-    counts = [int(found.totals[0, 0]) for found in measured]
+    grid, window = measured[0][0].pair.grid, measured[0][0].pair.window
+    counts = [int(found.totals[0, 0]) for _, found in measured]
     wanted = MOST_BLOCKS if min(counts) >= MOST_BLOCKS * WINDOWS_PER_BLOCK else FEWEST_BLOCKS
-    boxes: Boxes = ()
     if max(counts) == math.prod(grid):
         boxes = _cut_full_grid(grid, window, wanted)
     else:
-        xp = job.executor.xp
-        used = xp.astype(sum(found.weights for found in measured) > 0, xp.float64)
-        cells = job.executor.concrete(window_sums(used, _cell(grid), xp))[0, 0]
-        boxes = _cut(cells, grid, window, wanted)
+        boxes = _cut(sum(_valid_by_cell(*each) for each in measured), grid, window, wanted)
     if min(counts) < FEWEST_BLOCKS * WINDOWS_PER_BLOCK or len(boxes) < FEWEST_BLOCKS:
         raise ValueError(
             f"Too few blocks for an interval: it needs {FEWEST_BLOCKS} blocks of "
@@ -39,6 +35,12 @@ def cut_blocks(job: Job, *measured: Measurement) -> Boxes:
             "Use a larger image or mask, or a smaller window."
         )
     return boxes
+
+
+def _valid_by_cell(job: Job, found: Measurement) -> Any:
+    xp = job.executor.xp
+    used = xp.astype(found.weights > 0, xp.float64)
+    return job.executor.concrete(window_sums(used, _cell(job.pair.grid), xp))[0, 0]
 
 
 def _cell(grid: tuple[int, ...]) -> tuple[int, ...]:

@@ -127,16 +127,16 @@ class Rp2Details:
         # SciPy takes longer to import than most images take to score.
         from .._model.intervals import critical_value, logit_interval
 
-        scores = self._scores_without_each(cut_blocks(self._job, self._found))
+        scores = self._scores_without_each(cut_blocks((self._job, self._found)))
         score, df = self.score, len(scores) - 1
         if not 0 < score < 1:
             reach = critical_value(confidence_level, df) * standard_error(scores)
             return max(score - reach, 0.0), min(score + reach, 1.0)
-        if scores.min() > 0 and scores.max() < 1 - 1e-12:
-            error = standard_error(np.log(scores / (1 - scores)))
-        else:
-            # An end has no logit, so carry the error of the scores over by the logit's slope.
-            error = standard_error(scores) / (score * (1 - score))
+        # Leaving out a block with nearly all the damage gives a logit without bound. The error
+        # of the scores, carried over by the logit's slope, stays finite and is otherwise close.
+        error = 1.25 * standard_error(scores) / (score * (1 - score))
+        if scores.min() > 0 and scores.max() < 1:
+            error = min(error, standard_error(np.log(scores / (1 - scores))))
         return logit_interval(score, error, df, confidence_level)
 
     def _scores_without_each(self, boxes: Any) -> Floats:

@@ -7,6 +7,7 @@ from typing import Any
 from .._windows.features import DEFAULT_FEATURES, FeaturesLike
 from .blocks import cut_blocks, standard_error
 from .details import Rp2Details, rp2_details
+from .inputs import refuse_keywords
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +40,7 @@ class Rp2Difference:
         # SciPy takes longer to import than most images take to score.
         from .._model.intervals import critical_value
 
-        boxes = cut_blocks(self.a._job, self.a._found, self.b._found)
+        boxes = cut_blocks(*((each._job, each._found) for each in (self.a, self.b)))
         differences = self.a._scores_without_each(boxes) - self.b._scores_without_each(boxes)
         reach = critical_value(confidence_level, len(boxes) - 1) * standard_error(differences)
         return max(self.difference - reach, -1.0), min(self.difference + reach, 1.0)
@@ -66,6 +67,8 @@ def rp2_difference(
     >>> 0 < low < result.difference < high
     True
     """
+    if unknown := options.keys() - rp2_details.__kwdefaults__.keys():  # type: ignore[union-attr]
+        refuse_keywords("rp2_difference", sorted(unknown))
     a = rp2_details(ref, dist_a, window, features, **options)
     # One range for both, although "auto" could see different valid pixels.
     options["data_range"] = a.data_range

@@ -1,7 +1,7 @@
 """Check the user's arguments and turn them into a `Pair`."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -48,7 +48,7 @@ class Job(NamedTuple):
     executor: Any
 
 
-def refuse_keywords(function: str, unknown: Mapping[str, Any]) -> NoReturn:
+def refuse_keywords(function: str, unknown: Iterable[str]) -> NoReturn:
     """Refuse keywords that do not exist, with advice for those that SSIM has."""
     name = next(iter(unknown))
     message = f"{function}() got an unexpected keyword argument {name!r}."
@@ -182,7 +182,7 @@ def _check_feature(feature: Feature, pair: Pair) -> None:
         problem = f"needs a window that is a multiple of its scale, {scale}, not {window}"
     elif feature.func in ORIENTED and min(window) < 2:
         problem = f"needs a window of 2 or more along both axes, not {window}"
-    elif color and pair.channels not in (1, len(color)):
+    elif color is not None and pair.channels not in (1, len(color)):
         problem = (
             f"is for grey images or those of {len(color)} channels (RGB, for the perceptual "
             f"preset), and these have {pair.channels}. Drop any alpha, or use the default features"

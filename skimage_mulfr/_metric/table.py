@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .._windows.features import DEFAULT_FEATURES, FeaturesLike
 from .._windows.pair import Request
-from .inputs import Job, check_inputs
+from .inputs import Job, check_inputs, refuse_keywords
 from .measure import measure
 
 
@@ -23,6 +23,7 @@ def window_features(
     nan_policy: Literal["raise", "omit"] = "raise",
     win_size: int | Sequence[int] | None = None,
     workers: int | None = None,
+    **unknown: Any,
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Return the features of each window of an image, and the windows' weights.
 
@@ -43,6 +44,8 @@ def window_features(
     >>> table.ravel(), weights
     (array([0.5, 2.5, 4. ]), array([1. , 1. , 0.5]))
     """
+    if unknown:
+        refuse_keywords("window_features", unknown)
     job = check_inputs(
         image,
         image,

@@ -65,13 +65,23 @@ def resolve_range(data_range: Any, pair: Pair, dtypes: tuple[str, str], survey: 
     if isinstance(data_range, str) and data_range == "auto":
         low, high = (0, 1) if dtypes[0] in ("u1", "b1") else extremes(pair, 0, survey)
         data_range = range_from_extremes(dtypes[0][0], low, high)
-    elif getattr(data_range, "shape", None) == ():
-        data_range = data_range.item()
-    if not (isinstance(data_range, Real) and 0 < float(data_range) < math.inf):
+        if dtypes[0] == "u4":
+            # The greatest value may have been rounded up to 2³² on a device without float64.
+            data_range = min(data_range, 2.0**32 - 1)
+    elif not isinstance(data_range, (int, float)) and getattr(data_range, "shape", None) == ():
+        data_range = _number(data_range)
+    if not (isinstance(data_range, (int, float, Real)) and 0 < float(data_range) < math.inf):
         raise ValueError(
             f'data_range must be a positive, finite number or "auto", not {data_range!r}.'
         )
     return float(data_range)
+
+
+def _number(scalar: Any) -> Any:
+    try:
+        return scalar.item()
+    except TypeError as error:
+        raise ValueError("Pass data_range as a number, not as a traced tensor.") from error
 
 
 def refuse_mixed_scales(pair: Pair, dtypes: tuple[str, str], survey: Survey) -> None:
@@ -105,7 +115,8 @@ def refuse_not_finite(pair: Pair, survey: Survey) -> NoReturn:
             )
     raise ValueError(
         f"The values are too large for data_range={pair.data_range:g}: their sums overflow. "
-        "Give the true range, and leave out no-data values with mask=."
+        "Give the true range, and leave out no-data values with mask=. An extreme weight or "
+        "softness of a feature does this too."
     )
 
 
@@ -128,5 +139,7 @@ def check_integer_mask(pair: Pair, survey: Survey) -> None:
 
 def equal_items(pair: Pair, survey: Survey, channels: slice = slice(None)) -> Any:
     """Return for each item whether its valid pixels are exactly equal."""
-    found = survey(pair, lambda tile, xp: tile.equal(xp, channels))
-    return np.concatenate(found).reshape(pair.items, -1).all(axis=1)
+    equal = np.ones(pair.items, bool)
+    for first, found in survey(pair, lambda tile, xp: (tile.first_item, tile.equal(xp, channels))):
+        equal[first : first + len(found)] &= found
+    return equal

@@ -6,9 +6,11 @@ from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any, NamedTuple
 
-from .formulas import STATISTICS
+from .formulas import ORIENTED, STATISTICS
 
 SCALES = (1, 2, 4, 8, 16)
+# The compiled code for a colour grows with its channels times its scale.
+MAX_MIXED = 256
 DEFAULT_FEATURES = ("mean", "variance", "gradient", "edge_density")
 
 
@@ -71,9 +73,7 @@ class Feature:
             if softness is None:
                 raise ValueError(f"Feature {self.name!r} does not saturate: omit softness.")
             softness = _positive("softness", self.softness)
-        color = None if self.color is None else tuple(map(float, self.color))
-        if color is not None and not (any(color) and all(map(math.isfinite, color))):
-            raise ValueError(f"color must be finite weights, not all 0, not {self.color!r}.")
+        color = None if self.color is None else _color(self.color, self.scale)
         weight = _positive("weight", self.weight)
         self.__dict__.update(
             func=func, weight=weight, scale=int(self.scale), color=color, softness=softness
@@ -85,6 +85,18 @@ class Feature:
 
 
 FeaturesLike = str | Feature | Callable[[Any], Any] | Iterable[str | Feature | Callable[[Any], Any]]
+
+
+def _color(weights: Any, scale: int) -> tuple[float, ...]:
+    color = tuple(map(float, weights)) if isinstance(weights, Iterable) else ()
+    if not (any(color) and all(map(math.isfinite, color))):
+        raise ValueError(f"color must be a finite weight for each channel, not all 0: {weights!r}.")
+    if len(color) * scale > MAX_MIXED:
+        raise ValueError(
+            f"A color's channels times its scale may be at most {MAX_MIXED}, not "
+            f"{len(color) * scale}. Mix the channels beforehand."
+        )
+    return color
 
 
 def _positive(name: str, value: Any) -> float:
@@ -112,6 +124,8 @@ PERCEPTUAL = (
 
 
 def _registered(name: str) -> Feature:
+    if name in ORIENTED:
+        raise ValueError(f"{name!r} is a statistic of 2-D images. Pass Feature({name!r}) for it.")
     if name not in _REGISTRY:
         raise ValueError(
             f"Unknown feature {name!r}. Choose from {', '.join(_REGISTRY)}, use the preset "
@@ -202,7 +216,7 @@ class Column(NamedTuple):
         """Whether it is a mean that a negative inverts. A hue rotation inverts chroma too."""
         color = self.feature.color
         return self.feature.func == "mean" and (
-            not color or abs(sum(color)) > 0.01 * max(map(abs, color))
+            color is None or abs(sum(color)) > 0.01 * max(map(abs, color))
         )
 
     def sibling(self, statistic: str) -> "Column":
@@ -221,5 +235,5 @@ class Column(NamedTuple):
 
 def columns_of(features: tuple[Feature, ...], channels: int) -> tuple[Column, ...]:
     """Return the columns by channel, then feature; those with a colour come last."""
-    plain = [Column(f, channel) for channel in range(channels) for f in features if not f.color]
-    return (*plain, *(Column(feature, None) for feature in features if feature.color))
+    plain = [Column(f, channel) for channel in range(channels) for f in features if f.color is None]
+    return (*plain, *(Column(feature, None) for feature in features if feature.color is not None))

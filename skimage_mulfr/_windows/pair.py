@@ -28,6 +28,8 @@ class Pair(NamedTuple):
     # True where a masked array hides a value.
     hidden: tuple[Any, ...] = ()
     omit_nan: bool = False
+    # For a tile: the number of its first item in the whole batch.
+    first_item: int = 0
 
     @property
     def items(self) -> int:
@@ -93,6 +95,7 @@ class Pair(NamedTuple):
             return array[(tile[0] if array.shape[0] > 1 else slice(None), slice(None), *outside)]
 
         return self.map_arrays(view)._replace(
+            first_item=self.first_item + (tile[0].start or 0),
             start=tuple(i.start - o.start for i, o in zip(inside, outside, strict=True)),
             stop=tuple(i.stop - o.start for i, o in zip(inside, outside, strict=True)),
         )

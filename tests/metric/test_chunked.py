@@ -114,3 +114,18 @@ def test_a_cluster_that_loses_a_worker(tmp_path, cam):
         assert score.result(50) == pytest.approx(
             structural_rp2(cam, plain.posterize(cam)), abs=1e-9
         )
+
+
+def test_flat_items_that_share_chunks_keep_their_own_scores():
+    ref = np.zeros((3, 100, 200), np.uint8)
+    dist = ref.copy()
+    dist[0, :, 150:] = 9
+    lazy = (da.from_array(image, (2, 100, 110)) for image in (ref, dist))
+    assert structural_rp2(*lazy, batch_axis=0).tolist() == [0, 1, 1]
+
+
+def test_a_difference_between_a_loaded_and_a_lazy_copy(cam):
+    a, b, mask = plain.posterize(cam), cam // 2, cam > 100
+    expected = rp2_difference(cam, a, b, mask=mask).confidence_interval()
+    found = rp2_difference(cam, a, da.from_array(b, 200), mask=mask).confidence_interval()
+    assert found == pytest.approx(expected)

@@ -110,6 +110,8 @@ def test_intervals_at_the_ends(cam):
     details = rp2_details(cam, spot)
     low, high = details.confidence_interval()
     assert 0.5 < low < details.score < high < 1
+    spot[-1, -1] ^= 1
+    assert rp2_details(cam, spot).confidence_interval() == pytest.approx((low, high), abs=1e-4)
 
 
 def test_too_few_blocks(cam):

@@ -86,7 +86,16 @@ def test_a_faulty_function_is_named(cat, func, message):
 
 
 @pytest.mark.parametrize(
-    "options", [{"weight": 0}, {"scale": 3}, {"color": (0, 0)}, {"softness": 0.1}, {"func": 1}]
+    "options",
+    [
+        {"weight": 0},
+        {"scale": 3},
+        {"color": (0, 0)},
+        {"color": 0.5},
+        {"color": [1] * 300},
+        {"softness": 0.1},
+        {"func": 1},
+    ],
 )
 def test_a_bad_declaration_is_refused(options):
     with pytest.raises(ValueError, match=next(iter(options))):
@@ -178,3 +187,15 @@ def test_the_preset_gives_grey_the_score_of_its_rgb_copy(cam):
 def test_the_preset_says_what_it_is_for(shape, options, message):
     with pytest.raises(ValueError, match=f"perceptual preset.*{message}"):
         perceptual(np.zeros(shape), np.zeros(shape), **options)
+
+
+def test_rounding_is_not_taken_for_structure():
+    rng = np.random.default_rng(0)
+    for colours in rng.integers(128, 256, (40, 2, 3), np.uint8):
+        ref, dist = (np.full((67, 69, 3), colour) for colour in colours)
+        mask = rng.random((67, 69)) < 0.7
+        assert perceptual(ref, dist, mask=mask) == 0
+    ref[30, 30] -= 1
+    dist[30:32, 30] -= 1
+    expected = plain.perceptual_score(ref, dist, channel_axis=-1)
+    assert perceptual(ref, dist) == pytest.approx(expected, abs=1e-9)

@@ -143,3 +143,10 @@ def test_a_read_only_memory_map_is_not_copied(tmp_path, cam, dtype):
         assert tracemalloc.get_traced_memory()[1] < 16 * 2**20 < ref.size
     finally:
         tracemalloc.stop()
+
+
+def test_a_list_of_masked_arrays_keeps_its_masks(cam):
+    dist = np.ma.masked_greater(posterize(cam), 100)
+    assert (
+        structural_rp2(cam, [dist, dist], batch_axis=0).tolist() == [structural_rp2(cam, dist)] * 2
+    )

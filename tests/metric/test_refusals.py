@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from skimage_mulfr import rp2_details, structural_rp2
+from skimage_mulfr import rp2_details, rp2_difference, structural_rp2, window_features
 
 GREY = np.random.default_rng(0).integers(0, 256, (32, 32), np.uint8)
 REAL, RGB = GREY / 255, np.dstack([GREY] * 3)
@@ -79,8 +79,9 @@ def test_a_batch_names_the_item_without_windows():
     [("multichannel", "channel_axis=-1"), ("sigma", "window="), ("K1", "remove"), ("typo", "typo")],
 )
 def test_keywords_of_ssim_get_advice(keyword, advice):
-    with pytest.raises(TypeError, match=advice):
-        structural_rp2(GREY, GREY, **{keyword: True})
+    for function, images in ((structural_rp2, 2), (rp2_difference, 3), (window_features, 1)):
+        with pytest.raises(TypeError, match=f"{function.__name__}.*{advice}"):
+            function(*[GREY] * images, **{keyword: True})
 
 
 def test_win_size_is_window():

@@ -194,3 +194,48 @@ def test_jax_jit_and_grad(jax):
 def test_the_restoration_example_needs_its_l1_term(torch):
     psnr = runpy.run_path(str(Path(__file__).parents[2] / "docs/examples/restore.py"))["psnr"]
     assert psnr["R_p² alone"] < psnr["blurred"] < psnr["R_p² and L1"] - 3
+
+
+def test_constant_colours_under_a_mask(xp):
+    rng = np.random.default_rng(0)
+    colours = rng.random((2, 40, 3, 1, 1)).astype("f4")
+    ref, dist = (xp.asarray(each * np.ones((35, 37), "f4")) for each in colours)
+    mask = rng.random((35, 37)) < 0.7
+    scores, _ = structural_rp2(ref, dist, 8, "perceptual", mask=mask, full=True, **BATCH)
+    assert not np.from_dlpack(scores).any()
+
+
+def test_32_bit_integers(xp, cam):
+    pair, expected = (cam, plain.posterize(cam)), pytest.approx(0.975822219, abs=1e-5)
+    wide = (xp.asarray(image.astype("u4") * 0x01010101) for image in pair)
+    assert float(structural_rp2(*wide, data_range="auto", full=True)[0]) == expected
+    shifted = [xp.asarray(image.astype("i4") + 10**9) for image in pair]
+    if xp.__name__ == "jax.numpy":
+        with pytest.raises(ValueError, match="too large for float32"):
+            structural_rp2(*shifted, data_range=255)
+    else:
+        assert float(structural_rp2(*shifted, data_range=255, full=True)[0]) == expected
+
+
+def test_torch_in_other_modes(torch):
+    ref, dist = plain.noisy_pair((32, 32))
+    score, grad = structural_rp2(ref, dist, data_range=1, gradient=True)
+    with torch.inference_mode():
+        target = torch.tensor(ref)
+    output = torch.tensor(dist, requires_grad=True)
+    structural_rp2(
+        target, output, data_range=1, mask=torch.ones(32, 32).to(torch.uint16)
+    ).backward()
+    np.testing.assert_allclose(output.grad, grad, atol=1e-12)
+    scaled = torch.func.grad(lambda t: t * structural_rp2(ref.astype(">f8"), output, data_range=1))
+    assert scaled(torch.tensor(1.0)).item() == pytest.approx(score)
+
+
+def test_torch_compile_with_varying_shapes_and_ranges(torch):
+    def score(x, y, top):
+        return structural_rp2(x, y, 8, "perceptual", data_range=top, channel_axis=0)
+
+    compiled = torch.compile(score, fullgraph=True, dynamic=True, backend="eager")
+    for size, top in ((27, 1.0), (43, 2.5)):
+        pair = [torch.tensor(image) for image in plain.noisy_pair((3, size, 35))]
+        torch.testing.assert_close(compiled(*pair, top), score(*pair, top))
