@@ -30,6 +30,11 @@ class Form(NamedTuple):
     # Neighbouring columns are added at once, which processors do well for 16-bit lanes.
     paired: bool
 
+    @property
+    def slab(self) -> str:
+        """The slab's type. Bytes stay bytes, unless they need room for the mark of a mask."""
+        return "uint8" if self.lane == "int16" and not self.masked else self.lane
+
     def sum_type(self, term: str) -> str:
         """Return the type in which a term is summed down a column."""
         if self.lane == "int16":
@@ -85,9 +90,9 @@ class Band(NamedTuple):
 class _Strip:
     """One vector's width of a band."""
 
-    def __init__(self, code: Code, band: Band, form: Form, column: Vector, stored: str) -> None:
+    def __init__(self, code: Code, band: Band, form: Form, column: Vector) -> None:
         self.code, self.band, self.form, self.lanes = code, band, form, lanes_of(form.lane)
-        self.first = code.pointer(band.slab, stored) + column
+        self.first = code.pointer(band.slab, form.slab) + column
         whole = f"int{8 * np.dtype(form.lane).itemsize}"
         index = code.arange(self.lanes, whole) + column.to(whole)
         self.inside = index < band.columns.to(whole)
@@ -137,7 +142,7 @@ class _Strip:
 
 
 def _strips(
-    code: Code, band: Band, form: Form, terms: tuple[str, ...], stored: str
+    code: Code, band: Band, form: Form, terms: tuple[str, ...]
 ) -> Iterator[tuple[_Strip, dict[str, Variable]]]:
     """Emit a loop over strips, whose body adds to a total for each term, and store the totals."""
     lanes, columns_each = lanes_of(form.lane), 1 + form.paired
@@ -146,7 +151,7 @@ def _strips(
         for number, term in enumerate(terms)
     }
     for column in code.loop(0, band.columns, lanes):
-        strip, totals = _Strip(code, band, form, column, stored), {}
+        strip, totals = _Strip(code, band, form, column), {}
         for term in terms:
             # Squares are paired as they are made, by one instruction.
             width = lanes // columns_each if term == "square" else lanes
@@ -168,7 +173,7 @@ def _strips(
 def count_columns(code: Code, band: Band, *, form: Form) -> None:
     """Count down each column. Without a mask, no pixel is read."""
     terms, kind = COUNTS[: 2 + form.masked], form.lane
-    for strip, totals in _strips(code, band, form, terms, kind):
+    for strip, totals in _strips(code, band, form, terms):
         totals["present" if form.masked else "count"].add(band.rows.to(kind))
         if form.masked:
             for _, valid, axes in strip.rows():
@@ -196,10 +201,9 @@ def sum_columns(
     *,
     form: Form,
     statistics: tuple[str, ...],
-    stored: str,
     fetches: int,
 ) -> None:
-    """Sum the terms of `statistics` down each column of `stored` pixels.
+    """Sum the terms of `statistics` down each column.
 
     Meanwhile the memory from `ahead` on is fetched, `pace` bytes for each vector.
     """
@@ -209,7 +213,7 @@ def sum_columns(
     # For bytes it is 0, but hides their sign from LLVM, which then multiplies and adds in one.
     centre, upcoming = read_pivot(code, pivot).to(form.sum_type("value")), Variable(ahead)
 
-    for strip, totals in _strips(code, band, form, terms, stored):
+    for strip, totals in _strips(code, band, form, terms):
         for here, valid, axes in strip.rows():
             for line in range(fetches):
                 code.pointer(upcoming.get(), np.uint8).shift(64 * line).prefetch()

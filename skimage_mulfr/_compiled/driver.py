@@ -25,8 +25,9 @@ AXIS = _record(
 # Fields up to `squared_error`, and `stage`, are addresses of routines, or 0 for a step to skip.
 PASS = _record(
     *("find_pivot", "count_columns", "count_windows", "weigh", "sum_columns", "sum_windows"),
-    *("sum_in_place", "make_features", "squared_error"),
+    *("make_features", "squared_error"),
     *("scale", "lane_size", "channel", "numbers", "mix", "row", "paired", "part", "parts"),
+    "in_place",
     each=("stage", "pace"),
 )
 JOB = _record(
@@ -80,7 +81,7 @@ def _sum_slab(
     """Add the rows of a staged slab to the sums of the block's windows."""
     top, bottom, left, right, beside, fresh = piece
     block_top, height, width, count = block
-    address, pitch, summer, ahead = slab
+    address, pitch, ahead = slab
     # Bytes of the image for each row of the slab.
     stride = axes[len(axes) - 1].stride[side] * (right - left) * step.scale * step.scale
     tall = axes[len(axes) - 2].window // step.scale
@@ -99,8 +100,8 @@ def _sum_slab(
         if side == 0 and step.count_columns:
             call(step.count_columns, down_to)
             call(step.count_windows, (*across, offset + job.counts, job.pitch, accumulate))
-        if summer:
-            call(summer, (*down_to, step.numbers, pivot, coming, step.pace[side]))
+        if step.sum_columns:
+            call(step.sum_columns, (*down_to, step.numbers, pivot, coming, step.pace[side]))
             sums = offset + job.sums + side * job.side_size
             call(step.sum_windows, (*across, sums, job.pitch, accumulate))
         row += rows
@@ -163,10 +164,10 @@ def _sum_slice(
                 slab = origin + (side * job.side_slabs if step.squared_error else 0)
                 at = (dist if side else ref, mask)
                 line = axes[rows].stride[side]
-                source = (slab, pitch, step.sum_columns)
+                source = (slab, pitch)
                 # Vectors read past the ends of a row, so there must be image on both sides.
-                if step.sum_in_place and top > 0 and bottom + 1 < height:
-                    source = (at[0] + top * line + left, line, step.sum_in_place)
+                if step.in_place and top > 0 and bottom + 1 < height:
+                    source = (at[0] + top * line + left, line)
                 elif step.stage[side]:
                     corner = slab - up * pitch - back * lane
                     _stage(job, axes, step, side, at, (*wider, pitch), corner)

@@ -22,6 +22,7 @@ TILE_SAMPLES = 1 << 18
 # A slab, and a block's features, should fit the second-level cache.
 SLAB_ROWS = 16
 BLOCK_WINDOWS = 8192
+LONG_ROW_BYTES = 8192
 # A difference between pixels, in data ranges, that is a thousand times the rounding of float32.
 _RESOLVED = 1e-4
 _MOST_TERMS = len(terms_of(STATISTICS))
@@ -134,7 +135,9 @@ def _divide(job: Any, axes: Any, shape: tuple[int, ...], sources: list[Source], 
     window, grid = axes["window"].tolist(), axes["grid"].tolist()
     # Far-apart pixels bring whole cache lines with them, which the next channel will want.
     apart = max(abs(source.column_stride) for source in sources) // 16
-    row_limit = SLAB_ROWS * scale
+    # The rows being summed and those being fetched should fit the cache together.
+    long_rows = int(axes["size"][-1]) * max(abs(s.column_stride) for s in sources) > LONG_ROW_BYTES
+    row_limit = SLAB_ROWS // (2 if long_rows and window[-2] <= SLAB_ROWS // 2 else 1) * scale
     column_limit = MAX_COLUMNS if scale > 1 else MAX_COLUMNS // min(max(apart, 1), 8)
     most = max(BLOCK_WINDOWS // max(shape[1], 4), GROUP)
     across = tile_shape(grid[-1:], min(column_limit // window[-1], most))[0]

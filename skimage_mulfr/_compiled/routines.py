@@ -1,6 +1,5 @@
 """Choose the routines of one pass, and the numbers that they read."""
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -106,20 +105,18 @@ def prepare(
         record["count_windows"] = _reducer(COUNTS[: 2 + masked], form, width)
         record["weigh"] = weigh(masked=masked, weighing=weighing)
     if statistics:
-        summer = partial(sum_columns, form=form, statistics=statistics, fetches=fetches)
-        record["sum_columns"] = summer(stored=lane)
+        record["sum_columns"] = sum_columns(form=form, statistics=statistics, fetches=fetches)
         # Plain rows of bytes are a slab already.
-        plain = [s.column_stride == 1 and s.row_stride >= VECTOR_BYTES for s in sources]
-        if lane == "int16" and all(plain) and not (masked or stepping[0] or squared_error):
-            record["sum_in_place"] = summer(stored="uint8")
+        plain = all(s.column_stride == 1 and s.row_stride >= VECTOR_BYTES for s in sources)
+        record["in_place"] = plain and form.slab == "uint8" and not (stepping[0] or squared_error)
         record["sum_windows"] = _reducer(summed_terms(statistics, lane), form, width)
         record["make_features"] = make_features(lane=lane, statistics=statistics)
         record["find_pivot"] = 0 if lane == "int16" else find_pivot(lane=lane)
     if squared_error:
-        record["squared_error"] = sum_squared_error(lane=lane, masked=masked)
+        record["squared_error"] = sum_squared_error(form=form)
     # Counting alone reads no pixel, except for the marks of a mask.
     for side in range(2 if statistics else int(masked)):
-        record["stage"][side] = _stager(sources[side], plan, lane, masked)
+        record["stage"][side] = _stager(sources[side], plan, form.slab, masked)
 
     unit = 1.0 if lane == "int16" else pixel_unit(data_range)
     values = [1 / (data_range * unit)]
@@ -129,5 +126,5 @@ def prepare(
     record["numbers"] = numbers.ctypes.data
     record["mix"] = numbers[len(values) :].ctypes.data
     record["scale"], record["channel"] = plan.scale, plan.channel
-    record["lane_size"] = np.dtype(lane).itemsize
+    record["lane_size"] = np.dtype(form.slab).itemsize
     return numbers

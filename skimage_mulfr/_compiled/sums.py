@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .columns import COLUMNS_PITCH, GROUP
+from .columns import COLUMNS_PITCH, GROUP, Form
 from .jit import routine
 from .stage import is_valid, lanes_of
 from .vectors import DOUBLE, Code, Variable, Vector
@@ -75,10 +75,10 @@ def sum_squared_error(
     numbers: Vector,
     out: Vector,
     *,
-    lane: str,
-    masked: bool,
+    form: Form,
 ) -> None:
     """Add Σ((dist − ref) / range)² over two slabs' valid pixels, then their number, to `out`."""
+    lane = form.lane
     lanes, real = lanes_of(lane), lane != "int16"
     index_type = f"int{8 * np.dtype(lane).itemsize}"
     wide = "float64" if real else "int32"
@@ -87,10 +87,10 @@ def sum_squared_error(
         inside = code.arange(lanes, index_type) < (columns - column).to(index_type)
         for row in code.loop(0, rows):
             x, y = (
-                (code.pointer(slab, lane).shift(row * pitch) + column).load(lanes)
+                (code.pointer(slab, form.slab).shift(row * pitch) + column).load(lanes).to(lane)
                 for slab in (ref, dist)
             )
-            valid = inside & is_valid(x) if masked else inside
+            valid = inside & is_valid(x) if form.masked else inside
             difference = y.to(DOUBLE) - x.to(DOUBLE) if real else y - x
             totals[0].add(code.square(code.where(valid, difference, 0)))
             totals[1].add(valid.to(index_type))
