@@ -43,15 +43,23 @@ def fill_tile(
     """Write a tile's derivative. Each pass comes with the table columns that help with it."""
     image = np.broadcast_to((tile.ref, tile.dist)[side], tile.dist.shape)
     valid = tile.valid()
-    target[...] = 0
     levels = {
         scale: _level(image, valid, tile, scale, target) for scale in {p.scale for p, _ in passes}
     }
+    # A pass at full scale covers every channel, or has a peer for each.
+    if 1 not in levels:
+        target[...] = 0
+    written = set()
     for plan, helpers in passes:
         level = levels[plan.scale]
         by_plane = _plane_derivative(level, tile, columns, plan, helpers, nearby)
         for channel, factor in enumerate(plan.mix) if plan.mix else [(plan.channel, 1)]:
-            level.total[:, channel] += by_plane if factor == 1 else factor * by_plane
+            share = by_plane if factor == 1 else factor * by_plane
+            if (plan.scale, channel) in written:
+                level.total[:, channel] += share
+            else:
+                level.total[:, channel] = share
+                written.add((plan.scale, channel))
 
     for scale, level in levels.items():
         if scale > 1:
@@ -129,4 +137,4 @@ def _level(image: np.ndarray, valid: Any, tile: Pair, scale: int, target: np.nda
         np.copyto(channels[*place], np.nan, where=counts[*source] == 0)
     if scale == 1:
         return _Level(channels, None, target)
-    return _Level(channels, counts[*inside], np.zeros(image[*inside].shape))
+    return _Level(channels, counts[*inside], np.empty(image[*inside].shape))
