@@ -1,8 +1,8 @@
 """Deblur a photograph with R_p² as a loss, with and without an L1 term. Needs PyTorch.
 
-The score compares how windows differ from one another. It does not see a uniform shift of
-brightness, nor where the detail lies inside a window, so alone it cannot pin pixels down.
-The L1 term does that.
+The score only asks whether features rise and fall together from window to window. It misses a
+uniform shift of brightness, and where the detail lies inside a window, so alone it cannot pin
+pixels down. The L1 term does that.
 """
 
 import torch

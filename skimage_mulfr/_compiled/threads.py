@@ -1,6 +1,6 @@
 """A small pool of threads for code that releases the GIL.
 
-Numba's own threading layers can abort under `fork` or concurrent callers; this one cannot.
+Unlike Numba's `parallel=True`, it survives `fork` and calls from several threads at once.
 """
 
 import os

@@ -36,8 +36,8 @@ class Rp2Details:
         Whether `dist`, having the larger spread, played X in the fit.
     data_range : float
     brightness_shift, contrast_gain : (C,) ndarray
-        For each channel, what the score forgives: the difference of the means in the input's
-        units, and the MULFR slope of the window means (NaN if `ref` has no spread).
+        For each channel, what the score forgives: how much brighter `dist` is, in the input's
+        units, and how steeply its window means rise with those of `ref` (NaN if `ref` is flat).
     slope : float
     intercept : (p,) ndarray
         The unbounded fit of `dist` on `ref`; NaN if it is vertical or undefined.

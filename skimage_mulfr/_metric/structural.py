@@ -56,7 +56,7 @@ def structural_rp2(
     mask : array_like of bool, optional
         True where pixels count. Of the spatial shape, or with the batch axis as well.
     nan_policy : {"raise", "omit"}
-        Whether a NaN in any channel of either image is an error or leaves its pixel out.
+        Whether NaN is an error, or drops its pixel from every channel of both images.
     symmetric : bool
         Whether the order of the images is irrelevant. If False, the score is the share of
         `dist` that `ref` explains, which can rise with damage.

@@ -32,10 +32,10 @@ def window_features(
     Returns
     -------
     table : (n, p) ndarray
-        Windows in C order. Columns by channel, then feature; features with a `color` come
-        last. The row of a window without weight is 0.
+        A row for each window, last axis fastest. All features of the first channel come first,
+        and those with a `color` last. The row of a window without weight is 0.
     weights : (n,) ndarray
-        Each window's valid pixels over the size of a whole window.
+        The share of a whole window that each window's valid pixels fill.
 
     Examples
     --------
