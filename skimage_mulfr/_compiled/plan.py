@@ -89,7 +89,7 @@ def make_plan(
     rows: list[int] = []
     shares = _fetch_shares(groups, abs(sources[1].channel_stride) < sources[1].column_stride)
     for number, group in enumerate(groups):
-        raw = group.scale == 1 and group.mix is None and group.channel not in compared
+        raw = not is_derived(group) and group.channel not in compared
         if comparing := squared_error and raw and bool(group.columns):
             compared.add(group.channel)
         passes[number]["row"] = len(rows)
@@ -110,14 +110,19 @@ def make_plan(
     job["sides"], job["rows"], job["add_moments"] = sides, len(rows), add_moments()
     size = _lay_out_scratch(job, axes, passes)
     arguments = (jobs, axes, passes, np.array(rows, np.int64))
+    rounding = _rounding(groups, passes, columns)
+    items = np.arange(shape[0])[:, None] * [1, job["item_tiles"], 0] + [0, 0, job["item_tiles"]]
+    return Plan(arguments, int(job["tiles"]), size, order, tuple(numbers), items, *rounding)
+
+
+def _rounding(
+    groups: list[Pass], passes: Any, columns: tuple[Column, ...]
+) -> tuple[list[int], float]:
+    """Return a plan's `rounded` and `least_spread`."""
     narrow = [g for g, size in zip(groups, passes["lane_size"], strict=True) if size == 4]
     rounded = [index for group in narrow if is_derived(group) for index in group.columns.values()]
     features = [columns[index].feature for index in rounded]
-    least_spread = sum(min(_RESOLVED * f.weight / (f.softness or 1), 1e100) ** 2 for f in features)
-    items = np.arange(shape[0])[:, None] * [1, job["item_tiles"], 0] + [0, 0, job["item_tiles"]]
-    return Plan(
-        arguments, int(job["tiles"]), size, order, tuple(numbers), items, rounded, least_spread
-    )
+    return rounded, sum(min(_RESOLVED * f.weight / (f.softness or 1), 1e100) ** 2 for f in features)
 
 
 def _fetch_shares(groups: list[Pass], interleaved: bool) -> dict[int, tuple[int, int]]:

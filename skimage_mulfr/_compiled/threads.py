@@ -19,10 +19,14 @@ _pool: ThreadPoolExecutor
 _cores: int
 
 
+def usable_cores() -> int:
+    """Return how many cores this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def _start() -> None:
     global _pool, _cores
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    _cores = min(usable or 1, _MOST_THREADS)
+    _cores = min(usable_cores(), _MOST_THREADS)
     _pool = ThreadPoolExecutor(max(_cores - 1, 1), thread_name_prefix="skimage_mulfr")
 
 

@@ -92,9 +92,3 @@ def scores_without_each(job: Job, found: Measurement, boxes: Boxes, symmetric: b
     rest = pool(Moments(weight, blocks.mean_x, blocks.mean_y, *sums), axis=1)
     verdict = judge(rest, job.columns, symmetric)
     return np.where(verdict.flat, np.nan, verdict.score)
-
-
-def standard_error(estimates: Any) -> float:
-    """Return the jackknife's standard error from the leave-one-out estimates."""
-    deviations = estimates - estimates.sum() / len(estimates)
-    return math.sqrt((deviations @ deviations) * (1 - 1 / len(estimates)))

@@ -14,7 +14,7 @@ from .._model.stats import Moments, SufficientStats
 from .._windows.features import DEFAULT_FEATURES, Column, Feature, FeaturesLike
 from .._windows.pair import Measurement, Request
 from . import values
-from .blocks import cut_blocks, scores_without_each, standard_error
+from .blocks import cut_blocks, scores_without_each
 from .inputs import Job, check_inputs, refuse_keywords
 from .maps import pixel_map, window_map
 from .measure import measure, verdict_of
@@ -92,7 +92,7 @@ class Rp2Details:
     def psnr(self) -> float:
         """The peak signal-to-noise ratio over valid pixels, in dB; infinite if they are equal."""
         _, error, samples = self._found.totals[0].tolist()
-        return 10 * (math.log10(samples) - math.log10(error)) if error else math.inf
+        return psnr(error / samples, 1.0)
 
     @cached_property
     def window_map(self) -> Any:
@@ -125,18 +125,18 @@ class Rp2Details:
             If there are fewer than 32 valid windows.
         """
         # SciPy takes longer to import than most images take to score.
-        from .._model.intervals import critical_value, logit_interval
+        from .._model.intervals import critical_value, jackknife_error, logit_interval
 
         scores = self._scores_without_each(cut_blocks((self._job, self._found)))
         score, df = self.score, len(scores) - 1
         if not 0 < score < 1:
-            reach = critical_value(confidence_level, df) * standard_error(scores)
+            reach = critical_value(confidence_level, df) * jackknife_error(scores)
             return max(score - reach, 0.0), min(score + reach, 1.0)
         # Leaving out a block with nearly all the damage gives a logit without bound. The error
         # of the scores, carried over by the logit's slope, stays finite and is otherwise close.
-        error = 1.25 * standard_error(scores) / (score * (1 - score))
+        error = 1.25 * jackknife_error(scores) / (score * (1 - score))
         if scores.min() > 0 and scores.max() < 1:
-            error = min(error, standard_error(np.log(scores / (1 - scores))))
+            error = min(error, jackknife_error(np.log(scores / (1 - scores))))
         return logit_interval(score, error, df, confidence_level)
 
     def _scores_without_each(self, boxes: Any) -> Floats:
@@ -259,6 +259,11 @@ def _groups(columns: tuple[Column, ...], channels: int) -> tuple[dict[str, Any],
         if channel is not None or channels == 1:
             by_channel[channel or 0].append(index)
     return by_feature, by_channel
+
+
+def psnr(mean_squared_error: float, data_range: float) -> float:
+    """Return the peak signal-to-noise ratio in dB, which is infinite if there is no error."""
+    return 20 * math.log10(data_range / mean_squared_error**0.5) if mean_squared_error else math.inf
 
 
 def _slope(weight: float, sxx: float, syy: float, sxy: float) -> float:

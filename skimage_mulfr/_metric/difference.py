@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._windows.features import DEFAULT_FEATURES, FeaturesLike
-from .blocks import cut_blocks, standard_error
+from .blocks import cut_blocks
 from .details import Rp2Details, rp2_details
 from .inputs import refuse_keywords
 
@@ -38,11 +38,11 @@ class Rp2Difference:
             If there are fewer than 32 valid windows.
         """
         # SciPy takes longer to import than most images take to score.
-        from .._model.intervals import critical_value
+        from .._model.intervals import critical_value, jackknife_error
 
         boxes = cut_blocks(*((each._job, each._found) for each in (self.a, self.b)))
         differences = self.a._scores_without_each(boxes) - self.b._scores_without_each(boxes)
-        reach = critical_value(confidence_level, len(boxes) - 1) * standard_error(differences)
+        reach = critical_value(confidence_level, len(boxes) - 1) * jackknife_error(differences)
         return max(self.difference - reach, -1.0), min(self.difference + reach, 1.0)
 
 

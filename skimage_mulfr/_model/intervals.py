@@ -1,7 +1,10 @@
-"""Student intervals, shared by the fit of tables and the jackknife of images."""
+"""Student intervals, shared by the fit of tables and the jackknives of images and pairs."""
 
+import math
 from numbers import Real
 
+import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 
@@ -29,6 +32,12 @@ def critical_value(confidence_level: float, df: float) -> float:
         raise ValueError(f"An interval needs degrees of freedom above 0, not {df}.")
     # The lower tail keeps its digits at levels near 1.
     return -float(special.stdtrit(df, tail))
+
+
+def jackknife_error(left_out: ArrayLike) -> float:
+    """Return the standard error of an estimate, from its values with each group left out."""
+    values = np.asarray(left_out)
+    return math.sqrt((len(values) - 1) * values.var())
 
 
 def logit_interval(

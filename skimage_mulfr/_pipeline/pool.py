@@ -4,6 +4,7 @@ import heapq
 import math
 from collections import defaultdict
 
+from .._metric.details import psnr
 from .flags import gain_severity
 from .rows import Row, is_flagged, is_flat
 
@@ -12,11 +13,6 @@ WORST_FRAMES = 5
 # The ends of the interval are averaged too. That treats the frames' errors as fully correlated,
 # which is nearly so in a video and safe in a batch.
 _AVERAGED = ("rp2", "rp2_low", "rp2_high", "ssim", "perceptual", "mse")
-
-
-def psnr(mean_squared_error: float, data_range: float) -> float:
-    """Return the peak signal-to-noise ratio in dB, which is infinite if there is no error."""
-    return 20 * math.log10(data_range / mean_squared_error**0.5) if mean_squared_error else math.inf
 
 
 class FramePool:

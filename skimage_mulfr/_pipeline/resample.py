@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._model.intervals import critical_value, logit_interval
+from .._model.intervals import critical_value, jackknife_error, logit_interval
 
 CONFIDENCE_LEVEL = 0.95
 
@@ -39,13 +39,12 @@ def jackknife_interval(
     Both ends are None where the groups say nothing of the spread: when they all agree, or when
     the statistic is undefined without one of them.
     """
-    count = len(sizes)
     # One large group among small ones is worth little more than one: Kish's effective number.
     df = max(1.0, sizes.sum() ** 2 / np.sum(sizes**2) - 1)
     forward, back = _TRANSFORMS["linear" if scale == "logit" else scale]
     with np.errstate(all="ignore"):
         centre = forward(estimate)
-        error = math.sqrt((count - 1) * np.var(forward(left_out)))
+        error = jackknife_error(forward(left_out))
         if not (np.isfinite(centre) and 1e-14 < error < math.inf):
             return None, None
         if scale == "logit":

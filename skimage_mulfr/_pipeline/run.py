@@ -1,6 +1,5 @@
 """Score pairs in parallel, keeping every finished row whatever happens to the others."""
 
-import os
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -9,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from .._compiled.threads import usable_cores
 from .._files.picture import NO_MEMORY, FileError
 from .load import Reference
 from .plan import Pair
@@ -36,7 +36,7 @@ def run_pairs(
     if workers is not None and workers < 1:
         raise ValueError(f"workers must be at least 1, not {workers}.")
     if executor is None:
-        cores = workers or _cores()
+        cores = workers or usable_cores()
         pool: Executor = ThreadPoolExecutor(cores, "skimage-mulfr-pair")
         # Threads that have no pair of their own help within the pairs.
         size, threads, stop = 1, max(1, cores // max(1, len(pairs))), threading.Event()
@@ -75,10 +75,6 @@ def run_pairs(
             stop.set()
             pool.shutdown(wait=False, cancel_futures=True)
     return outcomes
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _tasks(

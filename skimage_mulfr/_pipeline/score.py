@@ -6,11 +6,12 @@ from concurrent.futures import CancelledError
 from contextlib import closing, suppress
 from pathlib import Path
 
+from .._metric.details import psnr
 from .alpha import ERROR_FACTOR
 from .flags import check_frame
 from .load import Frame, Reference, frames
 from .plan import Pair
-from .pool import FramePool, psnr
+from .pool import FramePool
 from .resample import CONFIDENCE_LEVEL
 from .rows import Row
 from .settings import Settings
