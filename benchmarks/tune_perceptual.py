@@ -17,7 +17,7 @@ from PIL import Image
 from scipy.stats import rankdata
 
 from skimage_mulfr import PERCEPTUAL, Feature, rp2_details
-from skimage_mulfr._metric.score import decide
+from skimage_mulfr._definition.rules import decide
 
 GRID = {
     "shape_softness": (0.07, 0.1, 0.15),

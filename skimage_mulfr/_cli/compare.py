@@ -10,7 +10,7 @@ from . import options, streams
 from .options import Format, NanPolicy
 
 if TYPE_CHECKING:
-    from .._pipeline.evaluation import Evaluation
+    from .._evaluate.evaluation import Evaluation
 
 
 def compare(
@@ -79,9 +79,9 @@ def compare(
         if bool(pairs) == bool(ref) or bool(ref) != bool(dist):
             raise ValueError("Give REF and at least one DIST, or else --pairs.")
 
-        from .._pipeline.evaluate import file_filter, make_plan, run_plan
-        from .._pipeline.settings import Settings
-        from .._pipeline.thresholds import check_limits
+        from .._evaluate.evaluate import file_filter, make_plan, run_plan
+        from .._evaluate.settings import Settings
+        from .._evaluate.thresholds import check_limits
         from .._report.output import check_outputs
 
         limits = check_limits(options.parse_limits(fail_under or []))

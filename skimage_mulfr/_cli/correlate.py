@@ -10,7 +10,7 @@ from . import options, streams
 from .options import Format
 
 if TYPE_CHECKING:
-    from .._pipeline.correlate import Correlation
+    from .._evaluate.correlate import Correlation
 
 
 def correlate(
@@ -37,8 +37,8 @@ def correlate(
         if plot_format not in ("png", "svg", "pdf"):
             raise ValueError(f"{plot}: the name of the plot must end in .png, .svg or .pdf.")
 
-        from .._pipeline.correlate import correlate_plan, rated_plan
-        from .._pipeline.settings import Settings
+        from .._evaluate.correlate import correlate_plan, rated_plan
+        from .._evaluate.settings import Settings
         from .._report.output import check_outputs
 
         chosen = options.given(

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from .._executors.memory import Boxes
+from .._backends.memory import Boxes
+from .._definition.pair import Measurement
+from .._definition.planes import window_sums
+from .._definition.rules import judge
 from .._model.stats import Moments, pool
-from .._windows.pair import Measurement
-from .._windows.planes import window_sums
-from .inputs import Job
-from .score import judge
+from .comparison import Comparison
 
 # More blocks would be smaller than coarse textures, and so no longer independent.
 MOST_BLOCKS, FEWEST_BLOCKS, WINDOWS_PER_BLOCK = 16, 8, 4
@@ -19,7 +19,7 @@ MOST_BLOCKS, FEWEST_BLOCKS, WINDOWS_PER_BLOCK = 16, 8, 4
 _CELLS = 1 << 16
 
 
-def cut_blocks(*measured: tuple[Job, Measurement]) -> Boxes:
+def cut_blocks(*measured: tuple[Comparison, Measurement]) -> Boxes:
     """Return boxes of windows that are compact, and hold about equal shares of valid windows."""
     grid, window = measured[0][0].pair.grid, measured[0][0].pair.window
     counts = [int(found.totals[0, 0]) for _, found in measured]
@@ -37,10 +37,10 @@ def cut_blocks(*measured: tuple[Job, Measurement]) -> Boxes:
     return boxes
 
 
-def _valid_by_cell(job: Job, found: Measurement) -> Any:
-    xp = job.executor.xp
+def _valid_by_cell(job: Comparison, found: Measurement) -> Any:
+    xp = job.backend.xp
     used = xp.astype(found.weights > 0, xp.float64)
-    return job.executor.concrete(window_sums(used, _cell(job.pair.grid), xp))[0, 0]
+    return job.backend.concrete(window_sums(used, _cell(job.pair.grid), xp))[0, 0]
 
 
 def _cell(grid: tuple[int, ...]) -> tuple[int, ...]:
@@ -83,9 +83,9 @@ def _cut(cells: Any, grid: tuple[int, ...], window: tuple[int, ...], wanted: int
     )
 
 
-def scores_without_each(job: Job, found: Measurement, boxes: Boxes, symmetric: bool) -> Any:
+def scores_without_each(job: Comparison, found: Measurement, boxes: Boxes, symmetric: bool) -> Any:
     """Return the score with each block left out; NaN where what remains is flat."""
-    blocks = job.executor.box_moments(found, boxes)
+    blocks = job.backend.box_moments(found, boxes)
     # With a weight and sums of 0, a block's means do not count.
     kept = 1 - np.eye(len(boxes))[:, :, None]
     weight, *sums = (kept * field for field in (blocks.weight, *blocks[3:]))

@@ -9,17 +9,18 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from .._definition import values
+from .._definition.features import DEFAULT_FEATURES, Column, Feature, FeaturesLike
+from .._definition.options import Options, translate_ssim
+from .._definition.pair import Measurement, Request
+from .._definition.rules import FLAT, Verdict, judge
 from .._model.line import direction
 from .._model.stats import Moments, SufficientStats
-from .._windows.features import DEFAULT_FEATURES, Column, Feature, FeaturesLike
-from .._windows.pair import Measurement, Request
-from . import values
 from .blocks import cut_blocks, scores_without_each
-from .inputs import Job, check_inputs, refuse_keywords
+from .comparison import Comparison, check_pair
 from .maps import pixel_map, window_map
 from .measure import measure, verdict_of
-from .score import FLAT, Verdict, judge
-from .table import as_rows
+from .window_features import as_rows
 
 Floats = NDArray[np.float64]
 
@@ -68,7 +69,7 @@ class Rp2Details:
     mean_squared_error: float = field(repr=False)
     pixel_std: Floats = field(repr=False)
     window_std: Floats = field(repr=False)
-    _job: Job = field(repr=False)
+    _job: Comparison = field(repr=False)
     _found: Measurement = field(repr=False)
     _verdict: Verdict = field(repr=False)
     _symmetric: bool = field(repr=False)
@@ -98,7 +99,7 @@ class Rp2Details:
     def window_map(self) -> Any:
         """The map with one value for each window and channel, in the input's axis order."""
         windows = window_map(self._job, self._found, self._verdict)
-        return self._job.axes.restore(windows, self._job.executor.xp)
+        return self._job.axes.restore(windows, self._job.backend.xp)
 
     @cached_property
     def map(self) -> Any:
@@ -176,21 +177,14 @@ def rp2_details(
     >>> low < details.score < high
     True
     """
-    if unknown:
-        refuse_keywords("rp2_details", unknown)
-    job = check_inputs(
-        ref,
-        dist,
-        window,
-        features,
-        data_range=data_range,
-        channel_axis=channel_axis,
-        mask=mask,
-        nan_policy=nan_policy,
-        win_size=win_size,
-        workers=workers,
-        on_host=True,
-    )
+    window = translate_ssim("rp2_details", window, win_size, unknown)
+    options = Options(window, features, data_range, channel_axis, nan_policy, workers, symmetric)
+    return details_of(check_pair(ref, dist, mask, options, on_host=True))
+
+
+def details_of(job: Comparison) -> Rp2Details:
+    """Measure one pair that was checked `on_host`."""
+    symmetric = job.options.symmetric
     pair, p = job.pair, len(job.columns)
     columns, means, variances = _with_pixel_columns(job.columns, pair.channels)
     found = measure(job, Request(columns, stored=p, squared_error=True))
@@ -210,7 +204,7 @@ def rp2_details(
         # Some pixel differs, which settles it unless only some channels are in question.
         if error and (channels == slice(None) or pair.channels == 1):
             return 0.0
-        return float(values.equal_items(pair, job.executor.survey, channels)[0])
+        return float(values.equal_items(pair, job.backend.survey, channels)[0])
 
     shifts = (mean_y - mean_x).tolist()
     within, between = fields[1:3, variances], np.maximum(fields[3:5, means], 0) / weight
@@ -271,9 +265,9 @@ def _slope(weight: float, sxx: float, syy: float, sxy: float) -> float:
     return rise / run if run and sxx > FLAT * weight else math.nan
 
 
-def _detached(job: Job) -> Job:
+def _detached(job: Comparison) -> Comparison:
     """Let go of the caller's arrays, keeping only their shape and which pixels were valid."""
-    valid = job.pair.valid(job.executor.xp)
+    valid = job.pair.valid(job.backend.xp)
     if isinstance(valid, np.ndarray):
         valid = valid.copy(order="K")
     shape = np.empty((*job.pair.dist.shape[:2], 0))

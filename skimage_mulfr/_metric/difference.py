@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .._windows.features import DEFAULT_FEATURES, FeaturesLike
+from .._definition.features import DEFAULT_FEATURES, FeaturesLike
+from .._definition.options import translate_ssim
 from .blocks import cut_blocks
 from .details import Rp2Details, rp2_details
-from .inputs import refuse_keywords
+
+_KEYWORDS = set(rp2_details.__kwdefaults__ or ())
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +69,8 @@ def rp2_difference(
     >>> 0 < low < result.difference < high
     True
     """
-    if unknown := options.keys() - rp2_details.__kwdefaults__.keys():  # type: ignore[union-attr]
-        refuse_keywords("rp2_difference", sorted(unknown))
+    unknown = {name: options.pop(name) for name in options.keys() - _KEYWORDS}
+    window = translate_ssim("rp2_difference", window, options.pop("win_size", None), unknown)
     a = rp2_details(ref, dist_a, window, features, **options)
     # One range for both, although "auto" could see different valid pixels.
     options["data_range"] = a.data_range

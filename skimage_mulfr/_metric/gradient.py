@@ -5,26 +5,26 @@ from typing import Any
 
 import numpy as np
 
-from .._compiled.threads import map_tasks
-from .._executors.memory import InMemory
+from .._backends.memory import InMemory
+from .._backends.simd.threads import map_tasks
+from .._definition.features import Column
+from .._definition.formulas import DIVISORS
+from .._definition.pair import Measurement, Request, Tile
+from .._definition.passes import group_columns
+from .._definition.rules import Verdict
 from .._model.stats import Moments
-from .._windows.features import Column
-from .._windows.formulas import DIVISORS
-from .._windows.pair import Measurement, Request, Tile
-from .._windows.passes import group_columns
+from .comparison import Comparison
 from .gradient_tile import Nearby, fill_tile
-from .inputs import Job
 from .maps import combine, full_map, line_factors
 from .measure import measure, shaped_score, verdict_of
-from .score import Verdict
 
 # A tile's plane and its derivative should stay in the cache.
 TILE_PIXELS = 1 << 18
 
 
-def score_with_gradient(job: Job, symmetric: bool, full: bool) -> tuple[Any, ...]:
+def score_with_gradient(job: Comparison, symmetric: bool, full: bool) -> tuple[Any, ...]:
     """Return what `structural_rp2` does with ``gradient=True``."""
-    if type(job.executor) is not InMemory:
+    if type(job.backend) is not InMemory:
         raise ValueError(
             "gradient=True is for NumPy arrays. For tensors, differentiate the score with their "
             "library; for Dask and Zarr arrays, load them first."
@@ -57,13 +57,13 @@ def _with_helpers(columns: tuple[Column, ...], channels: int) -> tuple[tuple[Col
     return tuple(extended), passes
 
 
-def measure_for_gradient(job: Job) -> Measurement:
+def measure_for_gradient(job: Comparison) -> Measurement:
     """Measure a pair, keeping all that `derivative` reads."""
     columns, _ = _with_helpers(job.columns, job.pair.channels)
     return measure(job, Request(columns, stored=len(columns)))
 
 
-def derivative(job: Job, found: Measurement, verdict: Verdict, side: int) -> np.ndarray:
+def derivative(job: Comparison, found: Measurement, verdict: Verdict, side: int) -> np.ndarray:
     """Return each item's derivative by ref (0) or dist (1), with axes (item, channel, *spatial)."""
     pair, halo = job.pair, 2 * Request(job.columns).halo
     # The slope is optimal or at a bound, so it can be held fixed: only SSE and Syy move.
@@ -98,5 +98,5 @@ def derivative(job: Job, found: Measurement, verdict: Verdict, side: int) -> np.
             Nearby(slopes, near.y if side else near.x, corner),
         )
 
-    map_tasks(fill, pair.tiles(TILE_PIXELS * pair.channels), job.executor.workers)
+    map_tasks(fill, pair.tiles(TILE_PIXELS * pair.channels), job.backend.workers)
     return grad

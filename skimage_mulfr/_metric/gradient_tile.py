@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._compiled.adjoint import spread
-from .._windows.features import Column
-from .._windows.formulas import DIVISORS, STATISTICS, reciprocal, window_statistic
-from .._windows.pair import Pair
-from .._windows.passes import Pass, pixel_unit
-from .._windows.planes import along, make_plane, repeat_to
+from .._backends.simd.adjoint import spread
+from .._definition.features import Column
+from .._definition.formulas import DIVISORS, STATISTICS, reciprocal, window_statistic
+from .._definition.pair import Pair
+from .._definition.passes import Pass, pixel_unit
+from .._definition.planes import along, make_plane, repeat_to
 
 
 class Nearby(NamedTuple):

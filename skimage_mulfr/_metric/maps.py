@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
-from .._windows.pair import Measurement
-from .inputs import Job
-from .score import Verdict
+from .._definition.pair import Measurement
+from .._definition.rules import Verdict
+from .comparison import Comparison
 
 
 def per_item(value: Any, like: Any) -> Any:
@@ -29,9 +29,9 @@ def combine(found: Measurement, index: int, of_ref: Any, of_dist: Any) -> Any:
     return result
 
 
-def window_map(job: Job, found: Measurement, verdict: Verdict) -> Any:
+def window_map(job: Comparison, found: Measurement, verdict: Verdict) -> Any:
     """Return the map with one value for each window, with axes (item, channel, *grid)."""
-    xp, small, channels = job.executor.xp, job.executor.small_xp, job.pair.channels
+    xp, small, channels = job.backend.xp, job.backend.small_xp, job.pair.channels
     factors = line_factors(verdict, small)
     errors: dict[int | None, Any] = {}
     for index, (_, channel) in enumerate(job.columns):
@@ -53,17 +53,17 @@ def window_map(job: Job, found: Measurement, verdict: Verdict) -> Any:
     return xp.where(found.weights > 0, result, math.nan)
 
 
-def pixel_map(job: Job, windows: Any, valid: Any) -> Any:
+def pixel_map(job: Comparison, windows: Any, valid: Any) -> Any:
     """Spread a window map over the pixels, in the user's axes, with NaN where not `valid`."""
-    xp, axes = job.executor.xp, job.axes
+    xp, axes = job.backend.xp, job.axes
     sizes, shape = [1] * len(axes.order), list((windows := axes.restore(windows, xp)).shape)
     spatial = axes.order[-len(job.pair.window) :]
     for axis, size, length in zip(spatial, job.pair.window, job.pair.stop, strict=True):
         sizes[axis], shape[axis] = size, length
     valid = None if valid is None else axes.restore(valid, xp)
-    return job.executor.enlarge(windows, sizes, shape, valid)
+    return job.backend.enlarge(windows, sizes, shape, valid)
 
 
-def full_map(job: Job, found: Measurement, verdict: Verdict) -> Any:
+def full_map(job: Comparison, found: Measurement, verdict: Verdict) -> Any:
     """Return the map at the input's size."""
-    return pixel_map(job, window_map(job, found, verdict), job.pair.valid(job.executor.xp))
+    return pixel_map(job, window_map(job, found, verdict), job.pair.valid(job.backend.xp))

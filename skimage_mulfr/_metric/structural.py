@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from .._windows.features import DEFAULT_FEATURES, FeaturesLike
-from .._windows.pair import Request
+from .._definition.features import DEFAULT_FEATURES, FeaturesLike
+from .._definition.options import Options, translate_ssim
+from .._definition.pair import Request
+from .comparison import check_pair
 from .gradient import score_with_gradient
-from .inputs import check_inputs, refuse_keywords
 from .maps import full_map
 from .measure import measure, shaped_score, verdict_of
 
@@ -104,24 +105,14 @@ def structural_rp2(
     >>> round(score, 4), damage.shape
     (0.9376, (300, 451, 3))
     """
-    if unknown:
-        refuse_keywords("structural_rp2", unknown)
-    job = check_inputs(
-        ref,
-        dist,
-        window,
-        features,
-        data_range=data_range,
-        channel_axis=channel_axis,
-        batch_axis=batch_axis,
-        mask=mask,
-        nan_policy=nan_policy,
-        win_size=win_size,
-        workers=workers,
+    window = translate_ssim("structural_rp2", window, win_size, unknown)
+    options = Options(
+        window, features, data_range, channel_axis, nan_policy, workers, symmetric, batch_axis
     )
+    job = check_pair(ref, dist, mask, options)
     if gradient:
         return score_with_gradient(job, symmetric, bool(full))
-    if not full and job.executor.shortcut(job.pair, job.columns):
+    if not full and job.backend.shortcut(job.pair, job.columns):
         from .torch_cpu import compiled_scores
 
         return shaped_score(job, compiled_scores(job, symmetric))

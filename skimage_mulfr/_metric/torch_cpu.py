@@ -5,32 +5,30 @@ from typing import Any
 import numpy as np
 import torch
 
-from .._executors.libraries import to_numpy
-from .._executors.memory import InMemory
-from .._windows.pair import Request
+from .._backends.libraries import to_numpy
+from .._backends.memory import InMemory
+from .._definition.pair import Request
+from .comparison import Comparison
 from .gradient import derivative, measure_for_gradient
-from .inputs import Job
 from .maps import per_item
 from .measure import measure, verdict_of
 
 
-def compiled_scores(job: Job, symmetric: bool) -> Any:
+def compiled_scores(job: Comparison, symmetric: bool) -> Any:
     """Return each item's score, with autograd intact."""
     return _Score.apply(job.pair.ref, job.pair.dist, job.pair.mask, job, symmetric)
 
 
-def _on_host(job: Job, ref: Any, dist: Any, mask: Any) -> Job:
+def _on_host(job: Comparison, ref: Any, dist: Any, mask: Any) -> Comparison:
     pair = job.pair._replace(ref=ref, dist=dist, mask=mask)
     pair = pair.map_arrays(lambda tensor: to_numpy("torch", tensor))
     # Data loaders and job schedulers limit threads through PyTorch's setting.
-    return job._replace(
-        pair=pair, executor=InMemory(job.executor.workers or torch.get_num_threads())
-    )
+    return job._replace(pair=pair, backend=InMemory(job.backend.workers or torch.get_num_threads()))
 
 
 class _Score(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, ref: Any, dist: Any, mask: Any, job: Job, symmetric: bool) -> Any:
+    def forward(ctx: Any, ref: Any, dist: Any, mask: Any, job: Comparison, symmetric: bool) -> Any:
         host = _on_host(job, ref, dist, mask)
         if any(ctx.needs_input_grad):
             ctx.found = measure_for_gradient(host)
@@ -41,7 +39,7 @@ class _Score(torch.autograd.Function):
         # PyTorch then notices if one of them changes before the backward pass.
         ctx.save_for_backward(ref, dist, mask)
         scores = np.atleast_1d(ctx.verdict.score)
-        return torch.tensor(scores, dtype=job.executor.float_type(job.pair), device="cpu")
+        return torch.tensor(scores, dtype=job.backend.float_type(job.pair), device="cpu")
 
     @staticmethod
     def backward(ctx: Any, upstream: Any) -> Any:

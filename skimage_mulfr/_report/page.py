@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import jinja2
 
-from .._pipeline.rows import is_flagged, is_flat
+from .._evaluate.rows import is_flagged, is_flat
 from . import charts, pictures, tables
 from .text import number, printable
 
 if TYPE_CHECKING:
-    from .._pipeline.evaluation import Evaluation
+    from .._evaluate.evaluation import Evaluation
 
 WORST_PAIRS = 6
 CURVES = 7

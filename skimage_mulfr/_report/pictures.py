@@ -12,14 +12,14 @@ from matplotlib.colors import to_hex
 from PIL import Image
 from scipy import ndimage
 
+from .._evaluate.load import Frame
+from .._evaluate.plan import Pair
 from .._metric.details import Rp2Details
-from .._pipeline.load import Frame
-from .._pipeline.plan import Pair
 from .damage import COLOUR_MAP, TICKS, colour_scale, coloured, worst_plane
 from .output import write_whole
 
 if TYPE_CHECKING:
-    from .._pipeline.evaluation import Evaluation
+    from .._evaluate.evaluation import Evaluation
 
 # Larger pictures are reduced to this size, and get a close-up, as reducing hides damage.
 PANEL = 560

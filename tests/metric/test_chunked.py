@@ -14,7 +14,7 @@ import zarr
 from distributed import Client, LocalCluster
 
 from skimage_mulfr import rp2_details, rp2_difference, structural_rp2, window_features
-from skimage_mulfr._executors import chunks
+from skimage_mulfr._backends import chunks
 
 
 @pytest.fixture(autouse=True)

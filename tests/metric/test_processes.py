@@ -78,7 +78,7 @@ def test_with_nowhere_to_write_a_cache(tmp_path):
     source, package = Path(skimage_mulfr.__file__).parent, tmp_path / "skimage_mulfr"
     shutil.copytree(source, package, ignore=shutil.ignore_patterns("__pycache__"))
     # A file in a folder's place stops even root, whom permissions do not.
-    blocker = package / "_compiled" / "__pycache__"
+    blocker = package / "_backends" / "simd" / "__pycache__"
     blocker.touch()
     output = run(SCORE, tmp_path, HOME=str(blocker), XDG_CACHE_HOME=str(blocker))
     assert output.endswith(f"{tmp_path.name}{os.sep}skimage_mulfr{os.sep}__init__.py 0.984853\n")

@@ -11,7 +11,7 @@ from skimage import data
 from skimage.metrics import structural_similarity
 
 from skimage_mulfr import correlate, structural_rp2
-from skimage_mulfr._pipeline.agreement import agreement
+from skimage_mulfr._evaluate.agreement import agreement
 
 
 @pytest.fixture
@@ -63,9 +63,9 @@ def test_ctrl_c_has_its_exit_status(cli, rated, monkeypatch):
 
     # Tasks that never finish.
     monkeypatch.setattr(
-        "skimage_mulfr._pipeline.run.ThreadPoolExecutor.submit", lambda *_: Future()
+        "skimage_mulfr._evaluate.run.ThreadPoolExecutor.submit", lambda *_: Future()
     )
-    monkeypatch.setattr("skimage_mulfr._pipeline.run.as_completed", interrupt)
+    monkeypatch.setattr("skimage_mulfr._evaluate.run.as_completed", interrupt)
     result = cli("correlate", "rated.csv")
     assert result.exit_code == 130
     assert "Interrupted with 20 of 20" in result.stderr

@@ -99,7 +99,7 @@ def test_ssim_sees_only_valid_pixels(grey, noisy):
 @pytest.mark.parametrize("shape", [(45, 50), (20, 23, 26), (3, 45, 50)])
 @pytest.mark.parametrize("lazy", [False, True])
 def test_ssim_by_blocks_is_that_of_the_whole(monkeypatch, noisy, shape, lazy):
-    monkeypatch.setattr("skimage_mulfr._pipeline.ssim.BLOCK_PIXELS", 19**2)
+    monkeypatch.setattr("skimage_mulfr._evaluate.ssim.BLOCK_PIXELS", 19**2)
     ref = noisy(np.full(shape, 128), 30)
     dist = noisy(ref, 20, seed=1)
     axis = 0 if shape[0] == 3 else None

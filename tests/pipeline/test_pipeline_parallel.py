@@ -73,7 +73,7 @@ def test_executor_stays_open(grey):
 
 @pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")
 def test_ctrl_c_keeps_finished_rows(folders, cli, monkeypatch):
-    from skimage_mulfr._pipeline import load
+    from skimage_mulfr._evaluate import load
 
     released, real = threading.Event(), load.read_image
 

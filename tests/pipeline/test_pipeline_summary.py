@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from skimage_mulfr._pipeline.resample import mean_interval
-from skimage_mulfr._pipeline.summary import summarize
+from skimage_mulfr._evaluate.resample import mean_interval
+from skimage_mulfr._evaluate.summary import summarize
 
 
 def summary_of(scores, group=str, psnr=lambda ref: 30.0):

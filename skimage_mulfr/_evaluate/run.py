@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from .._compiled.threads import usable_cores
+from .._backends.simd.threads import usable_cores
 from .._files.picture import NO_MEMORY, FileError
 from .load import Reference
 from .plan import Pair

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._windows.formulas import Neighbours, has_step, pixel_terms, terms_of
+from ..._definition.formulas import Neighbours, has_step, pixel_terms, terms_of
 from .jit import routine
 from .stage import VECTOR_BYTES, is_valid, lanes_of
 from .vectors import DOUBLE, Code, Pointer, Variable, Vector

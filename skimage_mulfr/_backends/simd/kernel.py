@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._model.stats import Moments
-from .._windows.pair import Measurement, Pair, Request
+from ..._definition.pair import Measurement, Pair, Request
+from ..._model.stats import Moments
 from .driver import measure_tiles
 from .plan import make_plan, walking_order
 from .tables import STATE, add_moments, run_moments

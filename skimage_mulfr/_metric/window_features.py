@@ -6,9 +6,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from .._windows.features import DEFAULT_FEATURES, FeaturesLike
-from .._windows.pair import Request
-from .inputs import Job, check_inputs, refuse_keywords
+from .._definition.features import DEFAULT_FEATURES, FeaturesLike
+from .._definition.options import Options, translate_ssim
+from .._definition.pair import Request
+from .comparison import Comparison, check_pair
 from .measure import measure
 
 
@@ -44,28 +45,17 @@ def window_features(
     >>> table.ravel(), weights
     (array([0.5, 2.5, 4. ]), array([1. , 1. , 0.5]))
     """
-    if unknown:
-        refuse_keywords("window_features", unknown)
-    job = check_inputs(
-        image,
-        image,
-        window,
-        features,
-        data_range=data_range,
-        channel_axis=channel_axis,
-        mask=mask,
-        nan_policy=nan_policy,
-        win_size=win_size,
-        workers=workers,
-        least_windows=1,
-        on_host=True,
-    )
+    window = translate_ssim("window_features", window, win_size, unknown)
+    options = Options(window, features, data_range, channel_axis, nan_policy, workers)
+    job = check_pair(image, image, mask, options, least_windows=1, on_host=True)
     found = measure(job, Request(job.columns, len(job.columns), one_image=True), least_windows=0)
     return as_rows(job, found.x, found.weights)
 
 
-def as_rows(job: Job, table: Any, weights: Any) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def as_rows(
+    job: Comparison, table: Any, weights: Any
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Return copies of one item's (1, p, *grid) table and weights as (n, p) and (n,)."""
-    table, weights = job.executor.concrete(table), job.executor.concrete(weights).flatten()
+    table, weights = job.backend.concrete(table), job.backend.concrete(weights).flatten()
     rows = table.reshape(-1, weights.size).T
     return np.where(weights[:, None] > 0, rows, 0.0), weights

@@ -18,7 +18,7 @@ BLOCK_PIXELS = 2**22
 def frame_ssim(frame: Frame, data_range: float) -> float | None:
     """Return the mean SSIM of the windows with no invalid pixel, or None if there is none."""
     job = frame.checked(data_range=data_range)
-    pair, valid = job.pair, job.pair.valid(job.executor.xp)
+    pair, valid = job.pair, job.pair.valid(job.backend.xp)
     total, count = 0.0, 0
     for block, channel in product(_blocks(pair.dist.shape[2:]), range(pair.channels)):
         ref, dist = (np.asarray(image[0, channel, *block]) for image in (pair.ref, pair.dist))

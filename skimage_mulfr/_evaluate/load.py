@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from .._definition.options import Options
 from .._files.align import AlignedPair, align
 from .._files.picture import FileError, Picture, blame
 from .._files.read import read_image, read_mask
 from .._files.video import is_video, paired_frames
+from .._metric.comparison import Comparison, check_pair
 from .._metric.details import Rp2Details, rp2_details
-from .._metric.inputs import Job, check_inputs
 from .alpha import seeing_alpha
 from .plan import Pair, Source
 from .settings import Settings
@@ -39,11 +40,12 @@ class Frame:
         """Return `rp2_details` of the frame."""
         return rp2_details(self.ref, self.dist, **self._options(changes))
 
-    def checked(self, **changes: Any) -> Job:
+    def checked(self, **changes: Any) -> Comparison:
         """Return the arrays as the metric sees them, without scoring them."""
-        options = self._options({"win_size": None, "workers": None, "on_host": True} | changes)
-        del options["symmetric"]
-        return check_inputs(self.ref, self.dist, **options)
+        options = self._options(changes)
+        return check_pair(
+            self.ref, self.dist, options.pop("mask"), Options(**options), on_host=True
+        )
 
     def _options(self, changes: dict[str, Any]) -> dict[str, Any]:
         options = self.options | changes

@@ -7,12 +7,12 @@ namespace, and lists the results.
 import math
 from collections.abc import Callable
 from functools import partial
-from numbers import Real
 from typing import Any, NoReturn
 
 import numpy as np
 
-from .._windows.pair import Pair
+from .errors import Keyword, OptionError
+from .pair import Pair
 
 Survey = Callable[[Pair, Callable[[Pair, Any], Any]], list[Any]]
 
@@ -62,26 +62,12 @@ def resolve_range(data_range: Any, pair: Pair, dtypes: tuple[str, str], survey: 
             "span that values could take (1 for floats in [0, 1], 65535 for 16 bits), or "
             f'data_range="auto". The reference runs from {low:.6g} to {high:.6g}.'
         )
-    if isinstance(data_range, str) and data_range == "auto":
-        low, high = (0, 1) if dtypes[0] in ("u1", "b1") else extremes(pair, 0, survey)
-        data_range = range_from_extremes(dtypes[0][0], low, high)
-        if dtypes[0] == "u4":
-            # The greatest value may have been rounded up to 2³² on a device without float64.
-            data_range = min(data_range, 2.0**32 - 1)
-    elif not isinstance(data_range, (int, float)) and getattr(data_range, "shape", None) == ():
-        data_range = _number(data_range)
-    if not (isinstance(data_range, (int, float, Real)) and 0 < float(data_range) < math.inf):
-        raise ValueError(
-            f'data_range must be a positive, finite number or "auto", not {data_range!r}.'
-        )
-    return float(data_range)
-
-
-def _number(scalar: Any) -> Any:
-    try:
-        return scalar.item()
-    except TypeError as error:
-        raise ValueError("Pass data_range as a number, not as a traced tensor.") from error
+    if not isinstance(data_range, str):
+        return data_range
+    low, high = (0, 1) if dtypes[0] in ("u1", "b1") else extremes(pair, 0, survey)
+    found = range_from_extremes(dtypes[0][0], low, high)
+    # The greatest uint32 may have been rounded up to 2³² on a device without float64.
+    return min(found, 2.0**32 - 1) if dtypes[0] == "u4" else found
 
 
 def refuse_mixed_scales(pair: Pair, dtypes: tuple[str, str], survey: Survey) -> None:
@@ -110,9 +96,8 @@ def refuse_not_finite(pair: Pair, survey: Survey) -> NoReturn:
         if infinite:
             raise ValueError(f"{name} holds infinity. Replace it, or leave it out with mask=.")
         if nan:
-            raise ValueError(
-                f'{name} holds NaN. Leave those pixels out with nan_policy="omit" or mask=.'
-            )
+            advice = ("Leave those pixels out with ", Keyword("nan_policy", "omit"), " or a mask.")
+            raise OptionError(f"{name} holds NaN. ", *advice)
     raise ValueError(
         f"The values are too large for data_range={pair.data_range:g}: their sums overflow. "
         "Give the true range, and leave out no-data values with mask=. An extreme weight or "

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._windows.formulas import reciprocal, window_statistic, window_weight
+from ..._definition.formulas import reciprocal, window_statistic, window_weight
 from .columns import read_pivot, read_softness, summed_terms
 from .jit import address_of, call, entry, helper, routine
 from .vectors import DOUBLE, Code, Variable, Vector

@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
+from .._definition.features import DEFAULT_FEATURES
 from .._files.pairing import Accept, is_media
 from .._files.picture import MAX_PIXELS
-from .._windows.features import DEFAULT_FEATURES
 from .evaluation import Evaluation
 from .plan import Plan
 from .resample import CONFIDENCE_LEVEL

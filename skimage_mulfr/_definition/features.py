@@ -1,11 +1,13 @@
 """Features: their declaration, the registry, and the table columns that they make."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any, NamedTuple
 
+from .errors import Keyword, OptionError
 from .formulas import ORIENTED, STATISTICS
 
 SCALES = (1, 2, 4, 8, 16)
@@ -177,8 +179,8 @@ def available_features() -> tuple[str, ...]:
     return tuple(_REGISTRY)
 
 
-def resolve_features(features: FeaturesLike) -> tuple[Feature, ...]:
-    """Return the features that a ``features=`` argument stands for."""
+def resolve_features(features: FeaturesLike, window: Any = None) -> tuple[Feature, ...]:
+    """Return the features that a ``features=`` argument stands for, if they suit any `window`."""
     if features is DEFAULT_FEATURES:
         return _DEFAULT
     if isinstance(features, str) or not isinstance(features, Iterable):
@@ -202,7 +204,44 @@ def resolve_features(features: FeaturesLike) -> tuple[Feature, ...]:
         raise ValueError("features is empty. Name at least one, or leave it at its default.")
     if repeated := {name for name in names if names.count(name) > 1}:
         raise ValueError(f"Feature {min(repeated)!r} is repeated. Give it once, with a weight.")
+    sizes = () if window is None else window if isinstance(window, tuple) else (window,)
+    for feature, size in itertools.product(found, sizes):
+        if feature.scale > 1 and size % feature.scale:
+            need = f"that is a multiple of its scale, {feature.scale}"
+        elif size < 2 and feature.func in ORIENTED:
+            need = "of 2 or more along both axes"
+        else:
+            continue
+        raise OptionError(
+            _owner(feature), " needs a ", Keyword("window"), f" {need}, not {window}."
+        )
     return tuple(found)
+
+
+def check_suits(features: tuple[Feature, ...], axes: int, channels: int) -> None:
+    """Refuse features that are not for images with so many spatial axes and channels."""
+    for feature in features:
+        if (feature.scale > 1 or feature.func in ORIENTED) and axes != 2:
+            raise OptionError(
+                f"{_owner(feature)} is for 2-D grey or colour images, and these have {axes} ",
+                *("spatial axes. Pass ", Keyword("channel_axis"), " for colour or "),
+                *(Keyword("batch_axis"), " for a stack, or use the default features."),
+            )
+        if feature.color is not None and channels not in (1, len(feature.color)):
+            raise ValueError(
+                f"{_owner(feature)} is for grey images or those of {len(feature.color)} channels "
+                f"(RGB, for the perceptual preset), and these have {channels}. Drop any alpha, "
+                "or use the default features."
+            )
+
+
+def _owner(feature: Feature) -> str:
+    return "The perceptual preset" if feature in PERCEPTUAL else f"Feature {feature.name!r}"
+
+
+def sees_grey(color: Sequence[float] | None) -> bool:
+    """Return whether a plane follows brightness, as chroma, whose weights cancel, does not."""
+    return color is None or abs(sum(color)) > 0.01 * max(map(abs, color))
 
 
 class Column(NamedTuple):
@@ -214,10 +253,7 @@ class Column(NamedTuple):
     @property
     def is_brightness(self) -> bool:
         """Whether it is a mean that a negative inverts. A hue rotation inverts chroma too."""
-        color = self.feature.color
-        return self.feature.func == "mean" and (
-            color is None or abs(sum(color)) > 0.01 * max(map(abs, color))
-        )
+        return self.feature.func == "mean" and sees_grey(self.feature.color)
 
     def sibling(self, statistic: str) -> "Column":
         """Return an unweighted column on the same plane, even of a statistic that is internal."""

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._windows.duals import Dual, Duals
-from .._windows.formulas import Neighbours, pixel_terms
+from ..._definition.duals import Dual, Duals
+from ..._definition.formulas import Neighbours, pixel_terms
 from .jit import address_of, call, entry, routine
 from .stage import is_valid
 from .tables import LANES

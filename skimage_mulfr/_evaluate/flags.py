@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from .._definition.values import extremes
 from .._metric.details import Rp2Details
-from .._metric.values import extremes
 from .load import Frame
 
 GAIN_LIMITS = (0.8, 1.25)
@@ -73,7 +73,7 @@ def _is_flat(frame: Frame, details: Rp2Details) -> bool:
     for channel in range(job.pair.channels):
         own = np.s_[:, channel : channel + 1]
         pair = job.pair._replace(ref=job.pair.ref[own], dist=job.pair.dist[own])
-        ends = (extremes(pair, side, job.executor.survey) for side in (0, 1))
+        ends = (extremes(pair, side, job.backend.survey) for side in (0, 1))
         if any(high - low > FLAT_SPAN * scale for low, high in ends):
             return False
     return True

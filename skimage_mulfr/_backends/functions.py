@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from .._definition.features import Column, Feature
+from .._definition.pair import Measurement, Pair, Request
+from .._definition.planes import channels_of, make_plane, split_windows
 from .._model.stats import Moments, pool
-from .._windows.features import Column, Feature
-from .._windows.pair import Measurement, Pair, Request
-from .._windows.planes import channels_of, make_plane, split_windows
 
 _REAL = ("bool", "integral", "real floating")
 

@@ -4,12 +4,12 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from .._definition.features import Column
+from .._definition.formulas import reciprocal, window_weight
+from .._definition.pair import Measurement, Pair, Request
+from .._definition.passes import group_columns, pixel_unit
+from .._definition.planes import along, channels_of, device_of, window_sums
 from .._model.stats import Moments, pool
-from .._windows.features import Column
-from .._windows.formulas import reciprocal, window_weight
-from .._windows.pair import Measurement, Pair, Request
-from .._windows.passes import group_columns, pixel_unit
-from .._windows.planes import along, channels_of, device_of, window_sums
 from . import libraries
 from .array_sums import count_windows, plane_features
 from .choose import library_of

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from .._windows.features import Column, Feature, FeaturesLike, resolve_features
+from .._definition.features import Feature, FeaturesLike, resolve_features, sees_grey
 
 # Errors are summed over four channels and divided by three. Otherwise intact alpha would dilute
 # the colours' errors, and one translucent pixel would gain a picture 1.25 dB.
@@ -17,7 +17,7 @@ def seeing_alpha(features: FeaturesLike) -> tuple[Feature, ...]:
             extended.append(feature)
             continue
         extended.append(replace(feature, color=(*feature.color, 0)))
-        if Column(feature, None).sibling("mean").is_brightness:
+        if sees_grey(feature.color):
             alpha = (0, 0, 0, sum(feature.color))
             extended.append(replace(feature, name=f"{feature.name} of alpha", color=alpha))
     return tuple(extended)

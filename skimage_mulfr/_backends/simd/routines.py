@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._windows.features import Column
-from .._windows.formulas import ORIENTED
-from .._windows.passes import Pass, pixel_unit
+from ..._definition.features import Column
+from ..._definition.formulas import ORIENTED
+from ..._definition.passes import Pass, pixel_unit
 from .columns import COUNTS, GROUP, Form, count_columns, sum_columns, summed_terms
 from .stage import NEAR_STRIDES, VECTOR_BYTES, find_pivot, lanes_of, stage
 from .sums import sum_squared_error, sum_windows

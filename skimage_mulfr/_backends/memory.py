@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from .._compiled import kernel
-from .._compiled.threads import map_tasks
+from .._definition.pair import Measurement, Pair, Request, Tile, merge, spans
+from .._definition.planes import repeat_to
 from .._model.stats import Moments
-from .._windows.pair import Measurement, Pair, Request, Tile, merge, spans
-from .._windows.planes import repeat_to
 from .functions import add_function_columns
+from .simd import kernel
+from .simd.threads import map_tasks
 
 # Values in a tile that NumPy works on; it bounds each thread's extra memory.
 TILE_SAMPLES = 1 << 19

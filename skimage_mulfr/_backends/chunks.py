@@ -12,8 +12,8 @@ import dask.array as da
 import numpy as np
 from dask.array.core import normalize_chunks
 
-from .._windows.pair import Pair
-from .._windows.planes import along
+from .._definition.pair import Pair
+from .._definition.planes import along
 
 # Small chunks are joined up to this size, which bounds the graph.
 CHUNK_BYTES = 1 << 24

@@ -37,7 +37,7 @@ if hasattr(os, "register_at_fork"):
 def _sources() -> bytes:
     """Digest the code that ends up in compiled functions; Numba only watches their own file."""
     here = Path(__file__).parent
-    paths = [*sorted(here.glob("*.py")), here.parent / "_windows" / "formulas.py"]
+    paths = [*sorted(here.glob("*.py")), here.parents[1] / "_definition" / "formulas.py"]
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).digest()
 
 

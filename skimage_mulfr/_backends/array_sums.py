@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from .._windows.features import Column
-from .._windows.formulas import (
+from .._definition.features import Column
+from .._definition.formulas import (
     Neighbours,
     has_step,
     pixel_terms,
@@ -11,8 +11,8 @@ from .._windows.formulas import (
     terms_of,
     window_statistic,
 )
-from .._windows.passes import Pass
-from .._windows.planes import along, make_plane, pad, window_sums
+from .._definition.passes import Pass
+from .._definition.planes import along, make_plane, pad, window_sums
 from . import libraries
 
 

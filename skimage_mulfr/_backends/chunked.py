@@ -11,8 +11,8 @@ from array_api_compat.dask import array as xp
 from dask import array as da
 from dask import compute, delayed
 
+from .._definition.pair import Measurement, Pair, Request, merge
 from .._model.stats import Moments
-from .._windows.pair import Measurement, Pair, Request, merge
 from .chunks import Tiling, as_chunked, fill
 from .memory import Boxes, InMemory, join
 

@@ -5,11 +5,9 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
-
+from .._definition.features import DEFAULT_FEATURES, PERCEPTUAL, resolve_features
+from .._definition.options import Options
 from .._files.picture import MAX_PIXELS
-from .._metric.inputs import check_inputs
-from .._windows.features import DEFAULT_FEATURES, PERCEPTUAL, resolve_features
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,13 +31,7 @@ class Settings:
     def __post_init__(self) -> None:
         # Objects, since other processes do not know the names that were registered here.
         object.__setattr__(self, "features", resolve_features(self.features))
-        # A blank that takes no memory and suits any window: a bad option then fails once, at the
-        # start, not once for each pair.
-        axes = 2 if np.ndim(self.window) == 0 else max(1, np.size(self.window))
-        blank = np.broadcast_to(np.uint8(0), (2 ** (60 // axes),) * axes)
-        unset: dict[str, Any] = dict.fromkeys(("channel_axis", "mask", "win_size", "workers"))
-        given: dict[str, Any] = {"data_range": self.data_range, "nan_policy": self.nan_policy}
-        check_inputs(blank, blank, self.window, self.features, **unset | given)
+        Options(self.window, self.features, self.data_range, nan_policy=self.nan_policy)
 
     def describe(self) -> dict[str, Any]:
         """Return the settings as plain values, with names in place of functions."""

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._windows.features import Column
-from .._windows.formulas import STATISTICS, terms_of
-from .._windows.pair import tile_shape
-from .._windows.passes import Pass, group_columns
+from ..._definition.features import Column
+from ..._definition.formulas import STATISTICS, terms_of
+from ..._definition.pair import tile_shape
+from ..._definition.passes import Pass, group_columns
 from .columns import COLUMNS_PITCH, GROUP, MAX_COLUMNS, max_rows
 from .driver import AXIS, JOB, PASS, slab_pitch
 from .routines import Source, is_derived, prepare

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._model.line import FLOATS, direction, residual_sum
 from .._model.stats import Moments
-from .._windows.features import Column
+from .features import Column
 
 # Mean squared spread of the features at or below which an image counts as flat.
 FLAT = 1e-12

@@ -3,6 +3,8 @@
 import operator
 from typing import Any, NamedTuple
 
+from .errors import Keyword, OptionError
+
 
 class Axes(NamedTuple):
     """Where the batch and channel axes are in `dist`, counted from the front."""
@@ -46,12 +48,13 @@ def find_axes(ndim: int, batch_axis: Any, channel_axis: Any) -> Axes:
     for name, value in (("batch_axis", batch_axis), ("channel_axis", channel_axis)):
         axis = None if value is None else whole_number(value)
         if value is not None and (axis is None or not -ndim <= axis < ndim):
-            raise ValueError(f"{name}={value!r} is not an axis of images with {ndim} axes.")
+            raise OptionError(Keyword(name, value), f" is not an axis of images with {ndim} axes.")
         named.append(None if axis is None else axis % ndim)
     batch, channel = named
+    both = (Keyword("batch_axis"), " and ", Keyword("channel_axis"))
     if batch is not None and batch == channel:
-        raise ValueError(f"batch_axis and channel_axis are both axis {batch}. They must differ.")
+        raise OptionError(*both, f" are both axis {batch}. They must differ.")
     spatial = [axis for axis in range(ndim) if axis not in (batch, channel)]
     if not spatial:
-        raise ValueError("The images need at least one axis besides batch_axis and channel_axis.")
+        raise OptionError("The images need at least one axis besides ", *both, ".")
     return Axes(batch, channel, (*(a for a in (batch, channel) if a is not None), *spatial))

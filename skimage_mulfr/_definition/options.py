@@ -1,0 +1,88 @@
+"""How a pair is to be scored: every option, checked as far as it can be without the images."""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from .axes import whole_number
+from .errors import Keyword, OptionError
+from .features import DEFAULT_FEATURES, resolve_features
+
+_NO_CONSTANTS = "R_p² has no stabilising constants, so remove it."
+_NO_GAUSSIAN = "R_p² uses disjoint, evenly weighted windows. Remove it, and size them with window=."
+_SSIM_KEYWORDS = {
+    "multichannel": "Pass channel_axis=-1 for colour images, and nothing for grey ones.",
+    **dict.fromkeys(("gaussian_weights", "sigma", "truncate"), _NO_GAUSSIAN),
+    **dict.fromkeys(("K1", "K2"), _NO_CONSTANTS),
+    "use_sample_covariance": "R_p² always uses each window's population variance, so remove it.",
+    "dynamic_range": "Pass data_range= instead.",
+    "im1": "The first image is called ref.",
+    "im2": "The second image is called dist.",
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    """The options of `structural_rp2`, which documents them. A bad one raises `OptionError`.
+
+    Once made, `window` is an int or a tuple of them, `features` a tuple of `Feature`, and
+    `data_range` a float, "auto" or None.
+    """
+
+    window: Any = 8
+    features: Any = DEFAULT_FEATURES
+    data_range: Any = None
+    channel_axis: int | None = None
+    nan_policy: str = "raise"
+    workers: int | None = None
+    symmetric: bool = True
+    batch_axis: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.nan_policy not in ("raise", "omit"):
+            raise _bad("nan_policy", '"raise" or "omit"', self.nan_policy)
+        if self.workers is not None and (whole_number(self.workers) or 0) < 1:
+            raise _bad("workers", "an integer >= 1, or None for all cores", self.workers)
+        window = _window(self.window)
+        object.__setattr__(self, "window", window)
+        object.__setattr__(self, "features", resolve_features(self.features, window))
+        object.__setattr__(self, "data_range", _data_range(self.data_range))
+        object.__setattr__(self, "symmetric", bool(self.symmetric))
+
+
+def translate_ssim(function: str, window: Any, win_size: Any, unknown: dict[str, Any]) -> Any:
+    """Return the window that a call of `function` means, and refuse keywords that it lacks."""
+    for name in unknown:
+        message = f"{function}() got an unexpected keyword argument {name!r}."
+        raise TypeError(f"{message} {_SSIM_KEYWORDS.get(name, '')}".strip())
+    if win_size is not None and whole_number(window) != 8:
+        raise ValueError("win_size is another name for window. Give only one of them.")
+    return window if win_size is None else win_size
+
+
+def _bad(name: str, wanted: str, value: Any) -> OptionError:
+    return OptionError(Keyword(name), f" must be {wanted}, not {value!r}.")
+
+
+def _window(window: Any) -> int | tuple[int, ...]:
+    several = type(window) is not int and np.iterable(window)
+    sizes = tuple([whole_number(size) or 0 for size in (window if several else [window])])
+    if not sizes or min(sizes) < 1:
+        raise _bad("window", "an integer >= 1, or one for each spatial axis", window)
+    return sizes if several else sizes[0]
+
+
+def _data_range(value: Any) -> float | str | None:
+    if value is None or (isinstance(value, str) and value == "auto"):
+        return value
+    if not isinstance(value, (int, float)) and getattr(value, "shape", None) == ():
+        try:
+            value = value.item()
+        except TypeError as error:
+            raise ValueError("Pass data_range as a number, not as a traced tensor.") from error
+    if not (isinstance(value, (int, float, Real)) and 0 < float(value) < math.inf):
+        raise _bad("data_range", 'a positive, finite number or "auto"', value)
+    return float(value)

@@ -1,0 +1,120 @@
+"""Check two images against each other and the options, and choose what will measure them."""
+
+import math
+from typing import Any, NamedTuple
+
+from .._backends.choose import executor_for
+from .._definition import values
+from .._definition.axes import Axes, find_axes
+from .._definition.errors import Keyword, OptionError
+from .._definition.features import Column, check_suits, columns_of
+from .._definition.options import Options
+from .._definition.pair import Pair
+
+MIN_WINDOWS = 3
+
+
+class Comparison(NamedTuple):
+    """A checked call: the pair, the columns to measure in it, and how the user laid it out."""
+
+    pair: Pair
+    columns: tuple[Column, ...]
+    axes: Axes
+    options: Options
+    backend: Any
+
+
+def check_pair(
+    ref: Any,
+    dist: Any,
+    mask: Any,
+    options: Options,
+    *,
+    least_windows: int = MIN_WINDOWS,
+    on_host: bool = False,
+) -> Comparison:
+    """Check everything that can be checked before the windows are measured.
+
+    With `on_host`, tensors are copied to NumPy.
+    """
+    backend = executor_for((ref, dist, mask), options.workers, on_host)
+    xp = backend.xp
+    (ref, ref_hidden), (dist, dist_hidden) = backend.adopt(ref), backend.adopt(dist)
+    dtypes = (backend.dtype_code(ref), backend.dtype_code(dist))
+    for name, image, code in (("ref", ref, dtypes[0]), ("dist", dist, dtypes[1])):
+        if code[0] not in "biuf":
+            raise ValueError(
+                f"{name} must be an array of real numbers, not of {image.dtype}. Read files "
+                "first, and compare complex data by its magnitude or by its parts as channels."
+            )
+
+    shape = tuple(dist.shape)
+    axes = find_axes(len(shape), options.batch_axis, options.channel_axis)
+    own_refs = tuple(ref.shape) == shape
+    if not own_refs and tuple(ref.shape) != axes.without(shape, axes.batch):
+        raise OptionError(
+            f"ref and dist must have the same shape, not {tuple(ref.shape)} and {shape}. Crop "
+            "or resize one of them, or pass ",
+            *(Keyword("batch_axis"), " to compare one ref with many."),
+        )
+    if 0 in shape:
+        raise ValueError(f"The images are empty: their shape is {shape}.")
+    spatial = axes.without(shape, axes.batch, axes.channel)
+    window = _check_window(options.window, spatial, axes, least_windows)
+
+    hidden = [
+        axes.arrange(each, xp, batch=own)
+        for each, own in ((ref_hidden, own_refs), (dist_hidden, True))
+        if each is not None
+    ]
+    if mask is not None:
+        mask, mask_hidden = backend.adopt(mask)
+        mask = _check_mask(mask, shape, axes, backend)
+        if mask_hidden is not None:
+            hidden.append(_check_mask(mask_hidden, shape, axes, backend))
+    omit_nan = options.nan_policy == "omit" and "f" in (dtypes[0][0], dtypes[1][0])
+    images = (axes.arrange(ref, xp, batch=own_refs), axes.arrange(dist, xp))
+    pair = Pair(*images, window, (0,) * len(spatial), spatial, 1.0, mask, tuple(hidden), omit_nan)
+    check_suits(options.features, len(spatial), pair.channels)
+
+    if mask is not None and backend.dtype_code(mask)[0] != "b" and not backend.traced:
+        values.check_integer_mask(pair, backend.survey)
+    if dtypes[0] != dtypes[1] and not backend.traced:
+        values.refuse_mixed_scales(pair, dtypes, backend.survey)
+    data_range = values.resolve_range(options.data_range, pair, dtypes, backend.survey)
+    columns = columns_of(options.features, pair.channels)
+    return Comparison(pair._replace(data_range=data_range), columns, axes, options, backend)
+
+
+def _check_window(window: Any, spatial: tuple[int, ...], axes: Axes, least: int) -> tuple[int, ...]:
+    sizes = window if isinstance(window, tuple) else (window,) * len(spatial)
+    if len(sizes) != len(spatial):
+        wanted = f"one integer, or one for each of the {len(spatial)} spatial axes"
+        raise OptionError(Keyword("window"), f" must be {wanted}, not {window!r}.")
+    for axis, length, size in zip(axes.order[-len(spatial) :], spatial, sizes, strict=True):
+        if length < size:
+            raise OptionError(
+                f"Axis {axis} has length {length}, less than its window of {size}. If it holds ",
+                *("channels, pass ", Keyword("channel_axis", axis)),
+                *("; if separate images, ", Keyword("batch_axis", axis)),
+                ". Otherwise use a smaller window, which can be given for each axis.",
+            )
+    count = math.prod([-(-length // size) for length, size in zip(spatial, sizes, strict=True)])
+    if count < least:
+        raise ValueError(
+            f"A fit needs at least {least} windows, and a size of {spatial} holds {count} of "
+            f"{sizes}. Use a smaller window."
+        )
+    return sizes
+
+
+def _check_mask(mask: Any, shape: tuple[int, ...], axes: Axes, backend: Any) -> Any:
+    if backend.dtype_code(mask)[0] not in "biu":
+        raise ValueError(f"mask must be boolean, not {mask.dtype}. Pass mask > 0, for example.")
+    shared, own = axes.without(shape, axes.batch, axes.channel), axes.without(shape, axes.channel)
+    if tuple(mask.shape) not in (shared, own):
+        either = str(shared) if shared == own else f"{shared}, or {own} for one per item"
+        raise ValueError(
+            f"mask must have the images' spatial shape, {either}, not {tuple(mask.shape)}."
+        )
+    return axes.arrange(mask, backend.xp, batch=tuple(mask.shape) == own, channel=False)
