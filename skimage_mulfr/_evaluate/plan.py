@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from .._files.pairing import Accept, Folder, is_folder, is_media, pair_name, pair_paths
+from .._files.pairs_table import KNOWN_COLUMNS, column_names, read_pairs_table
 from .._files.picture import FileError
-from .._files.table import KNOWN_COLUMNS, column_names, read_pairs_table
 from .rows import MEASURED, error_entry
 
 # The method of pairs for which the user names none.

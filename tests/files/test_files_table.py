@@ -4,8 +4,8 @@ import unicodedata
 
 import pytest
 
+from skimage_mulfr._files.pairs_table import read_pairs_table
 from skimage_mulfr._files.picture import FileError
-from skimage_mulfr._files.table import read_pairs_table
 
 CLEAN = "ref,dist,data_range,Note\né.png,x/b.png,255,one\nc d.png,e.png,0.5,\n"
 

@@ -25,7 +25,7 @@ _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 @dataclass(frozen=True)
-class Row:
+class PairsRow:
     """One pair: its cells by column, stripped of spaces, and where it came from."""
 
     cells: dict[str, str]
@@ -61,7 +61,7 @@ class Row:
         return FileError(self.source, f"line {self.line}: {cause}")
 
 
-def read_pairs_table(path: StrPath, required: Sequence[str] = ("ref", "dist")) -> list[Row]:
+def read_pairs_table(path: StrPath, required: Sequence[str] = ("ref", "dist")) -> list[PairsRow]:
     """Read the rows of a pairs file. Every row has a value in each `required` column."""
     path = Path(path)
     with blame(path, "is not UTF-8 text; save it as CSV UTF-8"):
@@ -70,13 +70,13 @@ def read_pairs_table(path: StrPath, required: Sequence[str] = ("ref", "dist")) -
     columns = column_names(header, required)
     if repeated := sorted({name for name in columns if name and columns.count(name) > 1}):
         raise FileError(path, f"has more than one column named {', '.join(repeated)}")
-    rows: list[Row] = []
+    rows: list[PairsRow] = []
     marks: dict[str, set[str]] = {}
     for line, record in records:
         if record == header:  # Tables that were joined end to end.
             continue
         cells = {name: cell for name, cell in zip_longest(columns, record, fillvalue="") if name}
-        rows.append(row := Row(cells, line, path, marks))
+        rows.append(row := PairsRow(cells, line, path, marks))
         if any(record[len(columns) :]):
             raise row.error(f"has more cells than the header; quote any that holds {delimiter!r}")
         if missing := [name for name in required if not cells[name]]:
@@ -123,7 +123,7 @@ def column_names(header: list[str], required: Sequence[str]) -> list[str]:
     return [key if key in known else name for key, name in zip(keys, header, strict=True)]
 
 
-def _decimal_marks(rows: list[Row], column: str, delimiter: str) -> set[str]:
+def _decimal_marks(rows: list[PairsRow], column: str, delimiter: str) -> set[str]:
     """The marks that the column shows to be decimal, by cells that can be read only one way."""
     matches = (_NUMBER.fullmatch(row.cells[column]) for row in rows)
     marks = {m["mark"] for m in matches if m and m["mark"] and not _MAYBE_THOUSANDS.fullmatch(m[0])}
