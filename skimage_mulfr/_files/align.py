@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._definition.axes import Axes, find_axes
 from .depth import common_scale, full_scale, real_type
 from .lazy import computable
 from .picture import FileError, Picture
@@ -27,14 +28,17 @@ class AlignedPair:
     data_range: float | None = None
     has_alpha: bool = False
 
+    @property
+    def axes(self) -> Axes:
+        return find_axes(self.ref.ndim, self.batch_axis, self.channel_axis)
+
     def window(self, window: int | Sequence[int]) -> int | Sequence[int]:
         """The window to use: `window`, but 1 along a stack that is shorter than it."""
-        if self.stack_axis is None or not isinstance(window, int | np.integer):
+        stack, axes = self.stack_axis, self.axes
+        if stack is None or not isinstance(window, int | np.integer):
             return window
-        if self.ref.shape[self.stack_axis] >= window:
-            return window
-        spatial = [a for a in range(self.ref.ndim) if a not in (self.channel_axis, self.batch_axis)]
-        return tuple(1 if axis == self.stack_axis else window for axis in spatial)
+        sizes = tuple(1 if axis == stack else window for axis in range(self.ref.ndim))
+        return window if self.ref.shape[stack] >= window else axes.without(sizes, *axes[:2])
 
 
 def align(ref: Picture, dist: Picture) -> AlignedPair:
@@ -45,12 +49,9 @@ def align(ref: Picture, dist: Picture) -> AlignedPair:
     ref, dist, data_range = common_scale(ref, dist)
     has_alpha = bool(ref.alpha or dist.alpha)
     if has_alpha and (ref.bit_depth is None) != (dist.bit_depth is None):
-        raise FileError(
-            dist.name,
-            f"transparency has no common scale with {ref.name}; "
-            "save both as unsigned integers or both as floats",
-        )
-    if has_alpha or _layout(ref) != _layout(dist):
+        advice = "save both as unsigned integers or both as floats"
+        raise FileError(dist.name, f"transparency has no common scale with {ref.name}; {advice}")
+    if has_alpha or (ref.pixels.shape, ref.axes) != (dist.pixels.shape, dist.axes):
         # Grey is repeated, not colour reduced, so that a colour cast in one of them counts.
         colours = max(3 if has_alpha else 1, _colours(ref), _colours(dist))
         ref, dist = _expand(ref, colours, has_alpha), _expand(dist, colours, has_alpha)
@@ -61,11 +62,9 @@ def align(ref: Picture, dist: Picture) -> AlignedPair:
 
 def _borrow_axes(picture: Picture, other: Picture) -> Picture:
     """A bare array takes the meaning of its axes from a file of the same shape."""
-    if picture.axes_declared or not other.axes_declared:
-        return picture
-    if picture.channel_axis not in (None, other.channel_axis):
-        return picture
-    if picture.batch_axis not in (None, other.batch_axis):
+    chosen = zip(picture.axes[:2], other.axes[:2], strict=True)
+    agree = all(ours in (None, theirs) for ours, theirs in chosen)
+    if picture.axes_declared or not other.axes_declared or not agree:
         return picture
     shape, theirs = picture.pixels.shape, other.pixels.shape
     if shape != theirs and not (other.alpha and shape == (*theirs[:-1], theirs[-1] - 1)):
@@ -76,19 +75,14 @@ def _borrow_axes(picture: Picture, other: Picture) -> Picture:
     )
 
 
-def _layout(picture: Picture) -> tuple[Any, ...]:
-    return tuple(picture.pixels.shape), picture.channel_axis, picture.batch_axis
-
-
 def _colours(picture: Picture) -> int:
     return picture.channels - bool(picture.alpha)
 
 
-def _extent(picture: Picture) -> tuple[list[int], int | None]:
+def _extent(picture: Picture) -> tuple[tuple[int, ...], int | None]:
     """The spatial shape, and the number of frames."""
-    shape, frames = picture.pixels.shape, picture.batch_axis
-    spatial = [n for axis, n in enumerate(shape) if axis not in (picture.channel_axis, frames)]
-    return spatial, None if frames is None else shape[frames]
+    shape, axes = picture.pixels.shape, picture.axes
+    return axes.without(shape, *axes[:2]), None if axes.batch is None else shape[axes.batch]
 
 
 def _describe(picture: Picture) -> str:
@@ -101,12 +95,10 @@ def _describe(picture: Picture) -> str:
 
 
 def _check_shapes(ref: Picture, dist: Picture) -> None:
-    if _extent(ref) != _extent(dist) or (
-        _colours(ref) != _colours(dist) and {_colours(ref), _colours(dist)} != {1, 3}
-    ):
-        raise FileError(
-            dist.name, f"size mismatch: {_describe(dist)}, but {ref.name} is {_describe(ref)}"
-        )
+    colours = {_colours(ref), _colours(dist)}
+    if _extent(ref) != _extent(dist) or (len(colours) > 1 and colours != {1, 3}):
+        cause = f"size mismatch: {_describe(dist)}, but {ref.name} is {_describe(ref)}"
+        raise FileError(dist.name, cause)
 
 
 def _drop_opaque_alpha(picture: Picture) -> Picture:
@@ -120,12 +112,9 @@ def _drop_opaque_alpha(picture: Picture) -> Picture:
 def _expand(picture: Picture, colours: int, with_alpha: bool) -> Picture:
     """Put frames first and `colours` channels last; if asked, with an alpha that weights them."""
     pixels, full = computable(picture), full_scale(picture)
-    if picture.channel_axis is None:
-        picture = replace(picture, channel_axis=pixels.ndim)
-        pixels = pixels[..., None]
-    batch, stack, channel = picture.batch_axis, picture.stack_axis, picture.channel_axis
-    order = sorted(range(pixels.ndim), key=lambda axis: (axis == channel) - (axis == batch))
-    pixels = pixels.transpose(order)
+    batch, channel, stack = picture.batch_axis, picture.channel_axis, picture.stack_axis
+    order = sorted(picture.axes.order, key=lambda axis: axis == channel)
+    pixels = pixels.transpose(order)[..., None if channel is None else slice(None)]
     if with_alpha:
         pixels = pixels.astype(real_type(picture))
     count = pixels.shape[-1] - bool(picture.alpha)

@@ -1,12 +1,15 @@
 """A decoded picture with what its file declares, and the error for a file that cannot be used."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
+
+from .._definition.axes import Axes, find_axes
+from .._definition.errors import Keyword, OptionError
 
 StrPath = str | os.PathLike[str]
 Alpha = Literal["straight", "premultiplied"]
@@ -17,15 +20,16 @@ MAX_PIXELS = 500_000_000
 NO_MEMORY = "too large for the memory available"
 
 
-class FileError(ValueError):
+class FileError(OptionError):
     """An input that cannot be used. The message is one line: the file, then the cause."""
 
-    def __init__(self, path: StrPath, cause: str) -> None:
-        super().__init__(os.fspath(path), cause)
-        self.path, self.cause = os.fspath(path), " ".join(cause.split())
+    def __init__(self, path: StrPath, *cause: str | Keyword) -> None:
+        super().__init__(os.fspath(path), *cause)
+        self.path = os.fspath(path)
 
-    def __str__(self) -> str:
-        return f"{' '.join(self.path.splitlines())}: {self.cause}"
+    def spelled(self, spell: Callable[[Keyword], str]) -> str:
+        cause = OptionError(*self.args[1:]).spelled(spell)
+        return f"{' '.join(self.path.splitlines())}: {' '.join(cause.split())}"
 
 
 @contextmanager
@@ -46,11 +50,8 @@ def blame(path: StrPath, cause: str) -> Iterator[None]:
 def check_size(path: StrPath, pixels: int, max_pixels: int) -> None:
     """Refuse a file whose header declares more pixels, over all its frames, than the limit."""
     if pixels > max_pixels:
-        raise FileError(
-            path,
-            f"declares {pixels:,} pixels, above the limit of {max_pixels:,}; "
-            "raise it with --max-pixels (max_pixels= in Python)",
-        )
+        cause = f"declares {pixels:,} pixels, above the limit of {max_pixels:,}; raise it with "
+        raise FileError(path, cause, Keyword("max_pixels"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,11 +102,16 @@ class Picture:
             in_range = -ndim <= axis < ndim
             if not self.axes_declared:
                 if not in_range:
-                    raise FileError(self.name, f"{role}={axis} is out of range for {ndim} axes")
+                    cause = f" is out of range for {ndim} axes"
+                    raise FileError(self.name, Keyword(role, axis), cause)
                 picture = replace(picture, **change)
             elif in_range and change[role] == picture.stack_axis:
                 picture = replace(picture, stack_axis=None, **change)
         return picture
+
+    @property
+    def axes(self) -> Axes:
+        return find_axes(self.pixels.ndim, self.batch_axis, self.channel_axis)
 
     @property
     def channels(self) -> int:

@@ -4,6 +4,7 @@ import math
 import struct
 from dataclasses import replace
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,13 @@ import numpy as np
 
 from .layout import cmyk_to_rgb, make_picture
 from .lazy import from_disk, is_large
-from .picture import Alpha, FileError, Picture, check_size
-from .tiles import lazy_pages
+from .picture import Alpha, FileError, Picture, blame, check_size
 
 _MIN_IS_WHITE, _MIN_IS_BLACK, _RGB, _PALETTE, _CMYK, _YCBCR = 0, 1, 2, 3, 5, 6
 _JPEG_COMPRESSIONS = (6, 7, 33007, 34892)
 _ALPHAS: dict[tuple[int, ...], Alpha] = {(1,): "premultiplied", (2,): "straight"}
+# Tiles are joined into Dask chunks of about this many pixels a side.
+_BLOCK_SIDE = 2048
 
 
 def read_tiff(path: Path, max_pixels: int) -> Picture:
@@ -78,7 +80,7 @@ def _load(tiff: Any, path: Path, max_pixels: int) -> tuple[Any, str, Any]:
         samples = from_disk(mapped, path)
     elif large and all(_is_lazy(p, tiff) for p in pages) and find_spec("dask"):
         check_size(path, page.tilelength * page.tilewidth, max_pixels)
-        samples = lazy_pages(path, pages)
+        samples = _lazy_pages(path, pages)
     else:
         check_size(path, math.prod(shape) // min(page.samplesperpixel, 4), max_pixels)
         if not complete:
@@ -106,6 +108,52 @@ def _is_complete(page: Any) -> bool:
 
 def _is_lazy(page: Any, tiff: Any) -> bool:
     return page.parent is tiff and page.keyframe.is_tiled and page.keyframe.imagedepth == 1
+
+
+def _lazy_pages(path: Path, pages: list[Any]) -> Any:
+    """An array of shape (pages, planes, rows, columns, interleaved samples)."""
+    import dask.array as da
+
+    page = pages[0].keyframe
+    planes, _, *shape = page.shaped
+    sides = [tile * max(1, _BLOCK_SIDE // tile) for tile in (page.tilelength, page.tilewidth)]
+    chunks = da.core.normalize_chunks((1, -1, *sides, -1), (len(pages), planes, *shape))
+    return da.map_blocks(
+        _read_block,
+        path=str(path.absolute()),
+        offsets=np.array([p.offset for p in pages]),
+        # Part of the tasks' names, so that a rewritten file is not taken from a cluster's memory.
+        version=path.stat().st_mtime_ns,
+        chunks=chunks,
+        meta=np.empty((0,) * len(chunks), page.dtype),
+    )
+
+
+def _read_block(path: str, offsets: np.ndarray, version: int, block_info: Any) -> np.ndarray:
+    """Open the file and decode whole tiles.
+
+    So no handle outlives a task, and tasks can run in other processes. tifffile's Zarr store
+    cannot be pickled, and fails on the byte ranges that recent versions of Zarr ask for.
+    """
+    import tifffile
+
+    (index, _), (_, planes), (top, bottom), (left, right), _ = block_info[None]["array-location"]
+    with blame(path, "a tile is damaged"), tifffile.TiffFile(path) as tiff:
+        tiff.filehandle.seek(int(offsets[index]))
+        page = tifffile.TiffPage(tiff, index=index)
+        block = np.full(block_info[None]["chunk-shape"], page.nodata, page.dtype)
+        height, width = page.tilelength, page.tilewidth
+        down, across = -(-page.imagelength // height), -(-page.imagewidth // width)
+        corners = product(range(planes), range(top, bottom, height), range(left, right, width))
+        for plane, y, x in corners:
+            number = (plane * down + y // height) * across + x // width
+            tiff.filehandle.seek(page.dataoffsets[number])
+            data = tiff.filehandle.read(page.databytecounts[number])
+            tile = page.decode(data or None, number, jpegtables=page.jpegtables)[0]
+            if tile is not None:  # Sparse files leave empty tiles out.
+                target = block[0, plane, y - top :, x - left :][:height, :width]
+                target[...] = tile[0, : target.shape[0], : target.shape[1]]
+    return block
 
 
 def _arrange(samples: Any, axes: str, path: Path) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .._definition.errors import Keyword
 from .align import AlignedPair, align
 from .layout import make_picture
 from .picture import MAX_PIXELS, FileError, Picture, StrPath, blame, check_size
@@ -63,9 +64,7 @@ def paired_frames(
 
 
 def _align(ref: Picture, dist: Picture, limited: bool) -> AlignedPair:
-    assert ref.bit_depth
-    assert dist.bit_depth
-    if limited and ref.bit_depth != dist.bit_depth:
+    if limited and ref.bit_depth and dist.bit_depth and ref.bit_depth != dist.bit_depth:
         # Limited range scales by a power of two: white is 235 at 8 bits and 940 at 10.
         pixels = dist.pixels * np.float32(2.0 ** (ref.bit_depth - dist.bit_depth))
         dist = replace(dist, pixels=pixels, bit_depth=ref.bit_depth)
@@ -134,9 +133,8 @@ class _Video:
     def luma(self, frame: Any) -> Picture:
         """The stored plane. Converting to grey would stretch a limited range and round."""
         if _is_rgb(frame):
-            raise FileError(
-                self.path, "is coded as RGB and has no luma plane; use --rgb (rgb=True in Python)"
-            )
+            cause = "is coded as RGB and has no luma plane; use "
+            raise FileError(self.path, cause, Keyword("rgb", True))
         depth = _depth(frame)
         planar = frame.format.name.startswith(("yuv", "gray", "nv"))
         if not planar or frame.format.is_big_endian:

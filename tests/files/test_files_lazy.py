@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from saving import GREY, RGB, aligned, damaged, save, score, tiff, wide, with_alpha
 
-from skimage_mulfr._files import lazy, tiles
+from skimage_mulfr._files import lazy
 from skimage_mulfr._files.align import align
 from skimage_mulfr._files.picture import FileError
 from skimage_mulfr._files.read import read_image, read_mask
@@ -23,7 +23,7 @@ TILED = {"tile": (16, 16), "compression": "zlib"}
 @pytest.fixture
 def all_is_large(monkeypatch):
     monkeypatch.setattr(lazy, "LARGE_BYTES", 0)
-    monkeypatch.setattr(tiles, "_BLOCK_SIDE", 32)
+    monkeypatch.setattr("skimage_mulfr._files.tiff._BLOCK_SIDE", 32)
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ def test_ambiguous_name_is_reported_and_not_paired(tmp_path):
     assert names(pairing) == [("b.png", "b.jpg")]
     (error,) = pairing.ambiguous
     assert error.path == str(dist / "a.jpg")
-    assert "a.png" in error.cause
+    assert "a.png" in str(error)
 
 
 def test_accents_match_however_they_are_composed(tmp_path):

@@ -1,5 +1,6 @@
 """A file that cannot be used gets one line with its name and the cause."""
 
+import pickle
 import struct
 from contextlib import suppress
 
@@ -112,6 +113,16 @@ def test_limit_counts_pixels_of_all_frames(tmp_path, name):
     count = 48 * 64 * (3 if name.startswith(("frames", "pages", "imagej")) else 1)
     assert read_image(path, max_pixels=count).pixels.shape[-3:-1] == (48, 64)
     assert refusal(path, max_pixels=count - 1).startswith(f"declares {count:,} pixels")
+
+
+def test_error_keeps_its_option_through_a_pickle(tmp_path):
+    path = save(tmp_path / "a  b.png", RGB)
+    with pytest.raises(FileError) as caught:
+        read_image(path, max_pixels=9)
+    error = pickle.loads(pickle.dumps(caught.value))
+    start = f"{path}: declares 3,072 pixels, above the limit of 9; raise it with "
+    assert (error.option, str(error)) == ("max_pixels", start + "max_pixels")
+    assert error.spelled(lambda keyword: keyword.name.upper()) == start + "MAX_PIXELS"
 
 
 @pytest.mark.parametrize("shape", [(8, 8), (9, 16), (300, 17), (600, 800), (1, 9000)])
