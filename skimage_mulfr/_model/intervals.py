@@ -2,10 +2,18 @@
 
 import math
 from numbers import Real
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
+
+Scale = Literal["linear", "logit", "log", "fisher"]
+_TRANSFORMS = {
+    "linear": (np.positive, np.positive),
+    "log": (np.log, np.exp),
+    "fisher": (np.arctanh, np.tanh),
+}
 
 
 def check_probability(value: float, name: str) -> float:
@@ -59,3 +67,14 @@ def logit_interval(
     low, high = special.expit([centre - reach, centre + reach])
     # The round trip through the logit must not push the estimate out of a narrow interval.
     return float(min(low, estimate)), float(max(high, estimate))
+
+
+def jackknife_interval(
+    estimate: float, error: float, df: float, confidence_level: float, scale: Scale = "linear"
+) -> tuple[float, float]:
+    """Return the interval of `estimate`, from its standard `error` on a transformed `scale`."""
+    if scale == "logit":
+        return logit_interval(estimate, error, df, confidence_level)
+    forward, back = _TRANSFORMS[scale]
+    reach = critical_value(confidence_level, df) * error
+    return float(back(forward(estimate) - reach)), float(back(forward(estimate) + reach))
