@@ -65,9 +65,9 @@ def fit_mulfr(
     error_ratio : float, optional
         λ, the known variance of the errors in `y` over that in `x`.
     method : {"corrected", "published"}, optional
-        ``"published"`` gives the error variance, covariance and intervals of the original
-        MULFR chapter (its Results 3, 5 and 9). Those intervals miss their stated level, so
-        use it only to reproduce that text. Slope, intercepts and `r2` are the same.
+        ``"published"`` gives the error variance, covariance and intervals of Results 3, 5
+        and 9 of [1]_. Those intervals miss their stated level, so use it only to reproduce
+        that text. Slope, intercepts and `r2` are the same.
 
     Returns
     -------
@@ -80,6 +80,12 @@ def fit_mulfr(
     ValueError
         If the shapes differ, there are fewer than 3 rows, a value is not finite, an option
         is invalid, or the best line is vertical or not unique.
+
+    References
+    ----------
+    .. [1] "Multidimensional Unreplicated Linear Functional Relationship Model with Single Slope
+           and Its Coefficient of Determination", Chapter 4 of a thesis. Section 4.1 has the
+           model and its estimates, and Section 4.3 has R_p².
 
     Examples
     --------
@@ -172,6 +178,7 @@ def _corrected(cloud: _Cloud, n: int, p: int) -> _Errors:
 
 
 def _published(cloud: _Cloud, n: int, p: int) -> _Errors:
+    """Return Results 3, 5 and 9 of the reference in `fit_mulfr`, as printed."""
     variance = cloud.across / (p * (n - 2))
     # Result 5 is ordinary regression on the fitted true X, with its inverses multiplied out.
     fitted_spread = (cloud.signal + cloud.across) / cloud.stretch

@@ -62,20 +62,50 @@ class MulfrFit:
         return self._slope_variance * np.outer(lever, lever) + np.diag(heights)
 
     def slope_interval(self, confidence_level: float = 0.95) -> tuple[float, float]:
-        """Return (low, high) for the slope."""
+        """Return a confidence interval for the slope.
+
+        Parameters
+        ----------
+        confidence_level : float, optional
+            The chance that the interval holds the true value, strictly between 0 and 1.
+
+        Returns
+        -------
+        low, high : float
+            Its ends.
+        """
         reach = critical_value(confidence_level, self.df) * math.sqrt(self._slope_variance)
         return self.slope - reach, self.slope + reach
 
     def intercept_interval(self, confidence_level: float = 0.95) -> tuple[Array, Array]:
-        """Return (low, high), of p values each. The level holds for each intercept alone."""
+        """Return a confidence interval for each intercept.
+
+        Parameters
+        ----------
+        confidence_level : float, optional
+            The chance that each interval, alone, holds the true value, strictly between 0 and 1.
+
+        Returns
+        -------
+        low, high : (p,) ndarray
+            Their ends.
+        """
         variance = self._height_variance + self.stats.mean_x**2 * self._slope_variance
         reach = critical_value(confidence_level, self.df) * np.sqrt(variance)
         return self.intercept - reach, self.intercept + reach
 
     def r2_interval(self, confidence_level: float = 0.95) -> tuple[float, float]:
-        """Return (low, high) for the share of y's expected spread that is not error.
+        """Return a confidence interval for the share of y's expected spread that is not error.
 
-        It lies within [0, 1], except with ``method="published"``.
+        Parameters
+        ----------
+        confidence_level : float, optional
+            The chance that the interval holds the true value, strictly between 0 and 1.
+
+        Returns
+        -------
+        low, high : float
+            Its ends. They lie within [0, 1], except with ``method="published"``.
         """
         if self.method == "published":
             reach = critical_value(confidence_level, self.df) * self._r2_error
@@ -83,7 +113,17 @@ class MulfrFit:
         return logit_interval(self.r2, self._r2_error, self.df, confidence_level)
 
     def residuals(self, x: ArrayLike, y: ArrayLike) -> Array:
-        """Return y − α − βx for any rows, in the shape of `y`. NaN stays NaN.
+        """Return y − α − βx for any rows.
+
+        Parameters
+        ----------
+        x, y : (k, p) array_like, or (k,) if p is 1
+            Observed rows, which need not be those of the fit.
+
+        Returns
+        -------
+        ndarray
+            The residuals, in the shape of `y`. NaN stays NaN.
 
         Raises
         ------
@@ -101,9 +141,17 @@ class MulfrFit:
         return misses.reshape(np.shape(y))
 
     def fitted_values(self, x: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
-        """Return the likeliest true values (X, Y) of any rows: their nearest points on the line.
+        """Return the likeliest true values of any rows: their nearest points on the line.
 
-        Shapes are as for `residuals`.
+        Parameters
+        ----------
+        x, y : (k, p) array_like, or (k,) if p is 1
+            Observed rows, which need not be those of the fit.
+
+        Returns
+        -------
+        X, Y : ndarray
+            The true values, in the shapes of `x` and `y`.
 
         Examples
         --------

@@ -75,7 +75,20 @@ class SufficientStats:
     def from_tables(
         cls, x: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None
     ) -> "SufficientStats":
-        """Summarise two (n, p) or (n,) tables, with an optional weight for each row.
+        """Summarise two tables.
+
+        Parameters
+        ----------
+        x, y : (n, p) or (n,) array_like
+            The tables, with one observation in each row.
+        weights : (n,) array_like, optional
+            A weight of at least 0 for each row; 1 by default. A row of weight 0 is left out,
+            and may hold NaN.
+
+        Returns
+        -------
+        SufficientStats
+            Their total weight, means and centred sums.
 
         Raises
         ------

@@ -61,6 +61,10 @@ def closest_point(
     ConvergenceError
         If the surface is not reached, or has no well-defined normals.
 
+    References
+    ----------
+    .. [1] "Validating Image Analysis Algorithms", slides headed "Closest Distance".
+
     Examples
     --------
     >>> nearest = closest_point(lambda x: x @ x - 1, [3, 4], 0.25)

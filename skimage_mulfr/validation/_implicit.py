@@ -88,6 +88,11 @@ def fit_implicit(
     ConvergenceError
         If no minimum is found from `start`.
 
+    References
+    ----------
+    .. [1] "Validating Image Analysis Algorithms", slides headed "Covariance For Any Parameter
+           Model Fitting Problem" to "General Case Covariance".
+
     Examples
     --------
     >>> def circle(points, parameters):

@@ -61,6 +61,10 @@ def mean_covariance_test(
         If the shapes disagree, a value is not finite, `covariance` is zero or not positive
         semidefinite, or there are no more samples than its rank.
 
+    References
+    ----------
+    .. [1] "Validating Image Analysis Algorithms", slides headed "Hypothesis Testing".
+
     Examples
     --------
     >>> samples = np.random.default_rng(0).normal(size=(1000, 2))

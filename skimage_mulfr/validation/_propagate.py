@@ -79,6 +79,11 @@ def propagate_covariance(
         If an argument has the wrong form, or `parameters` is not an isolated minimum that
         meets the constraint.
 
+    References
+    ----------
+    .. [1] "Validating Image Analysis Algorithms", slides headed "Error Propagation" and
+           "Covariance Matrix".
+
     Examples
     --------
     The mean of 4 values has a quarter of their variance:
