@@ -15,8 +15,6 @@ from .fit_result import MulfrFit
 from .line import direction
 from .stats import SufficientStats, as_table
 
-__all__ = ["MulfrFit", "fit_mulfr"]
-
 # A correlation below this is the rounding of its sum.
 _NO_CORRELATION = 1e-15
 

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[np.floating]
 Mask = NDArray[np.bool]
+Function = Callable[[Array], Array]
 
 
 class ConvergenceError(RuntimeError):

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
 
-from ._checks import Array, UserFunction
-from ._curvature import Scalar
+from ._checks import Array, Function, UserFunction
 from ._differences import TRUSTED, derivative, first_steps
 
 _USAGE = "constraint(parameters) returns a number or an array that is zero at `parameters`."
@@ -19,7 +18,7 @@ _REDUNDANT = 1e-7
 class Tangent(NamedTuple):
     """What makes a constrained minimum a free one."""
 
-    lagrangian: Scalar  # the criterion, plus the curvature that the constraints add
+    lagrangian: Function  # the criterion, plus the curvature that the constraints add
     basis: Array  # (k, r): the directions that the constraints leave free
     values: Array  # (c,)
     jacobian: Array  # (c, k)
@@ -34,7 +33,7 @@ class Tangent(NamedTuple):
 
 
 def linearise_constraint(
-    constraint: Callable[[Array], ArrayLike], criterion: Scalar, parameters: Array
+    constraint: Callable[[Array], ArrayLike], criterion: Function, parameters: Array
 ) -> Tangent:
     """Return the tangent space and the Lagrangian at a constrained minimum."""
     equations = UserFunction(constraint, "constraint", _USAGE, parameters)

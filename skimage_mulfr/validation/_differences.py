@@ -2,16 +2,17 @@
 
 `scipy.differentiate` only shrinks a given step, and a step in proportion to the value fails
 for a large offset. Here the step moves either way, until neighbouring steps agree best.
+Once a step is known, SciPy's Jacobian and Hessian would do, but they call the function more
+often, and the Jacobian's memory grows with the square of the number of values.
 """
 
 import math
-from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from ._checks import Array
+from ._checks import Array, Function
 
 # Steps form a ladder. An irrational ratio keeps rounded values from agreeing by accident.
 _RATIO = math.e
@@ -42,29 +43,25 @@ def _extrapolate(fine: Array, coarse: Array) -> Array:
     return fine + (fine - coarse) / (_RATIO**2 - 1)
 
 
-def fixed_slope(func: Callable[[float], Array], step: float) -> Array:
-    """Return func'(0) from a step that `derivative` has chosen."""
-    fine, coarse = ((func(h) - func(-h)) / (2 * h) for h in (step / _RATIO**2, step / _RATIO))
+def fixed_slope(func: Function, point: Array, direction: Array, step: float) -> Array:
+    """Return the derivative along `direction`, from a step that `derivative` has chosen."""
+    fine, coarse = (
+        (func(point + h * direction) - func(point - h * direction)) / (2 * h)
+        for h in (step / _RATIO**2, step / _RATIO)
+    )
     return _extrapolate(fine, coarse)
 
 
-def along(
-    func: Callable[[Array], Array], point: Array, direction: Array
-) -> Callable[[float], Array]:
-    """Return `func` on a line, as a function of one number."""
-    return lambda t: func(point + t * direction)
-
-
 def derivative(
-    func: Callable[[Array], Array], point: Array, direction: Array, step: float, order: int = 1
+    func: Function, point: Array, direction: Array, step: float, order: int = 1
 ) -> Derivative:
     """Return the first or second derivative along `direction`, searching from `step`."""
-    line, centre = along(func, point, direction), func(point)
+    centre = func(point)
 
     @cache
     def differences(rung: int) -> tuple[Array, Array]:
         h = step * _RATIO**rung
-        up, down = line(h) - centre, line(-h) - centre
+        up, down = func(point + h * direction) - centre, func(point - h * direction) - centre
         return (up - down) / (2 * h), (up + down) / h / h
 
     def flat(rung: int) -> bool:

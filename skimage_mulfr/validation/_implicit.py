@@ -8,7 +8,7 @@ import numpy as np
 from numpy.linalg import norm
 from numpy.typing import ArrayLike
 
-from ._checks import Array, ConvergenceError, finite_array, whole_number
+from ._checks import Array, ConvergenceError, Function, finite_array, whole_number
 from ._differences import first_steps
 from ._equations import Equations, checked_model
 from ._jacobian import orthonormal_jacobian
@@ -180,7 +180,7 @@ def fit_implicit(
     )
 
 
-def _distances(equations: Equations, points: Array, state: Projection) -> Callable[[Array], Array]:
+def _distances(equations: Equations, points: Array, state: Projection) -> Function:
     """Return the first-order distances of fixed points from the model, as the parameters change."""
     return lambda theta: apply(state.whiten, equations(theta, points)).ravel()
 

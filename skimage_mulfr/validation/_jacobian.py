@@ -5,12 +5,11 @@ but parallel columns, and what tells them apart is lost in the columns' errors. 
 again along the weak direction itself recovers it, or shows that there is nothing to recover.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from ._checks import Array
+from ._checks import Array, Function
 from ._differences import derivative
 
 # Directions count as distinct when the columns' matrix is conditioned better than this.
@@ -33,7 +32,7 @@ class Jacobian(NamedTuple):
             )
 
 
-def orthonormal_jacobian(func: Callable[[Array], Array], point: Array, steps: Array) -> Jacobian:
+def orthonormal_jacobian(func: Function, point: Array, steps: Array) -> Jacobian:
     """Differentiate `func`, given a first step for each coordinate."""
     basis, restart = np.diag(steps), steps
     for attempt in range(4):

@@ -5,13 +5,12 @@ covariance, so that the Mahalanobis distance is |u|. SciPy's constrained solvers
 the points one by one, or couple them in one dense problem.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.linalg import norm
 
-from ._checks import Array, Mask
+from ._checks import Array, Function, Mask
 from ._differences import TRUSTED, derivative
 from ._noise import apply
 
@@ -76,9 +75,7 @@ class Projector:
     def locate(self, offset: Array) -> Array:
         return self._points + apply(self._roots, offset)
 
-    def project(
-        self, func: Callable[[Array], Array], start: Array | None = None
-    ) -> tuple[Projection, Mask]:
+    def project(self, func: Function, start: Array | None = None) -> tuple[Projection, Mask]:
         """Return the projection on func((n, d)) = 0, and for each point whether it converged."""
         state = self._land(func, np.zeros_like(self._points) if start is None else start)
         landed = state.negligible(norm(state.gap, axis=1))
@@ -104,7 +101,7 @@ class Projector:
             state = trial.where(better, state)
         return state, landed & state.negligible(norm(state.slide, axis=1))
 
-    def look_further(self, func: Callable[[Array], Array], state: Projection) -> Projection | None:
+    def look_further(self, func: Function, state: Projection) -> Projection | None:
         """Search again from elsewhere; None if that brings no point nearer.
 
         A point between two parts of the surface can be on the farther one, so it starts afresh,
@@ -118,7 +115,7 @@ class Projector:
             best = other.where(converged & other.nearer(best), best)
         return best if best.nearer(state).any() else None
 
-    def _land(self, func: Callable[[Array], Array], offset: Array) -> Projection:
+    def _land(self, func: Function, offset: Array) -> Projection:
         """Go to the surface by damped Newton steps, until only rounding is left."""
         state = self._linearise(func, offset)
         active = np.ones(len(offset), bool)
@@ -142,7 +139,7 @@ class Projector:
             state = self._linearise(func, offset)
         return state
 
-    def _linearise(self, func: Callable[[Array], Array], offset: Array) -> Projection:
+    def _linearise(self, func: Function, offset: Array) -> Projection:
         points = self.locate(offset)
         value = func(points)
         defined = np.isfinite(value).all(axis=1, keepdims=True)

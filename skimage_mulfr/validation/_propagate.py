@@ -8,10 +8,10 @@ import numpy as np
 from numpy.linalg import norm
 from numpy.typing import ArrayLike
 
-from ._checks import Array, UserFunction, finite_array
+from ._checks import Array, Function, UserFunction, finite_array
 from ._constraints import linearise_constraint
-from ._curvature import NOT_IDENTIFIABLE, Bowl, Scalar, measure_bowl
-from ._differences import along, derivative, first_steps, fixed_slope
+from ._curvature import NOT_IDENTIFIABLE, Bowl, measure_bowl
+from ._differences import derivative, first_steps, fixed_slope
 from ._noise import noise_blocks
 
 _USAGE = (
@@ -102,7 +102,7 @@ def propagate_covariance(
     def cost(x: Array, theta: Array) -> Array:
         return func(x, theta).reshape(())
 
-    objective: Scalar = partial(cost, x)
+    objective: Function = partial(cost, x)
     basis, tangent = np.diag(first_steps(theta)), None
     if constraint is not None:
         tangent = linearise_constraint(constraint, objective, minimiser)
@@ -129,9 +129,7 @@ def propagate_covariance(
     return PropagatedCovariance(factor @ factor.T, cross.reshape(theta.size, *values.shape))
 
 
-def _mixed_derivatives(
-    gradient: Callable[[Array], Array], x: Array, deviations: Array, draw: Array
-) -> Array:
+def _mixed_derivatives(gradient: Function, x: Array, deviations: Array, draw: Array) -> Array:
     """Return ∂g/∂X for the noisy values, with one search for a step to serve them all."""
     probe = derivative(gradient, x, draw, 1.0)
     if not probe.trusted:
@@ -140,13 +138,13 @@ def _mixed_derivatives(
     for index in np.flatnonzero(deviations):
         axis = np.zeros_like(x)
         axis[index] = 1
-        mixed[:, index] = fixed_slope(along(gradient, x, axis), probe.step * deviations[index])
+        mixed[:, index] = fixed_slope(gradient, x, axis, probe.step * deviations[index])
     if not np.isfinite(mixed).all():
         raise ValueError(_NO_RESPONSE)
     return mixed
 
 
-def _require_minimum(objective: Scalar, theta: Array, bowl: Bowl, standard_error: float) -> None:
+def _require_minimum(objective: Function, theta: Array, bowl: Bowl, standard_error: float) -> None:
     """Refuse parameters that a Newton step would move by much of their standard error."""
     newton = bowl.solve(bowl.gradient(objective, theta))
     shift = bowl.basis @ newton
