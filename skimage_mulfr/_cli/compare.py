@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from .._report import listings
+from .._report.output import check_outputs
 from . import options, streams
-from .options import Format, NanPolicy
+from .options import NanPolicy, OutputFormat
 
 if TYPE_CHECKING:
     from .._evaluate.evaluation import Evaluation
@@ -79,61 +81,71 @@ def compare(
         if bool(pairs) == bool(ref) or bool(ref) != bool(dist):
             raise ValueError("Give REF and at least one DIST, or else --pairs.")
 
-        from .._evaluate.evaluate import file_filter, make_plan, run_plan
+        from .._definition.features import DEFAULT_FEATURES
+        from .._definition.options import Options
+        from .._evaluate.evaluate import make_roster, run_roster
+        from .._evaluate.metrics import choose_metrics
         from .._evaluate.settings import Settings
         from .._evaluate.thresholds import check_limits
-        from .._report.output import check_outputs
+        from .._files.picture import MAX_PIXELS
 
         limits = check_limits(options.parse_limits(fail_under or []))
-        chosen = options.given(
-            window=options.parse_window(window),
-            features=options.parse_features(features),
-            data_range=options.parse_data_range(data_range),
-            channel_axis=channel_axis,
-            batch_axis=batch_axis,
-            nan_policy=nan_policy.value,
-            symmetric=symmetric,
-            ssim=ssim,
-            rgb=rgb,
-            max_pixels=max_pixels,
+        names = DEFAULT_FEATURES if features is None else map(str.strip, features.split(","))
+        size, span = options.parse_window(window), options.parse_data_range(data_range)
+        scoring = Options(
+            size, names, span, channel_axis, nan_policy.value, workers, symmetric, batch_axis
         )
-        settings = Settings(**chosen)
-        plan = make_plan(ref, dist or None, pairs, mask, file_filter(pattern))
+        metrics = choose_metrics([*limits, "ssim"] if ssim else limits)
+        settings = Settings(
+            scoring,
+            metrics,
+            max_pixels or MAX_PIXELS,
+            limits,
+            allow_gain_shift,
+            rgb,
+            spell=streams.as_flag,
+        )
+        roster = make_roster(ref, dist or None, pairs, mask, pattern)
         maps = {}
         if damage_map is not None:
             from .._report.pictures import map_paths, write_map
 
-            maps = map_paths(damage_map, plan.pairs)
-        check_outputs(filter(None, [output, report, *maps.values()]), plan.inputs)
+            paths = map_paths(damage_map, [case.names["dist"] for case in roster.cases])
+            maps = dict(zip(roster.cases, paths, strict=True))
+        check_outputs(filter(None, [output, report, *maps.values()]), roster.inputs)
 
-        with streams.progress(len(plan.pairs)) as advance:
-            run = run_plan(
-                plan, settings, limits, allow_gain_shift, workers=workers, progress=advance
-            )
+        with streams.progress(len(roster.cases)) as advance:
+            run = run_roster(roster, settings, None, advance)
 
     interrupted, failures = run.summary["interrupted"], run.summary["failures"]
     writers = [partial(_show, run, options.choose_format(output_format, output), output)]
     if report is not None:
         writers.append(partial(run.write_report, report))
     if maps and not interrupted:
-        writers += [partial(write_map, run, i, maps[pair]) for i, pair in enumerate(run._pairs)]
+        writers += [partial(write_map, run._inspect, i, maps[c]) for i, c in enumerate(run._cases)]
     streams.finish(writers, run.errors, interrupted=interrupted, failures=failures)
 
 
-def _show(run: "Evaluation", output_format: Format, output: Path | None) -> None:
-    from .._report import tables
-
-    notes = tables.notes(run.summary)
-    if output_format is Format.table:
+def _show(run: "Evaluation", output_format: OutputFormat, output: Path | None) -> None:
+    notes, metrics = listings.notes(run.summary), run._fields()
+    if output_format is OutputFormat.table:
         from .._report.terminal import render_tables
 
-        shown = [tables.pairs_table(run.results, wide=False), tables.frames_table(run.results)]
+        shown = [
+            listings.pairs_table(run.results, metrics, wide=False),
+            listings.frames_table(run.results),
+        ]
         if len(run) > 1:
-            shown += [tables.worst_table(run.summary), tables.methods_table(run.summary)]
-        shown.append(tables.ranking_table(run.summary))
-        lines = [*notes, tables.verdict(run.summary, run.errors, run.settings["fail_under"])]
+            shown += [
+                listings.worst_table(run.summary),
+                listings.methods_table(run.summary, metrics),
+            ]
+        shown.append(listings.ranking_table(run.summary))
+        lines = [*notes, listings.verdict(run._document())]
         streams.deliver(render_tables(shown, lines, for_stdout=output is None), output)
     else:
-        streams.deliver(run.to_csv() if output_format is Format.csv else run.to_json(), output)
+        streams.deliver(
+            run.to_csv() if output_format is OutputFormat.csv else run.to_json(), output
+        )
         for note in notes:
             streams.tell("note", note)

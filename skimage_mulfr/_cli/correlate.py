@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from .._report import listings
+from .._report.output import check_outputs, write_whole
 from . import options, streams
-from .options import Format
+from .options import OutputFormat
 
 if TYPE_CHECKING:
     from .._evaluate.correlate import Correlation
@@ -29,54 +31,52 @@ def correlate(
 ) -> None:
     """Measure how well metrics follow people's ratings.
 
-    Covers rp2, its perceptual preset, SSIM and PSNR, overall and by kind. Intervals resample the
-    column group, or else the references.
+    Covers rp2, its perceptual preset and the other metrics of compare, overall and by kind.
+    Intervals resample the column group, or else the references.
     """
     with streams.plain_errors():
         plot_format = plot.suffix.lower().lstrip(".") if plot else "png"
         if plot_format not in ("png", "svg", "pdf"):
             raise ValueError(f"{plot}: the name of the plot must end in .png, .svg or .pdf.")
 
-        from .._evaluate.correlate import correlate_plan, rated_plan
+        from .._definition.options import Options
+        from .._evaluate.correlate import correlation_of, rated_roster
+        from .._evaluate.evaluate import run_roster
+        from .._evaluate.metrics import METRICS
         from .._evaluate.settings import Settings
-        from .._report.output import check_outputs
+        from .._files.picture import MAX_PIXELS
 
-        chosen = options.given(
-            data_range=options.parse_data_range(data_range),
-            channel_axis=channel_axis,
-            max_pixels=max_pixels,
-        )
-        settings, plan = Settings(**chosen), rated_plan(pairs)
-        check_outputs(filter(None, [output, plot]), plan.inputs)
-        with streams.progress(len(plan.pairs)) as advance:
-            result = correlate_plan(plan, settings, workers=workers, progress=advance)
+        span = options.parse_data_range(data_range)
+        scoring = Options(data_range=span, channel_axis=channel_axis, workers=workers)
+        settings = Settings(scoring, METRICS, max_pixels or MAX_PIXELS, spell=streams.as_flag)
+        roster = rated_roster(pairs)
+        check_outputs(filter(None, [output, plot]), roster.inputs)
+        with streams.progress(len(roster.cases)) as advance:
+            result = correlation_of(run_roster(roster, settings, None, advance))
 
-    chosen_format = options.choose_format(output_format, output)
-    writers = [partial(_show, result, chosen_format, output)]
+    writers = [partial(_show, result, options.choose_format(output_format, output), output)]
     if plot is not None and result.results:
         writers.append(partial(_write_plot, result, plot, plot_format))
     streams.finish(writers, result.errors, interrupted=result.interrupted)
 
 
 def _write_plot(result: "Correlation", path: Path, plot_format: str) -> None:
-    from .._report.charts import render
-    from .._report.output import write_whole
+    from .._report.charts import render_panels
 
-    write_whole(path, render(result._draw_all, (10, 7.5), plot_format))
-
-
-def _show(result: "Correlation", output_format: Format, output: Path | None) -> None:
-    streams.deliver(_render(result, output_format, for_stdout=output is None), output)
+    metrics = [entry["metric"] for entry in result.statistics if entry["kind"] is None]
+    write_whole(path, render_panels(result.plot, metrics, plot_format))
 
 
-def _render(result: "Correlation", output_format: Format, *, for_stdout: bool) -> str:
-    from .._report import formats, tables, terminal
+def _show(result: "Correlation", output_format: OutputFormat, output: Path | None) -> None:
+    from .._report import formats, terminal
 
-    if output_format is Format.json:
-        return formats.to_json(vars(result))
-    if output_format is Format.csv:
-        return formats.to_csv(result.statistics)
-    kinds = dict.fromkeys(entry["kind"] for entry in result.statistics if entry["pairs"])
-    shown = [tables.correlation_table(result.statistics, kind) for kind in kinds]
-    note = "Pearson and RMSE are after a logistic fit. The 95% intervals need 5 scenes."
-    return terminal.render_tables(shown, [note], for_stdout=for_stdout)
+    if output_format is OutputFormat.json:
+        text = formats.to_json(vars(result))
+    elif output_format is OutputFormat.csv:
+        text = formats.to_csv(result.statistics)
+    else:
+        kinds = dict.fromkeys(entry["kind"] for entry in result.statistics if entry["pairs"])
+        shown = [listings.correlation_table(result.statistics, kind) for kind in kinds]
+        note = "Pearson and RMSE are after a logistic fit. The 95% intervals need 5 scenes."
+        text = terminal.render_tables(shown, [note], for_stdout=output is None)
+    streams.deliver(text, output)

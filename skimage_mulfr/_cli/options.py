@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 
-class Format(StrEnum):
+class OutputFormat(StrEnum):
     table = "table"
     csv = "csv"
     json = "json"
@@ -19,7 +19,7 @@ class NanPolicy(StrEnum):
 
 
 FormatOption = Annotated[
-    Format | None,
+    OutputFormat | None,
     typer.Option("--format", help="[default: table, or as the name of --output ends]"),
 ]
 Output = Annotated[
@@ -42,15 +42,10 @@ Workers = Annotated[
 ]
 
 
-def choose_format(chosen: Format | None, output: Path | None) -> Format:
+def choose_format(chosen: OutputFormat | None, output: Path | None) -> OutputFormat:
     """Return the format that was asked for, or that the output's name implies."""
-    implied = {".csv": Format.csv, ".json": Format.json}
-    return chosen or implied.get(output.suffix.lower() if output else "", Format.table)
-
-
-def given(**options: Any) -> dict[str, Any]:
-    """Return the options that are not None, so that the library's defaults hold for the rest."""
-    return {name: value for name, value in options.items() if value is not None}
+    implied = {".csv": OutputFormat.csv, ".json": OutputFormat.json}
+    return chosen or implied.get(output.suffix.lower() if output else "", OutputFormat.table)
 
 
 def parse_data_range(text: str) -> Any:
@@ -68,14 +63,6 @@ def parse_window(text: str) -> int | tuple[int, ...]:
     except ValueError:
         raise ValueError(f"--window takes a size such as 8 or 1,8,8, not {text!r}.") from None
     return sizes[0] if len(sizes) == 1 else sizes
-
-
-def parse_features(text: str | None) -> str | tuple[str, ...] | None:
-    """Return one name, or several from a list with commas."""
-    if text is None:
-        return None
-    names = tuple(name.strip() for name in text.split(","))
-    return names[0] if len(names) == 1 else names
 
 
 def parse_limits(texts: list[str]) -> list[tuple[str, float]]:

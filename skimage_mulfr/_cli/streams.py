@@ -1,7 +1,6 @@
 """Results go to stdout or a file; progress and problems go to stderr."""
 
 import os
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -10,30 +9,32 @@ from typing import Any, TextIO
 
 import typer
 
+from .._definition.errors import Keyword, OptionError
 from .._report.output import write_whole
+from .._report.results import Entry
 from .._report.text import printable
 
 BELOW_THRESHOLD = 1
 ERROR = 2
 INTERRUPTED = 130
 
-# The library's advice names its keywords, as in "pass channel_axis=2".
-_KEYWORD = re.compile(
-    r'(?<= )(channel_axis|batch_axis|nan_policy)(?:="?(-?\w+)"?)?(?=[ ,;]|\.\s|\.$)'
-)
+
+def as_flag(keyword: Keyword) -> str:
+    """Write an option of the library as the command takes it.
+
+    Examples
+    --------
+    >>> as_flag(Keyword("channel_axis", 0)), as_flag(Keyword("rgb", True))
+    ('--channel-axis 0', '--rgb')
+    """
+    flag = "--" + keyword.name.replace("_", "-")
+    return flag if keyword.value is None or keyword.value is True else f"{flag} {keyword.value}"
 
 
 def tell(kind: str, message: object) -> None:
     """Write one line to stderr. If that fails, there is nowhere to say so."""
     with suppress(OSError):
         _write(sys.stderr, f"{kind}: {printable(message)}\n")
-
-
-def _tell_error(message: object) -> None:
-    def as_option(match: re.Match[str]) -> str:
-        return f"--{match[1].replace('_', '-')} {match[2] or ''}".strip()
-
-    tell("error", _KEYWORD.sub(as_option, str(message)))
 
 
 def _write(stream: TextIO | None, text: str) -> None:
@@ -56,19 +57,19 @@ def plain_errors() -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, MemoryError) as error:
+        message = error.spelled(as_flag) if isinstance(error, OptionError) else str(error)
         if isinstance(error, OSError) and error.filename:
-            _tell_error(f"{error.filename}: {error.strerror}")
-        else:
-            _tell_error("out of memory" if isinstance(error, MemoryError) else error)
+            message = f"{error.filename}: {error.strerror}"
+        tell("error", "out of memory" if isinstance(error, MemoryError) else message)
         raise typer.Exit(ERROR) from None
 
 
 def finish(
     writers: Iterable[Callable[[], Any]],
-    errors: Sequence[dict[str, Any]],
+    errors: Sequence[Entry],
     *,
     interrupted: bool,
-    failures: Sequence[dict[str, Any]] = (),
+    failures: Sequence[Entry] = (),
 ) -> None:
     """Write every output, even if another fails; then list the problems and set the exit status."""
     status = ERROR if errors else BELOW_THRESHOLD if failures else 0
@@ -82,7 +83,7 @@ def finish(
         tell("failed", f"{failure['dist']}: {'; '.join(failure['reasons'])}")
     # A bad reference is the same error for every method.
     for message in dict.fromkeys(error["message"] for error in errors):
-        _tell_error(message)
+        tell("error", message)
     raise typer.Exit(INTERRUPTED if interrupted else status)
 
 

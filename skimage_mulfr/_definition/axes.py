@@ -31,6 +31,22 @@ class Axes(NamedTuple):
     def without(self, shape: tuple[int, ...], *axes: int | None) -> tuple[int, ...]:
         return tuple([length for axis, length in enumerate(shape) if axis not in axes])
 
+    def mask_shapes(self, shape: tuple[int, ...]) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """Return the shape of one mask for all items of such images, and that of one for each."""
+        return self.without(shape, self.batch, self.channel), self.without(shape, self.channel)
+
+    def item(self, array: Any, index: int, *, channel: bool = True) -> Any:
+        """Return one item of a batch in the user's order. It may lack the channel axis."""
+        before = [axis for axis in range(self.batch or 0) if channel or axis != self.channel]
+        return array[(slice(None),) * len(before) + (index,)]
+
+    @property
+    def item_channel(self) -> int | None:
+        """The channel axis of what `item` returns."""
+        if self.channel is None or self.batch is None:
+            return self.channel
+        return self.channel - (self.batch < self.channel)
+
 
 def whole_number(value: Any) -> int | None:
     """Return an integer of any type as an int, and None for anything else, True included."""

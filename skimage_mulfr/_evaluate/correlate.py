@@ -2,66 +2,76 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from .._definition.options import Options
 from .._files.picture import MAX_PIXELS
+from .._report.results import Entry, is_flat
 from .agreement import Floats, agreement, fit_logistic
-from .evaluate import run_plan, warn_of_errors
-from .plan import Plan
+from .cases import Roster
+from .evaluate import run_roster, warn_of_errors
+from .evaluation import Evaluation
+from .metrics import METRICS
 from .resample import group_numbers
-from .rows import Row, is_flat
 from .settings import Settings
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
-METRICS = ("rp2", "perceptual", "ssim", "psnr")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Correlation:
     """What `correlate` returns.
 
-    Attributes
+    Parameters
     ----------
     statistics : list of dict
         For each ``kind`` (None for all pairs) and ``metric``: ``spearman``, ``kendall``,
         ``pearson`` and ``rmse``, each with ``_low`` and ``_high``, the ends of its 95% interval.
         What the data cannot give is None.
     results : list of dict
-        The rows, as from `evaluate`, with ``perceptual``, ``ssim`` and ``score``.
+        The rows, as from `evaluate`, with every metric and ``score``.
     errors : list of dict
         Whatever could not be scored.
     interrupted : bool
         Whether Ctrl-C ended the scoring early.
     """
 
-    statistics: list[dict[str, Any]]
-    results: list[Row]
-    errors: list[dict[str, Any]]
+    statistics: list[Entry]
+    results: list[Entry]
+    errors: list[Entry]
     interrupted: bool
 
     def plot(self, metric: str = "rp2", *, ax: "Axes | None" = None, legend: bool = True) -> "Axes":
-        """Draw the scores against one metric, with the fitted curve, and return the axes."""
-        from .._report.charts import draw_opinions
-        from .._report.plots import axes_or_new
+        """Draw the scores against one metric, with the fitted curve.
 
-        if metric not in METRICS:
-            raise ValueError(f"metric must be one of {', '.join(METRICS)}, not {metric!r}.")
+        Parameters
+        ----------
+        metric : str
+            One of the metrics in ``statistics``.
+        ax : matplotlib.axes.Axes, optional
+            By default, those of a new figure.
+        legend : bool
+            Whether to name the kinds.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+        """
+        from .._report.charts import axes_or_new, draw_opinions
+
+        overall = {e["metric"]: e["spearman"] for e in self.statistics if e["kind"] is None}
+        if metric not in overall:
+            raise ValueError(f"metric must be one of {', '.join(overall)}, not {metric!r}.")
         ax, rows = axes_or_new(ax), _usable(self.results, metric)
         draw_opinions(ax, rows, metric, fit_logistic(*_columns(rows, metric)), legend)
-        overall = next(entry for entry in self.statistics if entry["metric"] == metric)
-        if overall["spearman"] is not None:
-            ax.set_title(f"Spearman {overall['spearman']:.3f}")
+        if overall[metric] is not None:
+            ax.set_title(f"Spearman {overall[metric]:.3f}")
         return ax
-
-    def _draw_all(self, figure: "Figure") -> None:
-        for metric, ax in zip(METRICS, figure.subplots(2, 2).flat, strict=True):
-            self.plot(metric, ax=ax, legend=metric == METRICS[0])
 
     def __repr__(self) -> str:
         return f"<Correlation: {len(self.results)} pairs scored, {len(self.errors)} not>"
@@ -76,14 +86,22 @@ def correlate(
     workers: int | None = None,
     executor: Executor | None = None,
 ) -> Correlation:
-    """Measure how well the default score, the perceptual preset, SSIM and PSNR follow ratings.
+    """Measure how well the score, its perceptual preset and the other metrics follow ratings.
 
     Parameters
     ----------
     pairs : path, data frame or iterable of dict
         A table as for `evaluate`, with the columns ``ref``, ``dist`` and ``score``, and
         optionally ``kind``. Intervals resample ``group``, by default the reference.
-    data_range, channel_axis, max_pixels, workers, executor
+    data_range : float or "auto"
+        As for `evaluate`.
+    channel_axis : int, optional
+        As for `evaluate`.
+    max_pixels : int
+        As for `evaluate`.
+    workers : int, optional
+        As for `evaluate`.
+    executor : concurrent.futures.Executor, optional
         As for `evaluate`.
 
     Returns
@@ -115,30 +133,31 @@ def correlate(
     >>> first["metric"], first["pairs"], first["spearman"] > 0.5
     ('rp2', 6, True)
     """
-    settings = Settings(data_range=data_range, channel_axis=channel_axis, max_pixels=max_pixels)
-    correlation = correlate_plan(rated_plan(pairs), settings, workers=workers, executor=executor)
-    warn_of_errors(correlation.errors)
-    return correlation
+    options = Options(data_range=data_range, channel_axis=channel_axis, workers=workers)
+    run = run_roster(rated_roster(pairs), Settings(options, METRICS, max_pixels), executor)
+    warn_of_errors(run.errors)
+    return correlation_of(run)
 
 
-def rated_plan(pairs: Any) -> Plan:
+def rated_roster(pairs: Any) -> Roster:
     """Return the pairs of a table that has a score for each."""
-    plan = Plan()
-    plan.add_table(pairs, numbers=["score"])
-    for pair in plan.pairs:
-        kind = next((cell for key, cell in pair.columns.items() if key.lower() == "kind"), None)
-        pair.columns["kind"] = None if kind in (None, "") else str(kind)
-    return plan
+    roster = Roster()
+    roster.add_table(pairs, numbers=["score"])
+    for case in roster.cases:
+        kind = next((cell for key, cell in case.columns.items() if key.lower() == "kind"), None)
+        case.columns["kind"] = None if kind in (None, "") else str(kind)
+    return roster
 
 
-def correlate_plan(plan: Plan, settings: Settings, **how: Any) -> Correlation:
-    """Score the pairs of `plan` and correlate; `how` goes to `run_pairs`."""
-    run = run_plan(plan, replace(settings, ssim=True, perceptual=True), {}, **how)
+def correlation_of(run: Evaluation) -> Correlation:
+    """Correlate each metric of a run on a `rated_roster` with the scores."""
+    # The score comes first, and the plainest baseline, which is second in a row, comes last.
+    first, *others = (metric.name for metric in run._settings.metrics)
     kinds = sorted({row["kind"] for row in run if row["kind"]})
     statistics = []
     for kind in [None, *kinds]:
         own = [row for row in run if kind is None or row["kind"] == kind]
-        for metric in METRICS:
+        for metric in [first, *reversed(others)]:
             rows = _usable(own, metric)
             groups = group_numbers(row["group"] for row in rows)
             size = {"pairs": len(rows), "groups": len(set(groups))}
@@ -147,9 +166,9 @@ def correlate_plan(plan: Plan, settings: Settings, **how: Any) -> Correlation:
     return Correlation(statistics, run.results, run.errors, run.summary["interrupted"])
 
 
-def _usable(rows: Sequence[Row], metric: str) -> list[Row]:
+def _usable(rows: Sequence[Entry], metric: str) -> list[Entry]:
     return [row for row in rows if not is_flat(row) and row[metric] is not None]
 
 
-def _columns(rows: Sequence[Row], metric: str) -> tuple[Floats, Floats]:
+def _columns(rows: Sequence[Entry], metric: str) -> tuple[Floats, Floats]:
     return np.array([row[metric] for row in rows]), np.array([row["score"] for row in rows])

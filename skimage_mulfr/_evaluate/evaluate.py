@@ -3,18 +3,18 @@
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
 from .._definition.features import DEFAULT_FEATURES
-from .._files.pairing import Accept, is_media
+from .._definition.options import Options
+from .._files.pairing import is_media
 from .._files.picture import MAX_PIXELS
+from .._report.results import Entry
+from .cases import Roster, error_entry
 from .evaluation import Evaluation
-from .plan import Plan
-from .resample import CONFIDENCE_LEVEL
-from .rows import error_entry
-from .run import run_pairs
+from .metrics import choose_metrics
+from .run import Progress, run_cases
 from .settings import Settings
 from .summary import summarize
 from .thresholds import check_limits, find_failures
@@ -59,7 +59,9 @@ def evaluate(
         In place of `ref` and `dist`: a table with those two columns, and optionally ``method``,
         ``group``, ``mask`` and ``data_range``. Other columns pass through. Paths in a CSV file
         are relative to it.
-    window, features, nan_policy, symmetric
+    window : int or sequence of int
+        As for `structural_rp2`.
+    features : str or sequence
         As for `structural_rp2`.
     data_range : float or "auto"
         By default, the depth that the files declare or a range found from each reference.
@@ -67,6 +69,10 @@ def evaluate(
         For arrays; image files declare their own. A batch is pooled into one row, as a video is.
     mask : path or array, optional
         One mask for all pairs, or a folder of masks named like the references.
+    nan_policy : {"raise", "omit"}
+        As for `structural_rp2`.
+    symmetric : bool
+        As for `structural_rp2`.
     ssim : bool
         Add scikit-image's SSIM, which takes several times as long as all the rest.
     rgb : bool
@@ -110,88 +116,66 @@ def evaluate(
     >>> [entry["method"] for entry in run.summary["ranking"]]
     ['jpeg-q75', 'jpeg-q20']
     """
-    settings = Settings(
-        window=window,
-        features=features,
-        data_range=data_range,
-        channel_axis=channel_axis,
-        batch_axis=batch_axis,
-        nan_policy=nan_policy,
-        symmetric=symmetric,
-        ssim=ssim,
-        rgb=rgb,
-        max_pixels=max_pixels,
-        reader=reader,
+    options = Options(
+        window, features, data_range, channel_axis, nan_policy, workers, symmetric, batch_axis
     )
     if not isinstance(fail_under, Mapping):
         fail_under = {} if fail_under is None else {"rp2": fail_under}
     limits = check_limits(fail_under.items())
-    plan = make_plan(ref, dist, pairs, mask, file_filter(pattern, reader is not None))
-    evaluation = run_plan(
-        plan, settings, limits, allow_gain_shift, workers=workers, executor=executor
-    )
+    metrics = choose_metrics([*limits, "ssim"] if ssim else limits)
+    settings = Settings(options, metrics, max_pixels, limits, allow_gain_shift, rgb, reader)
+    roster = make_roster(ref, dist, pairs, mask, pattern, has_reader=reader is not None)
+    evaluation = run_roster(roster, settings, executor)
     warn_of_errors(evaluation.errors)
     return evaluation
 
 
-def file_filter(pattern: str | None, has_reader: bool = False) -> Accept:
-    """Return the test of which files in a folder take part."""
-    if pattern is not None:
-        return lambda path: path.match(pattern) and (has_reader or is_media(path))
-    return (lambda path: path.suffix.lower() not in _NOTES) if has_reader else is_media
-
-
-def make_plan(ref: Any, dist: Any, pairs: Any, mask: Any, accept: Accept) -> Plan:
+def make_roster(
+    ref: Any, dist: Any, pairs: Any, mask: Any, pattern: str | None, has_reader: bool = False
+) -> Roster:
     """Return the pairs of `ref` and `dist`, or those of the table `pairs`."""
-    plan = Plan(mask, accept)
+
+    def takes_part(path: Path) -> bool:
+        if pattern is not None:
+            return path.match(pattern) and (has_reader or is_media(path))
+        return path.suffix.lower() not in _NOTES if has_reader else is_media(path)
+
+    roster = Roster(mask, takes_part)
     if ref is not None and dist is not None and pairs is None:
-        plan.add_methods(ref, dist)
+        roster.add_methods(ref, dist)
     elif ref is None and dist is None and pairs is not None:
-        plan.add_table(pairs)
+        roster.add_table(pairs)
     else:
         raise ValueError("Give either ref and dist, or pairs.")
-    return plan
+    return roster
 
 
-def run_plan(
-    plan: Plan,
-    settings: Settings,
-    limits: Mapping[str, float],
-    allow_gain_shift: bool = False,
-    **how: Any,
+def run_roster(
+    roster: Roster, settings: Settings, executor: Executor | None, progress: Progress | None = None
 ) -> Evaluation:
-    """Score the pairs of `plan`; `how` goes to `run_pairs`."""
-    if not plan.pairs and not plan.errors:
+    """Score, summarise and judge the cases of `roster`."""
+    if not roster.cases and not roster.errors:
         raise ValueError("There are no pairs to score.")
-    settings = replace(settings, ssim=settings.ssim or "ssim" in limits)
-    outcomes = run_pairs(plan.pairs, settings, **how)
+    outcomes = run_cases(roster.cases, settings, executor, progress)
 
-    rows, scored, errors = [], [], list(plan.errors)
-    for pair, outcome in zip(plan.pairs, outcomes, strict=True):
+    rows, scored, errors = [], [], list(roster.errors)
+    for case, outcome in zip(roster.cases, outcomes, strict=True):
         if isinstance(outcome, str):
-            errors.append(error_entry(outcome, pair.ref.name, pair.dist.name, pair.method))
+            errors.append(error_entry(outcome, **case.names))
         elif outcome is not None:
             rows.append(outcome)
-            scored.append(pair)
+            scored.append(case)
     if left := outcomes.count(None):
         errors.append(error_entry(f"Interrupted with {left} of {len(outcomes)} pairs unscored."))
 
-    failures = find_failures(rows, limits, allow_gain_shift=allow_gain_shift)
-    summary = summarize(rows, plan.methods) | {
-        "failures": failures,
-        "interrupted": left > 0,
-        "passed": not errors and not failures,
-    }
-    described = settings.describe() | {
-        "mask": plan.mask_name,
-        "fail_under": dict(limits),
-        "allow_gain_shift": allow_gain_shift,
-        "confidence_level": CONFIDENCE_LEVEL,
-    }
-    return Evaluation(rows, summary, errors, described, scored, settings, plan.inputs)
+    failures = find_failures(rows, settings.limits, settings.allow_gain_shift)
+    verdict = {"failures": failures, "interrupted": left > 0, "passed": not errors and not failures}
+    summary = summarize(rows, roster.methods) | verdict
+    described = settings.describe(roster.mask_name)
+    return Evaluation(rows, summary, errors, described, scored, settings, roster.inputs)
 
 
-def warn_of_errors(errors: Sequence[Mapping[str, Any]]) -> None:
+def warn_of_errors(errors: Sequence[Entry]) -> None:
     """Warn the caller of a public function, whose table would silently lack rows."""
     if errors:
         more = f" (and {len(errors) - 1} more in .errors)" if len(errors) > 1 else ""

@@ -3,21 +3,23 @@
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
-from typing import Any, overload
+from typing import overload
 
-from .load import Frame, frames
-from .plan import Pair
-from .rows import Row
+from .._report import formats
+from .._report.listings import Field
+from .._report.output import check_outputs, write_whole
+from .._report.results import Entry, Evidence
+from .cases import Case
+from .load import Reference, frames
 from .settings import Settings
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation(Sequence[Row]):
+class Evaluation(Sequence[Entry]):
     """What `evaluate` returns: a sequence of rows, so ``pandas.DataFrame(evaluation)`` works.
 
-    Attributes
+    Parameters
     ----------
     results : list of dict
         One row for each scored pair, in the order of the inputs.
@@ -28,14 +30,15 @@ class Evaluation(Sequence[Row]):
         ``ref``, ``dist``, ``method`` and ``message`` for whatever could not be scored.
     settings : dict
         The options of the run.
+    _cases, _settings, _inputs
+        Private: each row's pair, how to read it again, and the files that no output may replace.
     """
 
-    results: list[Row]
-    summary: dict[str, Any]
-    errors: list[dict[str, Any]]
-    settings: dict[str, Any]
-    # What pictures of the results need: each row's pair, how to read it, and what to keep safe.
-    _pairs: list[Pair]
+    results: list[Entry]
+    summary: Entry
+    errors: list[Entry]
+    settings: Entry
+    _cases: list[Case]
     _settings: Settings
     _inputs: set[Path]
 
@@ -45,40 +48,67 @@ class Evaluation(Sequence[Row]):
         return self.summary["passed"]
 
     def to_json(self) -> str:
-        """Return results, summary, errors and settings as JSON. An infinite PSNR is null."""
-        from .._report.formats import to_json
+        """Return results, summary, errors and settings as JSON.
 
-        return to_json(
-            {key: getattr(self, key) for key in ("results", "summary", "errors", "settings")}
-        )
+        Returns
+        -------
+        str
+            One object with those four keys. An infinite PSNR is null.
+        """
+        return formats.to_json(self._document())
 
     def to_csv(self) -> str:
-        """Return the rows as CSV. Text that a spreadsheet would run starts with an apostrophe."""
-        from .._report.formats import to_csv
+        """Return the rows as CSV.
 
-        return to_csv(self.results)
+        Returns
+        -------
+        str
+            One line for each row. Text that a spreadsheet would run starts with an apostrophe.
+        """
+        return formats.to_csv(self.results)
 
     def write_report(self, path: str | Path) -> None:
-        """Write a self-contained HTML page. The worst pairs are read again for their pictures."""
-        from .._report.output import check_outputs, write_whole
-        from .._report.page import render_page
+        """Write a self-contained HTML page. The worst pairs are read again for their pictures.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file, which appears whole or not at all.
+
+        Raises
+        ------
+        ValueError
+            If `path` is one of the run's inputs, or cannot be written.
+        """
+        from .._report.page import render_page  # Spares other runs the import of Matplotlib.
 
         check_outputs([Path(path)], self._inputs)
-        write_whole(Path(path), render_page(self).encode())
+        page = render_page(self._document(), self._fields(), self._inspect)
+        write_whole(Path(path), page.encode())
 
-    def _inspect(self, index: int) -> tuple[Frame, Any]:
-        """Read a row's pair again, and return its worst frame with that frame's details."""
-        position = next(iter(self.results[index].get("worst_frames", ())), 0)
-        with closing(frames(self._pairs[index], self._settings)) as series:
-            for frame in islice(series, position, None):
-                return frame, frame.details()
-        raise ValueError(f"{self.results[index]['dist']} has changed since it was scored")
+    def _document(self) -> Entry:
+        return {key: getattr(self, key) for key in ("results", "summary", "errors", "settings")}
+
+    def _fields(self) -> list[Field]:
+        """How tables show the run's metrics."""
+        return [Field(metric.title, metric.name, metric.spec) for metric in self._settings.metrics]
+
+    def _inspect(self, index: int) -> Evidence:
+        """Read and measure the worst frame of a row's pair again."""
+        worst = next(iter(self.results[index].get("worst_frames", ())), 0)
+        with closing(frames(self._cases[index], self._settings, Reference(), worst)) as series:
+            if (frame := next(series, None)) is None:
+                raise ValueError(f"{self.results[index]['dist']} has changed since it was scored")
+        checked, pair = frame.comparison, frame.comparison.pair
+        local = checked.axes.arrange(frame.details.window_map, checked.backend.xp)
+        mask = None if pair.mask is None else pair.mask[0]
+        return Evidence(pair.ref[0], pair.dist[0], mask, local[0], pair.window, pair.data_range)
 
     @overload
-    def __getitem__(self, index: int) -> Row: ...
+    def __getitem__(self, index: int) -> Entry: ...
     @overload
-    def __getitem__(self, index: slice) -> list[Row]: ...
-    def __getitem__(self, index: int | slice) -> Row | list[Row]:
+    def __getitem__(self, index: slice) -> list[Entry]: ...
+    def __getitem__(self, index: int | slice) -> Entry | list[Entry]:
         return self.results[index]
 
     def __len__(self) -> int:

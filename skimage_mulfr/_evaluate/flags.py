@@ -1,13 +1,13 @@
 """Notice what the score forgives (contrast and brightness) and what it cannot judge (flatness)."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from .._definition.values import extremes
 from .._metric.details import Rp2Details
-from .load import Frame
+from .._report.results import Entry
+from .frame import Frame
 
 GAIN_LIMITS = (0.8, 1.25)
 
@@ -27,18 +27,16 @@ def gain_severity(gain: float | None) -> float:
     return max(gain, 1 / gain) if gain > 0 else np.inf
 
 
-def check_frame(frame: Frame, details: Rp2Details) -> dict[str, Any]:
-    """Return the shift and gain of the channel that is worst in each, and the flags."""
+def check_frame(frame: Frame) -> Entry:
+    """Return the shift and gain of the channel that is worst in each, the flags and the range."""
+    details, scale = frame.details, float(frame.details.data_range)
     shift = max(map(float, details.brightness_shift), key=abs)
-    if _is_flat(frame, details):
-        return {"brightness_shift": shift, "contrast_gain": None, "flags": ["flat"]}
-    gain = max(_gains(details), key=gain_severity, default=None)
-    flags = []
-    if gain is not None and not GAIN_LIMITS[0] <= gain <= GAIN_LIMITS[1]:
-        flags.append("gain")
-    if abs(shift) > SHIFT_LIMIT * details.data_range:
-        flags.append("shift")
-    return {"brightness_shift": shift, "contrast_gain": gain, "flags": flags}
+    gain, flags = None, ["flat"]
+    if not _is_flat(frame):
+        gain = max(_gains(details), key=gain_severity, default=None)
+        flags = ["gain"] * (gain is not None and not GAIN_LIMITS[0] <= gain <= GAIN_LIMITS[1])
+        flags += ["shift"] * (abs(shift) > SHIFT_LIMIT * scale)
+    return {"brightness_shift": shift, "contrast_gain": gain, "flags": flags, "data_range": scale}
 
 
 def _gains(details: Rp2Details) -> list[float]:
@@ -53,8 +51,8 @@ def _gains(details: Rp2Details) -> list[float]:
     ]
 
 
-def _is_flat(frame: Frame, details: Rp2Details) -> bool:
-    scale = details.data_range
+def _is_flat(frame: Frame) -> bool:
+    details, pair, scale = frame.details, frame.comparison.pair, frame.details.data_range
     if details.pixel_std.max() > FLAT_STD * scale:
         return False
     if details.mean_squared_error > (FLAT_ERROR * scale) ** 2:
@@ -62,18 +60,17 @@ def _is_flat(frame: Frame, details: Rp2Details) -> bool:
     if not details.pixel_std.any():
         return True
     # Thermal and microscope pictures use little of their range, but resolve a scene within it.
-    level = scale / 65535 if frame.ref.dtype.kind == "f" else 1
+    level = scale / 65535 if pair.ref.dtype.kind == "f" else 1
     scene, pixels = details.window_std[0], details.pixel_std[0]
     # The means of tiny windows spread nearly as far as noise does.
     noise = pixels * max(0.5, 1.5 / math.sqrt(math.prod(details.window)))
     if np.any(scene > np.maximum(FLAT_LEVELS * level, noise)):
         return False
     # A few stars on black have a tiny spread too, but losing them is damage.
-    job = frame.checked(data_range=scale)
-    for channel in range(job.pair.channels):
+    for channel in range(pair.channels):
         own = np.s_[:, channel : channel + 1]
-        pair = job.pair._replace(ref=job.pair.ref[own], dist=job.pair.dist[own])
-        ends = (extremes(pair, side, job.backend.survey) for side in (0, 1))
+        alone = pair._replace(ref=pair.ref[own], dist=pair.dist[own])
+        ends = (extremes(alone, side, frame.comparison.backend.survey) for side in (0, 1))
         if any(high - low > FLAT_SPAN * scale for low, high in ends):
             return False
     return True

@@ -1,164 +1,113 @@
 """Read a pair as a series of frames. A still picture or a volume is a series of one."""
 
 import threading
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from .._definition.axes import find_axes
 from .._definition.options import Options
 from .._files.align import AlignedPair, align
 from .._files.picture import FileError, Picture, blame
 from .._files.read import read_image, read_mask
 from .._files.video import is_video, paired_frames
-from .._metric.comparison import Comparison, check_pair
-from .._metric.details import Rp2Details, rp2_details
-from .alpha import seeing_alpha
-from .plan import Pair, Source
+from .._metric.comparison import check_pair
+from .cases import Case
+from .frame import Frame
 from .settings import Settings
-
-
-@dataclass(frozen=True, eq=False)
-class Frame:
-    """Two arrays and the options to score them with. `index` is None for a still picture."""
-
-    ref: Any
-    dist: Any
-    options: dict[str, Any]
-    index: int | None = None
-    has_alpha: bool = False
-
-    @property
-    def extent(self) -> list[int]:
-        """The shape without the channels."""
-        return [n for axis, n in enumerate(self.ref.shape) if axis != self.options["channel_axis"]]
-
-    def details(self, **changes: Any) -> Rp2Details:
-        """Return `rp2_details` of the frame."""
-        return rp2_details(self.ref, self.dist, **self._options(changes))
-
-    def checked(self, **changes: Any) -> Comparison:
-        """Return the arrays as the metric sees them, without scoring them."""
-        options = self._options(changes)
-        return check_pair(
-            self.ref, self.dist, options.pop("mask"), Options(**options), on_host=True
-        )
-
-    def _options(self, changes: dict[str, Any]) -> dict[str, Any]:
-        options = self.options | changes
-        if self.has_alpha:
-            options["features"] = seeing_alpha(options["features"])
-        return options
 
 
 class Reference:
     """A reference that is decoded once, however many threads ask for it."""
 
-    def __init__(self, source: Source, settings: Settings) -> None:
-        self._source, self._settings = source, settings
+    def __init__(self) -> None:
         self._lock = threading.Lock()
         self._picture: Picture | None = None
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Reference, (self._source, self._settings)
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Reference, ()
 
-    def aligned_with(self, dist: Source) -> AlignedPair:
-        """Read `dist`, and the reference unless that is done."""
-        if self._lock.locked():  # Another thread is decoding it: do our own file meanwhile.
-            picture = _read(dist, self._settings)
-            return align(self._get(), picture)
-        return align(self._get(), _read(dist, self._settings))
-
-    def _get(self) -> Picture:
+    def aligned(self, case: Case, settings: Settings) -> AlignedPair:
+        """Read the output of `case`, and its reference unless that is done."""
+        # While another thread is decoding the reference, do our own file.
+        dist = _read(case.dist, case.names["dist"], settings) if self._lock.locked() else None
         with self._lock:
-            if self._picture is None:
-                self._picture = _read(self._source, self._settings)
-            return self._picture
+            self._picture = self._picture or _read(case.ref, case.names["ref"], settings)
+        return align(self._picture, dist or _read(case.dist, case.names["dist"], settings))
 
 
 def frames(
-    pair: Pair, settings: Settings, reference: Reference | None = None
+    case: Case, settings: Settings, reference: Reference, start: int = 0
 ) -> Generator[Frame, None, None]:
-    """Yield the frames of a video, the items of a batch, or the one picture."""
-    mask = _read_mask(pair.mask, settings)
-    paths = pair.ref.value, pair.dist.value
+    """Yield the frames of a video, the items of a batch, or the one picture, from `start` on."""
+    mask, paths = _read_mask(case.mask, settings), (case.ref, case.dist)
     videos = [not settings.reader and isinstance(p, Path) and is_video(p) for p in paths]
     if all(videos):
         stream: Any = paired_frames(*paths, rgb=settings.rgb, max_pixels=settings.max_pixels)
         with closing(stream):
-            for index, aligned in enumerate(stream):
-                yield replace(_frame(aligned, pair, settings, mask), index=index)
+            for index, aligned in islice(enumerate(stream), start, None):
+                options = _options(aligned, mask, case, settings)
+                yield Frame(aligned.ref, aligned.dist, mask, options, aligned.has_alpha, index)
     elif any(videos):
-        raise FileError(pair.dist.name, f"of this and {pair.ref.name}, only one is a video")
+        raise FileError(case.names["dist"], f"of this and {case.names['ref']}, only one is a video")
     else:
-        aligned = (reference or Reference(pair.ref, settings)).aligned_with(pair.dist)
-        if aligned.batch_axis is None:
-            yield _frame(aligned, pair, settings, mask)
+        aligned = reference.aligned(case, settings)
+        options = _options(aligned, mask, case, settings)
+        if options.batch_axis is None:
+            yield Frame(aligned.ref, aligned.dist, mask, options, aligned.has_alpha, None)
         else:
-            yield from _items(_frame(aligned, pair, settings, mask), aligned.batch_axis)
+            yield from _items(aligned, mask, options, start)
 
 
-def _frame(aligned: AlignedPair, pair: Pair, settings: Settings, mask: Any) -> Frame:
-    data_range = settings.data_range if pair.data_range is None else pair.data_range
-    if data_range == "auto" and aligned.data_range is not None:
-        data_range = aligned.data_range
-    options = {
-        "window": aligned.window(settings.window),
-        "features": settings.features,
-        "data_range": data_range,
-        "channel_axis": aligned.channel_axis,
-        "mask": mask,
-        "nan_policy": settings.nan_policy,
-        "symmetric": settings.symmetric,
-    }
-    if isinstance(pair.mask, Path):
-        _check_mask_size(mask, aligned, pair)
-    return Frame(aligned.ref, aligned.dist, options, has_alpha=aligned.has_alpha)
-
-
-def _check_mask_size(mask: Any, aligned: AlignedPair, pair: Pair) -> None:
-    """The metric checks this too, but cannot name the mask's file."""
-    shared, own = (
-        tuple(n for axis, n in enumerate(aligned.ref.shape) if axis not in without)
-        for without in ((aligned.channel_axis, aligned.batch_axis), (aligned.channel_axis,))
+def _options(aligned: AlignedPair, mask: Any, case: Case, settings: Settings) -> Options:
+    """The run's options, with what this pair's files and its line of the table settle."""
+    # The metric checks the mask's size too, but cannot name its file.
+    if isinstance(case.mask, Path):
+        shapes = find_axes(aligned.ref.ndim, aligned.batch_axis, aligned.channel_axis).mask_shapes(
+            aligned.ref.shape
+        )
+        if mask.shape not in shapes:
+            cause = f"the mask has shape {mask.shape}, but {case.names['ref']} has {shapes[0]}"
+            raise FileError(case.mask, f"size mismatch: {cause}")
+    data_range = settings.options.data_range if case.data_range is None else case.data_range
+    options = replace(
+        settings.options,
+        window=aligned.window(settings.options.window),
+        data_range=(aligned.data_range or "auto") if data_range == "auto" else data_range,
+        channel_axis=aligned.channel_axis,
+        batch_axis=aligned.batch_axis,
     )
-    if mask.shape not in (shared, own):
-        cause = f"size mismatch: the mask has shape {mask.shape}, but {pair.ref.name} has {shared}"
-        raise FileError(pair.mask, cause)
+    if options.batch_axis is None:
+        return options
+    # One data range serves every item, so "auto" looks at the whole batch.
+    whole = check_pair(aligned.ref, aligned.dist, mask, options, on_host=True)
+    return replace(options, data_range=whole.pair.data_range)
 
 
-def _items(batch: Frame, axis: int) -> Generator[Frame, None, None]:
-    options = dict(batch.options)
-    # One data range serves every item.
-    options["data_range"] = batch.checked(batch_axis=axis).pair.data_range
-    mask, channel_axis = options["mask"], options["channel_axis"]
-    own_masks = np.ndim(mask) == batch.ref.ndim - (channel_axis is not None)
-    mask_axis = axis
-    if channel_axis is not None:
-        options["channel_axis"] -= channel_axis > axis
-        mask_axis -= axis > channel_axis
-
-    def item(array: Any, along: int, index: int) -> Any:
-        return array[(slice(None),) * along + (index,)]
-
-    for index in range(batch.ref.shape[axis]):
-        own = {"mask": item(mask, mask_axis, index)} if own_masks else {}
-        ref, dist = item(batch.ref, axis, index), item(batch.dist, axis, index)
-        yield replace(batch, ref=ref, dist=dist, options=options | own, index=index)
+def _items(batch: AlignedPair, mask: Any, options: Options, start: int) -> Iterator[Frame]:
+    axes = find_axes(batch.ref.ndim, batch.batch_axis, batch.channel_axis)
+    options = replace(options, batch_axis=None, channel_axis=axes.item_channel)
+    own_masks = np.shape(mask) == axes.mask_shapes(batch.ref.shape)[1]
+    for index in range(start, batch.ref.shape[axes.batch]):
+        ref, dist = axes.item(batch.ref, index), axes.item(batch.dist, index)
+        own = axes.item(mask, index, channel=False) if own_masks else mask
+        yield Frame(ref, dist, own, options, batch.has_alpha, index)
 
 
-def _read(source: Source, settings: Settings) -> Picture:
-    if not isinstance(source.value, Path):
-        picture = Picture.from_array(source.value, source.name)
+def _read(source: Any, name: str, settings: Settings) -> Picture:
+    if not isinstance(source, Path):
+        picture = Picture.from_array(source, name)
     elif settings.reader is None:
-        picture = read_image(source.value, max_pixels=settings.max_pixels)
+        picture = read_image(source, max_pixels=settings.max_pixels)
     else:
-        with blame(source.value, "the reader failed"):
-            picture = Picture.from_array(settings.reader(source.value), source.value)
-    return picture.with_axes(settings.channel_axis, settings.batch_axis)
+        with blame(source, "the reader failed"):
+            picture = Picture.from_array(settings.reader(source), source)
+    return picture.with_axes(settings.options.channel_axis, settings.options.batch_axis)
 
 
 def _read_mask(mask: Any, settings: Settings) -> Any:

@@ -1,44 +1,49 @@
-"""The options that hold for every pair of a run."""
+"""What holds for every pair of a run."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from .._definition.features import DEFAULT_FEATURES, PERCEPTUAL, resolve_features
+from .._definition.errors import Keyword
+from .._definition.features import PERCEPTUAL
 from .._definition.options import Options
-from .._files.picture import MAX_PIXELS
+from .metrics import Metric, offered
+from .resample import CONFIDENCE_LEVEL
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Settings:
-    """How pairs are read and scored; `evaluate` documents the fields. They travel to workers."""
+    """How pairs are read, scored and judged; `evaluate` documents most fields.
 
-    window: int | Sequence[int] = 8
-    features: Any = DEFAULT_FEATURES
-    data_range: float | Literal["auto"] = "auto"
-    channel_axis: int | None = None
-    batch_axis: int | None = None
-    nan_policy: Literal["raise", "omit"] = "raise"
-    symmetric: bool = True
-    ssim: bool = False
+    They travel to workers. `options` holds features as objects, which matters there, since other
+    processes do not know the names that were registered here.
+    """
+
+    options: Options
+    metrics: Sequence[Metric]
+    max_pixels: int
+    limits: Mapping[str, float] = field(default_factory=dict)
+    allow_gain_shift: bool = False
     rgb: bool = False
-    max_pixels: int = MAX_PIXELS
     reader: Callable[[Path], Any] | None = None
-    # Adds the preset as a second score, so that `correlate` decodes each file once.
-    perceptual: bool = False
+    # How the message of a pair that cannot be scored writes an option.
+    spell: Callable[[Keyword], str] = str
 
-    def __post_init__(self) -> None:
-        # Objects, since other processes do not know the names that were registered here.
-        object.__setattr__(self, "features", resolve_features(self.features))
-        Options(self.window, self.features, self.data_range, nan_policy=self.nan_policy)
-
-    def describe(self) -> dict[str, Any]:
+    def describe(self, mask: str | None) -> dict[str, Any]:
         """Return the settings as plain values, with names in place of functions."""
-        plain = {field.name: getattr(self, field.name) for field in fields(self)}
-        del plain["perceptual"]
-        names = [feature.name for feature in self.features]
-        return plain | {
-            "features": ["perceptual"] if self.features == tuple(PERCEPTUAL) else names,
+        options, names = self.options, [feature.name for feature in self.options.features]
+        plain = ("data_range", "channel_axis", "batch_axis", "nan_policy", "symmetric")
+        return {
+            "window": options.window,
+            "features": ["perceptual"] if options.features == tuple(PERCEPTUAL) else names,
+            **{name: getattr(options, name) for name in plain},
+            **{m.name: m in self.metrics for m in offered() if m.use == "on request"},
+            "rgb": self.rgb,
+            "max_pixels": self.max_pixels,
             "reader": getattr(self.reader, "__name__", repr(self.reader)) if self.reader else None,
+            "mask": mask,
+            "fail_under": dict(self.limits),
+            "allow_gain_shift": self.allow_gain_shift,
+            "confidence_level": CONFIDENCE_LEVEL,
         }

@@ -4,10 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 
 import numpy as np
-from scipy import ndimage
-from skimage.metrics import structural_similarity
 
-from .load import Frame
+from .frame import Frame
 
 WINDOW = 7  # scikit-image's default
 
@@ -15,10 +13,14 @@ WINDOW = 7  # scikit-image's default
 BLOCK_PIXELS = 2**22
 
 
-def frame_ssim(frame: Frame, data_range: float) -> float | None:
+def frame_ssim(frame: Frame) -> float | None:
     """Return the mean SSIM of the windows with no invalid pixel, or None if there is none."""
-    job = frame.checked(data_range=data_range)
-    pair, valid = job.pair, job.pair.valid(job.backend.xp)
+    # Runs without this metric are spared these imports.
+    from scipy import ndimage
+    from skimage.metrics import structural_similarity
+
+    pair = frame.comparison.pair
+    valid = pair.valid(frame.comparison.backend.xp)
     total, count = 0.0, 0
     for block, channel in product(_blocks(pair.dist.shape[2:]), range(pair.channels)):
         ref, dist = (np.asarray(image[0, channel, *block]) for image in (pair.ref, pair.dist))
@@ -26,12 +28,14 @@ def frame_ssim(frame: Frame, data_range: float) -> float | None:
         if not counted.all():  # The filters would carry a NaN along its whole row.
             ref, dist = np.where(counted, ref, 0), np.where(counted, dist, 0)
         _, local = structural_similarity(
-            ref, dist, data_range=data_range, win_size=WINDOW, full=True
+            ref, dist, data_range=pair.data_range, win_size=WINDOW, full=True
         )
         whole = ndimage.minimum_filter(counted, WINDOW, mode="constant")
         total += float(local.sum(where=whole, dtype=float))
         count += int(np.count_nonzero(whole))
-    return total / count if count else None
+    if not count:
+        return None
+    return total / count - (frame.error_factor - 1) * (1 - total / count)
 
 
 def _blocks(shape: Sequence[int]) -> Iterator[tuple[int | slice, ...]]:

@@ -5,19 +5,19 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import fmean
-from typing import Any
 
 import numpy as np
 
-from .resample import group_numbers, mean_interval
-from .rows import Row, is_flagged, is_flat
+from .._report.results import Entry, is_flagged, is_flat
+from .metrics import offered
+from .resample import Scale, group_numbers, mean_interval
 
 WORST_CASES = 3
 
 
-def summarize(rows: Sequence[Row], methods: Iterable[str]) -> dict[str, Any]:
+def summarize(rows: Sequence[Entry], methods: Iterable[str]) -> Entry:
     """Return the summary of `rows`, listing all `methods`, even those with no scored pair."""
-    by_method: dict[str, list[Row]] = {method: [] for method in methods}
+    by_method: dict[str, list[Entry]] = {method: [] for method in methods}
     for row in rows:
         by_method[row["method"]].append(row)
     ranges = [row["data_range"] for row in rows]
@@ -29,48 +29,46 @@ def summarize(rows: Sequence[Row], methods: Iterable[str]) -> dict[str, Any]:
         "data_range_max": max(ranges, default=None),
         "data_range_differs": len(set(ranges)) > 1,
         "methods": [_describe(method, own) for method, own in by_method.items()],
-        **_rank(by_method),
+        **_rank(by_method, "rp2", "logit"),
     }
 
 
-def _describe(method: str, rows: list[Row]) -> dict[str, Any]:
+def _describe(method: str, rows: list[Entry]) -> Entry:
     counted = [row for row in rows if not is_flat(row)]
     scores = [row["rp2"] for row in counted]
     low, high = mean_interval(scores, group_numbers(row["group"] for row in counted), "logit")
-    # One perfect copy would make the mean PSNR infinite, and hide all the others.
-    finite = [row["psnr"] for row in counted if row["psnr"] < math.inf]
     worst = heapq.nsmallest(WORST_CASES, counted, key=lambda row: row["rp2"])
     return {
         "method": method,
         "pairs": len(rows),
         "flagged": sum(map(is_flagged, rows)),
         "flat": len(rows) - len(counted),
-        "identical": len(counted) - len(finite),
-        "mean_rp2": mean_of(scores),
+        "identical": sum(row["psnr"] == math.inf for row in counted),
+        "mean_rp2": _mean(counted, "rp2"),
         "rp2_low": low,
         "rp2_high": high,
-        "mean_psnr": mean_of(finite or [row["psnr"] for row in counted]),
-        "mean_ssim": mean_of(row.get("ssim") for row in counted),
-        "mean_bpp": mean_of(row["bpp"] for row in counted),
+        **{f"mean_{metric.name}": _mean(counted, metric.name) for metric in offered()[1:]},
+        "mean_bpp": _mean(counted, "bpp"),
         "worst": [{key: row[key] for key in ("ref", "dist", "rp2")} for row in worst],
     }
 
 
-def mean_of(values: Iterable[float | None]) -> float | None:
-    """Return the mean, or None if there is no value or one is missing."""
-    listed = list(values)
-    known = [value for value in listed if value is not None]
-    return fmean(known) if known and len(known) == len(listed) else None
+def _mean(rows: list[Entry], key: str) -> float | None:
+    """Return the mean of a column, or None if there is no row or one lacks a value."""
+    if not rows or any(row.get(key) is None for row in rows):
+        return None
+    # One perfect copy would make the mean PSNR infinite, and hide all the others.
+    return fmean([row[key] for row in rows if row[key] < math.inf] or [math.inf])
 
 
-def _rank(by_method: dict[str, list[Row]]) -> dict[str, Any]:
+def _rank(by_method: dict[str, list[Entry]], metric: str, scale: Scale) -> Entry:
     """Rank on the references that all methods share, so that skipping hard ones gains nothing."""
     scores: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     group_of: dict[str, str] = {}
     for method, rows in by_method.items():
         for row in rows:
             if not is_flat(row):
-                scores[method][row["ref"]].append(row["rp2"])
+                scores[method][row["ref"]].append(row[metric])
                 group_of.setdefault(row["ref"], row["group"])
     shared = [ref for ref in group_of if all(ref in own for own in scores.values())]
     if not shared:
@@ -90,15 +88,15 @@ def _rank(by_method: dict[str, list[Row]]) -> dict[str, Any]:
 
     ranking = []
     for method, runner_up in zip(order, [*order[1:], None], strict=True):
-        low, high = mean_interval(table[method], groups, "logit")
+        low, high = mean_interval(table[method], groups, scale)
         lead = difference("lead", method, runner_up)
         ranking.append(
             {
                 "rank": 1 + sum(mean > means[method] for mean in means.values()),
                 "method": method,
-                "mean_rp2": means[method],
-                "rp2_low": low,
-                "rp2_high": high,
+                f"mean_{metric}": means[method],
+                f"{metric}_low": low,
+                f"{metric}_high": high,
                 **lead,
                 "lead_is_clear": None if lead["lead_low"] is None else lead["lead_low"] > 0,
                 **difference("behind_best", order[0], method),

@@ -2,22 +2,21 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import Any
 
-from .rows import Row, is_flagged, is_flat
-
-METRICS = ("rp2", "rp2_min", "psnr", "ssim")
+from .._report.results import Entry, is_flagged, is_flat
+from .metrics import offered
 
 
 def check_limits(given: Iterable[tuple[str, float]]) -> dict[str, float]:
     """Return the strictest limit of each metric."""
+    bounded = {"rp2": True, "rp2_min": True} | {m.name: m.bounded for m in offered()}
     limits: dict[str, float] = {}
     for metric, limit in given:
-        if metric not in METRICS:
-            raise ValueError(f"A threshold is for one of {', '.join(METRICS)}, not {metric!r}.")
+        if metric not in bounded:
+            raise ValueError(f"A threshold is for one of {', '.join(bounded)}, not {metric!r}.")
         if math.isnan(limit):
             raise ValueError(f"The threshold for {metric} is not a number.")
-        if metric != "psnr" and not 0 <= limit <= 1:
+        if bounded[metric] and not 0 <= limit <= 1:
             raise ValueError(
                 f"A threshold for {metric} lies between 0 and 1, not at {limit:g}. "
                 "For decibels, name the metric: psnr."
@@ -27,8 +26,8 @@ def check_limits(given: Iterable[tuple[str, float]]) -> dict[str, float]:
 
 
 def find_failures(
-    rows: Iterable[Row], limits: Mapping[str, float], *, allow_gain_shift: bool
-) -> list[dict[str, Any]]:
+    rows: Iterable[Entry], limits: Mapping[str, float], allow_gain_shift: bool
+) -> list[Entry]:
     """Return one entry for each pair that misses a limit, with all its reasons."""
     flags_count = not allow_gain_shift and any(metric.startswith("rp2") for metric in limits)
     failures = []
@@ -52,7 +51,7 @@ def find_failures(
     return failures
 
 
-def _flag_reason(row: Row, flag: str) -> str:
+def _flag_reason(row: Entry, flag: str) -> str:
     if flag == "gain":
         return f"contrast gain is {row['contrast_gain']:.3f}"
     return f"brightness is shifted by {row['brightness_shift']:+.4g}"

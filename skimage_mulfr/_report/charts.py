@@ -11,9 +11,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from .results import Entry
 from .text import printable
-
-Entry = dict[str, Any]
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
@@ -49,6 +48,26 @@ def render(draw: Callable[[Figure], Any], size: tuple[float, float], file_format
         draw(figure)
         figure.savefig(file, format=file_format, dpi=150)
     return file.getvalue()
+
+
+def render_panels(draw: Callable[..., Any], names: Sequence[str], file_format: str) -> bytes:
+    """Return a figure of two columns, with ``draw(name, ax=, legend=)`` called for each name."""
+    rows = math.ceil(len(names) / 2)
+
+    def fill(figure: Figure) -> None:
+        for place, name in enumerate(names, 1):
+            draw(name, ax=figure.add_subplot(rows, 2, place), legend=place == 1)
+
+    return render(fill, (10, 3.75 * rows), file_format)
+
+
+def axes_or_new(ax: Axes | None) -> Axes:
+    """Return `ax`, or the axes of a new pyplot figure."""
+    if ax is not None:
+        return ax
+    import matplotlib.pyplot as plt
+
+    return plt.subplots(layout="constrained")[1]
 
 
 def colour(index: int) -> str:

@@ -2,23 +2,21 @@
 
 import base64
 import heapq
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
 import jinja2
 
-from .._evaluate.rows import is_flagged, is_flat
-from . import charts, pictures, tables
+from . import charts, listings, pictures
+from .results import Entry, Inspect, is_flagged, is_flat
 from .text import number, printable
-
-if TYPE_CHECKING:
-    from .._evaluate.evaluation import Evaluation
 
 WORST_PAIRS = 6
 CURVES = 7
 
 
-def render_page(evaluation: "Evaluation") -> str:
-    """Return the report of `evaluation`."""
+def render_page(run: Entry, metrics: Sequence[listings.Field], inspect: Inspect) -> str:
+    """Return the report of `run`, which has the keys of the JSON output."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -27,23 +25,24 @@ def render_page(evaluation: "Evaluation") -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"printable": printable, "number": number, "uri": _uri}
-    summary, rows = evaluation.summary, evaluation.results
+    summary, rows = run["summary"], run["results"]
     order = [entry["method"] for entry in summary["ranking"] + summary["methods"]]
-    by_method: dict[str, list[Any]] = {method: [] for method in order}
+    by_method: dict[str, list[Entry]] = {method: [] for method in order}
     for row in rows:
         if not is_flat(row):
             by_method[row["method"]].append(row)
     return environment.get_template("report.html").render(
-        run=evaluation,
-        verdict=tables.verdict(summary, evaluation.errors, evaluation.settings["fail_under"]),
-        notes=tables.notes(summary),
-        ranking=tables.ranking_table(summary),
-        methods=tables.methods_table(summary),
-        frames=tables.frames_table(rows),
-        pairs=tables.pairs_table(rows, wide=True),
+        run=run,
+        verdict=listings.verdict(run),
+        notes=listings.notes(summary),
+        ranking=listings.ranking_table(summary),
+        methods=listings.methods_table(summary, metrics),
+        frames=listings.frames_table(rows),
+        pairs=listings.pairs_table(rows, metrics, wide=True),
+        captioned=[*(metric.key for metric in metrics), "brightness_shift", "contrast_gain"],
         colours={method: charts.colour(index) for index, method in enumerate(by_method)},
         charts=_charts(by_method),
-        worst=[_case(evaluation, index) for index in _worst(rows)],
+        worst=[_case(inspect, index) | {"row": rows[index]} for index in _worst(rows)],
         scale=pictures.scale_legend(),
     )
 
@@ -52,7 +51,7 @@ def _uri(content: bytes, media_type: str) -> str:
     return f"data:image/{media_type};base64,{base64.b64encode(content).decode()}"
 
 
-def _charts(by_method: dict[str, list[Any]]) -> list[dict[str, Any]]:
+def _charts(by_method: dict[str, list[Entry]]) -> list[Entry]:
     rows = [row for own in by_method.values() for row in own]
     found = []
 
@@ -81,9 +80,8 @@ def _worst(rows: list[Any]) -> list[int]:
     return list(dict.fromkeys(damaged[:WORST_PAIRS] + flagged[:1]))
 
 
-def _case(evaluation: "Evaluation", index: int) -> dict[str, Any]:
-    case: dict[str, Any] = {"row": evaluation.results[index], "views": [], "problem": None}
+def _case(inspect: Inspect, index: int) -> Entry:
     try:
-        return case | {"views": pictures.side_by_side(*evaluation._inspect(index))}
+        return {"views": pictures.side_by_side(inspect(index)), "problem": None}
     except (ValueError, MemoryError) as error:  # The file may have changed since it was scored.
-        return case | {"problem": str(error)}
+        return {"views": [], "problem": str(error)}

@@ -5,21 +5,19 @@ import math
 from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.colors import to_hex
 from PIL import Image
 from scipy import ndimage
 
-from .._evaluate.load import Frame
-from .._evaluate.plan import Pair
-from .._metric.details import Rp2Details
 from .damage import COLOUR_MAP, TICKS, colour_scale, coloured, worst_plane
 from .output import write_whole
+from .results import Evidence, Inspect
 
-if TYPE_CHECKING:
-    from .._evaluate.evaluation import Evaluation
+# Rows and columns of a plane.
+Region = tuple[slice, slice]
 
 # Larger pictures are reduced to this size, and get a close-up, as reducing hides damage.
 PANEL = 560
@@ -37,13 +35,12 @@ def scale_legend() -> dict[str, Any]:
     return {"colours": colours, "ticks": [(t, 1 - float(colour_scale()(t))) for t in TICKS]}
 
 
-def side_by_side(frame: Frame, details: Rp2Details) -> list[dict[str, Any]]:
+def side_by_side(frame: Evidence) -> list[dict[str, Any]]:
     """Return views of a pair, each with three PNG panels. Only the pixels shown are loaded."""
-    channel_axis = frame.options["channel_axis"]
-    local, slab = worst_plane(details.window_map, channel_axis)
-    shape, window = _in_plane(frame.extent), _in_plane(details.window)
+    local, slab = worst_plane(frame.window_map, 0)
+    shape, window = _in_plane(frame.ref.shape[1:]), _in_plane(frame.window)
     rows, columns = _worst_region(local, window, shape)
-    plane = _worst_in_slab(frame, slab, details.window, (rows, columns))
+    plane = _worst_in_slab(frame, slab, (rows, columns))
 
     # Skipping rows first keeps the cost of a huge scan down; Pillow filters the rest.
     step = max(1, max(shape) // (4 * PANEL))
@@ -51,20 +48,20 @@ def side_by_side(frame: Frame, details: Rp2Details) -> list[dict[str, Any]]:
     if max(shape) > PANEL:
         regions.append(((rows, columns), f", close up from x={columns.start}, y={rows.start}"))
 
-    shown = _cut(frame.ref, channel_axis, plane, regions[0][0])
-    if frame.options["mask"] is not None:
-        shown = shown[_cut(frame.options["mask"], None, plane, regions[0][0])[..., 0] != 0]
-    black, white = _levels(shown[np.isfinite(shown)], details.data_range)
+    shown = _cut(frame.ref, plane, regions[0][0])
+    if frame.mask is not None:
+        shown = shown[_cut(frame.mask, plane, regions[0][0])[..., 0] != 0]
+    black, white = _levels(shown[np.isfinite(shown)], frame.data_range)
     levels = (
-        "" if (black, white) == (0, details.data_range) else f", shown {black:.4g} to {white:.4g}"
+        "" if (black, white) == (0, frame.data_range) else f", shown {black:.4g} to {white:.4g}"
     )
 
     views = []
     for region, note in regions:
         panels = {
-            "Reference": _to_bytes(_cut(frame.ref, channel_axis, plane, region), black, white),
-            "Output": _to_bytes(_cut(frame.dist, channel_axis, plane, region), black, white),
-            "Damage": _damage(local, window, shape, region),
+            "Reference": _to_bytes(_cut(frame.ref, plane, region), black, white),
+            "Output": _to_bytes(_cut(frame.dist, plane, region), black, white),
+            "Damage": _damage(local, frame, region),
         }
         captions = (name + note + (levels if name != "Damage" else "") for name in panels)
         encoded = dict(zip(captions, map(_png, panels.values()), strict=True))
@@ -72,19 +69,16 @@ def side_by_side(frame: Frame, details: Rp2Details) -> list[dict[str, Any]]:
     return views
 
 
-def _worst_in_slab(
-    frame: Frame, slab: Sequence[int], window: Sequence[int], region: Any
-) -> tuple[int, ...]:
+def _worst_in_slab(frame: Evidence, slab: Sequence[int], region: Region) -> tuple[int, ...]:
     """Of the planes that one layer of windows spans, the one that differs most in `region`."""
 
     def error(plane: tuple[int, ...]) -> float:
-        axis, mask = frame.options["channel_axis"], frame.options["mask"]
-        ref, dist = (_cut(image, axis, plane, region) for image in (frame.ref, frame.dist))
-        valid = True if mask is None else _cut(mask, None, plane, region) != 0
+        ref, dist = (_cut(image, plane, region) for image in (frame.ref, frame.dist))
+        valid = True if frame.mask is None else _cut(frame.mask, plane, region) != 0
         with np.errstate(all="ignore"):  # Pixels that are left out may hold anything.
             return float(np.nansum((ref.astype(float) - dist) ** 2, where=valid))
 
-    spans = zip(slab, window, frame.extent, strict=False)
+    spans = zip(slab, frame.window, frame.ref.shape[1:], strict=False)
     return max(product(*(range(n)[i * size :][:size] for i, size, n in spans)), key=error)
 
 
@@ -93,10 +87,9 @@ def _in_plane(sizes: Sequence[int]) -> tuple[int, ...]:
     return (1, *sizes)[-2:]
 
 
-def _damage(
-    local: np.ndarray, window: Sequence[int], shape: Sequence[int], region: Sequence[slice]
-) -> np.ndarray:
+def _damage(local: np.ndarray, frame: Evidence, region: Region) -> np.ndarray:
     """The colours of a region of pixels, from the scores of their windows."""
+    shape, window = _in_plane(frame.ref.shape[1:]), _in_plane(frame.window)
     rows, columns = (
         np.unique(np.arange(n)[part] // size, return_inverse=True)
         for n, part, size in zip(shape, region, window, strict=True)
@@ -105,14 +98,10 @@ def _damage(
     return colours.take(rows[1], axis=0).take(columns[1], axis=1)
 
 
-def _cut(image: Any, channel_axis: int | None, plane: tuple[int, ...], region: Any) -> np.ndarray:
+def _cut(image: Any, plane: tuple[int, ...], region: Region) -> np.ndarray:
     """Part of one plane as (row, column, channel), with one or three channels."""
-    index = [*plane, *region][-(np.ndim(image) - (channel_axis is not None)) :]
-    if channel_axis is None:
-        pixels = np.asarray(image[tuple(index)])[..., None]
-    else:
-        index.insert(channel_axis, slice(3))
-        pixels = np.moveaxis(np.asarray(image[tuple(index)]), max(0, channel_axis - len(plane)), -1)
+    index = (*plane, *region)[1 - image.ndim :]
+    pixels = np.moveaxis(np.asarray(image[:3, *index]), 0, -1)
     pixels = pixels.reshape(-1, *pixels.shape[-2:])
     return pixels[..., [0, 1, 0]] if pixels.shape[-1] == 2 else pixels
 
@@ -131,9 +120,7 @@ def _to_bytes(pixels: np.ndarray, black: float, white: float) -> np.ndarray:
     return rounded[..., 0] if rounded.shape[-1] == 1 else rounded
 
 
-def _worst_region(
-    local: np.ndarray, window: Sequence[int], shape: Sequence[int]
-) -> tuple[slice, slice]:
+def _worst_region(local: np.ndarray, window: Sequence[int], shape: Sequence[int]) -> Region:
     """The pixels of a close-up around the patch of windows with most damage."""
     patch = [max(1, size // (2 * side)) for size, side in zip(CLOSE_UP, window, strict=True)]
     damage = ndimage.uniform_filter(np.nan_to_num(1 - local), patch, mode="constant")
@@ -158,26 +145,22 @@ def _encode(image: Image.Image, suffix: str) -> bytes:
     return file.getvalue()
 
 
-def map_paths(target: Path, pairs: Sequence[Pair]) -> dict[Pair, Path]:
-    """Return where each pair's map goes: to the picture `target`, or into that folder."""
+def map_paths(target: Path, names: Sequence[str]) -> list[Path]:
+    """Return where the map of each named output goes: to the picture `target`, or that folder."""
     if not target.suffix or target.is_dir():
-        digits = len(str(len(pairs)))
-        return {
-            pair: target / f"{number:0{digits}}-{Path(pair.dist.name).stem}.png"
-            for number, pair in enumerate(pairs, 1)
-        }
+        digits = len(str(len(names)))
+        return [target / f"{n:0{digits}}-{Path(name).stem}.png" for n, name in enumerate(names, 1)]
     if target.suffix.lower() not in _MAP_FORMATS:
         raise ValueError(f"{target}: a map's name must end in one of {' '.join(_MAP_FORMATS)}.")
-    if len(pairs) > 1:
-        raise ValueError(f"{target}: there are {len(pairs)} pairs, so name a folder for the maps.")
-    return dict.fromkeys(pairs, target)
+    if len(names) > 1:
+        raise ValueError(f"{target}: there are {len(names)} pairs, so name a folder for the maps.")
+    return [target] * len(names)
 
 
-def write_map(evaluation: "Evaluation", index: int, path: Path) -> None:
+def write_map(inspect: Inspect, index: int, path: Path) -> None:
     """Write the map of one row at the size of its pictures."""
-    frame, details = evaluation._inspect(index)
-    local, _ = worst_plane(details.window_map, frame.options["channel_axis"])
-    shape = _in_plane(frame.extent)
-    step = math.ceil(math.sqrt(math.prod(shape) / MAP_PIXELS))
-    colours = _damage(local, _in_plane(details.window), shape, np.s_[::step, ::step])
+    frame = inspect(index)
+    local, _ = worst_plane(frame.window_map, 0)
+    step = math.ceil(math.sqrt(math.prod(_in_plane(frame.ref.shape[1:])) / MAP_PIXELS))
+    colours = _damage(local, frame, np.s_[::step, ::step])
     write_whole(path, _encode(Image.fromarray(colours), path.suffix))

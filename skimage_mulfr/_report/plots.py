@@ -5,20 +5,11 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from .._metric.details import Rp2Details
-from .charts import add_legend, colour
+from .charts import add_legend, axes_or_new, colour
 from .damage import COLOUR_MAP, TICKS, colour_scale, worst_plane
 
 # More points than this in one cloud hide each other.
 CLOUD_POINTS = 2000
-
-
-def axes_or_new(ax: Axes | None) -> Axes:
-    """Return `ax`, or the axes of a new pyplot figure."""
-    if ax is not None:
-        return ax
-    import matplotlib.pyplot as plt
-
-    return plt.subplots(layout="constrained")[1]
 
 
 def plot_map(
@@ -41,6 +32,7 @@ def plot_map(
     Returns
     -------
     matplotlib.axes.Axes
+        The axes that were drawn on.
 
     Examples
     --------
@@ -77,13 +69,15 @@ def plot_fit(details: Rp2Details, *, ax: Axes | None = None) -> Axes:
 
     Parameters
     ----------
-    details : result of `rp2_details`
+    details : Rp2Details
+        The result of `rp2_details`.
     ax : matplotlib.axes.Axes, optional
         By default, those of a new figure.
 
     Returns
     -------
     matplotlib.axes.Axes
+        The axes that were drawn on.
 
     Examples
     --------

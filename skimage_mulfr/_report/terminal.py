@@ -9,7 +9,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from .tables import Table
+from .listings import Table
 
 # Names fold down to this width. Numbers are never cut.
 NAME_WIDTH = 14

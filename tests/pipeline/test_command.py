@@ -176,6 +176,22 @@ def test_errors_name_the_mask_and_the_options(cli, save, photo, grey):
     assert result.stderr.startswith("error: m.png: size mismatch")
 
 
+def test_options_are_flags_in_the_command_and_keywords_in_python(cli, save, grey):
+    ref = np.stack([grey] * 2) / 255
+    dist = ref.copy()
+    dist[1, 5, 5] = np.nan
+    # The name looks like an option, and must be left as it is.
+    paths = save("a.npy", ref), save("my batch_axis b.npy", dist)
+    message = "my batch_axis b.npy: frame 1: dist holds NaN. Leave those pixels out with {} or"
+    stderr = cli("compare", *paths, "--batch-axis", 0).stderr
+    assert stderr.startswith("error: " + message.format("--nan-policy omit"))
+    with pytest.warns(UserWarning, match="NaN"):
+        (error,) = evaluate(*paths, batch_axis=0).errors
+    assert type(error["message"]) is str
+    assert error["message"].startswith(message.format('nan_policy="omit"'))
+    assert cli("compare", *paths, "--window", 0).stderr.startswith("error: --window must be")
+
+
 def test_huge_map_skips_pixels(cli, save, photo, noisy, monkeypatch):
     paths = save("a.png", photo), save("b.png", noisy(photo, 9))
     cli("compare", *paths, "--map", "whole.png")

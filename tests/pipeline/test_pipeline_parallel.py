@@ -84,10 +84,13 @@ def test_ctrl_c_keeps_finished_rows(folders, cli, monkeypatch):
         return real(path, **options)
 
     monkeypatch.setattr(load, "read_image", interrupted_at_c)
+    # A shell starts its background jobs with the signal ignored.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         result = cli("compare", "ref", "good", "--workers", 1, "-o", "out.json")
     finally:
         released.set()
+        signal.signal(signal.SIGINT, handler)
     document = json.loads(Path("out.json").read_text())
     assert result.exit_code == 130
     assert [Path(row["dist"]).name for row in document["results"]] == ["a.png", "b.png"]

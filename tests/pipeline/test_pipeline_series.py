@@ -78,6 +78,18 @@ def test_one_range_serves_a_batch_with_its_masks(grey, noisy):
     assert row["frame_rp2"] == pytest.approx(expected)
 
 
+@pytest.mark.parametrize(("batch", "channel"), [(0, 1), (0, 3), (3, 0), (2, 1), (1, 0)])
+@pytest.mark.parametrize("own_masks", [False, True])
+def test_batch_and_channels_lie_anywhere(noisy, batch, channel, own_masks):
+    ref = noisy(np.full((2, 3, 16, 24), 128), 40)
+    dist, mask = noisy(ref, 9, seed=1), ref[:, :1] > 90
+    ref, dist, masks = (np.moveaxis(a, (0, 1), (batch, channel)) for a in (ref, dist, mask))
+    mask = masks.squeeze(channel) if own_masks else mask[0, 0]
+    options = {"batch_axis": batch, "channel_axis": channel, "mask": mask}
+    (row,) = evaluate(ref, dist, **options)
+    assert row["frame_rp2"] == pytest.approx(structural_rp2(ref, dist, **options))
+
+
 def test_videos_of_different_length_have_no_row(tmp_path, clip):
     paths = write_y4m(tmp_path / "a.y4m", clip[0]), write_y4m(tmp_path / "b.y4m", clip[1][:-1])
     with pytest.warns(UserWarning, match="b.y4m"):

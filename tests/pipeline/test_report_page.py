@@ -10,13 +10,19 @@ from PIL import Image
 from skimage_mulfr import evaluate
 
 
+def missing(tool):
+    """Skip, except in CI, where a skip would pass unseen."""
+    (pytest.fail if "CI" in os.environ else pytest.skip)(f"{tool} is not installed")
+
+
 @pytest.fixture(scope="module")
 def browser():
-    api = pytest.importorskip("playwright.sync_api")
+    try:
+        import playwright.sync_api as api
+    except ImportError:
+        missing("Playwright")
     names = ("chromium", "chromium-browser", "google-chrome")
-    executable = next(filter(None, map(shutil.which, names)), None)
-    if executable is None:
-        pytest.skip("Chromium is not on the PATH")
+    executable = next(filter(None, map(shutil.which, names)), None) or missing("Chromium")
     with api.sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=executable)
 

@@ -1,17 +1,15 @@
 """The tables and notes of a run, worded once for the terminal and the page."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
+from .results import Entry
 from .text import MISSING, counted, interval, number, printable
-
-Entry = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Column:
+class Field:
     """A column that shows `key` of each entry, as text unless there is a number format."""
 
     title: str
@@ -34,36 +32,39 @@ class Table:
     """Entries and the columns to show of them."""
 
     title: str
-    columns: Sequence[Column]
+    columns: Sequence[Field]
     entries: Sequence[Entry]
 
 
-def _table(title: str, columns: Sequence[Column], entries: Sequence[Entry]) -> Table:
+def _table(title: str, columns: Sequence[Field], entries: Sequence[Entry]) -> Table:
     """Leave out the columns that are empty throughout."""
     used = [c for c in columns if any(e.get(c.key) not in (None, []) for e in entries)]
     return Table(title, used, entries)
 
 
-def _interval(key: str, spec: str = ".5f") -> Column:
-    return Column("95% interval", f"{key}_low", spec, lambda entry: interval(entry, key, spec))
+def _interval(key: str, spec: str = ".5f") -> Field:
+    return Field("95% interval", f"{key}_low", spec, lambda entry: interval(entry, key, spec))
 
 
-def pairs_table(rows: Sequence[Entry], *, wide: bool) -> Table:
+def _metric_fields(metrics: Sequence[Field], prefix: str = "") -> list[Field]:
+    """Each metric, then its interval. `_table` drops the intervals that the entries lack."""
+    own = [(replace(m, key=prefix + m.key), _interval(m.key, m.spec or "")) for m in metrics]
+    return [field for both in own for field in both]
+
+
+def pairs_table(rows: Sequence[Entry], metrics: Sequence[Field], *, wide: bool) -> Table:
     """Return one line for each pair. A terminal has no room for the `wide` columns."""
     ranges_differ = len({row["data_range"] for row in rows}) > 1
     columns = [
-        Column("output", "dist"),
-        *[Column("reference", "ref"), Column("method", "method")] * wide,
-        Column("rp2", "rp2", ".5f"),
-        _interval("rp2"),
-        Column("PSNR", "psnr", ".2f"),
-        Column("SSIM", "ssim", ".5f"),
-        Column("shift", "brightness_shift", "+.2f", _shift),
-        Column("gain", "contrast_gain", ".3f"),
-        *[Column("range", "data_range", "g")] * (wide or ranges_differ),
-        *[Column("bytes", "bytes", ",")] * wide,
-        Column("bpp", "bpp", ".3f"),
-        Column("flags", "flags"),
+        Field("output", "dist"),
+        *[Field("reference", "ref"), Field("method", "method")] * wide,
+        *_metric_fields(metrics),
+        Field("shift", "brightness_shift", "+.2f", _shift),
+        Field("gain", "contrast_gain", ".3f"),
+        *[Field("range", "data_range", "g")] * (wide or ranges_differ),
+        *[Field("bytes", "bytes", ",")] * wide,
+        Field("bpp", "bpp", ".3f"),
+        Field("flags", "flags"),
     ]
     return _table("Pairs", columns, rows)
 
@@ -75,28 +76,27 @@ def _shift(row: Entry) -> str:
 def frames_table(rows: Sequence[Entry]) -> Table:
     """Return the frame counts and worst frames of the videos and batches."""
     columns = [
-        Column("output", "dist"),
-        Column("frames", "frames", ","),
-        Column("flat", "flat_frames", ","),
-        Column("flagged", "flagged_frames", ","),
-        Column("lowest rp2", "rp2_min", ".5f"),
-        Column("worst frames", "worst_frames"),
+        Field("output", "dist"),
+        Field("frames", "frames", ","),
+        Field("flat", "flat_frames", ","),
+        Field("flagged", "flagged_frames", ","),
+        Field("lowest rp2", "rp2_min", ".5f"),
+        Field("worst frames", "worst_frames"),
     ]
     return _table("Frames", columns, [row for row in rows if "frames" in row])
 
 
-def methods_table(summary: Entry) -> Table:
+def methods_table(summary: Entry, metrics: Sequence[Field]) -> Table:
     """Return each method's means over all its own pairs."""
+    first, *others = _metric_fields(metrics, "mean_")
     columns = [
-        Column("method", "method"),
-        Column("pairs", "pairs", ","),
-        Column("mean rp2", "mean_rp2", ".5f"),
-        _interval("rp2"),
-        Column("PSNR", "mean_psnr", ".2f"),
-        Column("SSIM", "mean_ssim", ".5f"),
-        Column("bpp", "mean_bpp", ".3f"),
-        Column("flagged", "flagged", ","),
-        Column("flat", "flat", ","),
+        Field("method", "method"),
+        Field("pairs", "pairs", ","),
+        replace(first, title=f"mean {first.title}"),
+        *others,
+        Field("bpp", "mean_bpp", ".3f"),
+        Field("flagged", "flagged", ","),
+        Field("flat", "flat", ","),
     ]
     return _table("Methods", columns, summary["methods"])
 
@@ -109,7 +109,7 @@ def worst_table(summary: Entry) -> Table:
         for case in method["worst"]
         if method["pairs"] > len(method["worst"])
     ]
-    columns = [Column("method", "method"), Column("output", "dist"), Column("rp2", "rp2", ".5f")]
+    columns = [Field("method", "method"), Field("output", "dist"), Field("rp2", "rp2", ".5f")]
     return _table("Worst cases", columns, entries)
 
 
@@ -117,12 +117,12 @@ def ranking_table(summary: Entry) -> Table:
     """Return the ranking, which is empty unless there is something to compare."""
     verdicts = {True: "yes", False: "no", None: MISSING}
     columns = [
-        Column("#", "rank", "d"),
-        Column("method", "method"),
-        Column("mean rp2", "mean_rp2", ".5f"),
-        Column("lead on next", "lead", "+.5f"),
+        Field("#", "rank", "d"),
+        Field("method", "method"),
+        Field("mean rp2", "mean_rp2", ".5f"),
+        Field("lead on next", "lead", "+.5f"),
         _interval("lead", "+.5f"),
-        Column("clear", "lead_is_clear", show=lambda entry: verdicts[entry["lead_is_clear"]]),
+        Field("clear", "lead_is_clear", show=lambda entry: verdicts[entry["lead_is_clear"]]),
     ]
     title = f"Ranking on {counted(summary['shared_references'], 'shared reference')}"
     if summary["shared_groups"] != summary["shared_references"]:
@@ -133,9 +133,9 @@ def ranking_table(summary: Entry) -> Table:
 def correlation_table(entries: Sequence[Entry], kind: str | None) -> Table:
     """Return the agreement of each metric with the scores, for one kind or overall."""
     own = [entry for entry in entries if entry["kind"] == kind]
-    columns = [Column("metric", "metric")]
+    columns = [Field("metric", "metric")]
     for title in ("Spearman", "Kendall", "Pearson", "RMSE"):
-        columns.append(Column(title, title.lower(), ".5f", partial(_over_interval, title.lower())))
+        columns.append(Field(title, title.lower(), ".5f", partial(_over_interval, title.lower())))
     size = f"{counted(own[0]['pairs'], 'pair')}, {counted(own[0]['groups'], 'scene')}"
     return _table(f"{'Overall' if kind is None else printable(kind)} ({size})", columns, own)
 
@@ -170,8 +170,9 @@ def notes(summary: Entry) -> list[str]:
     return found
 
 
-def verdict(summary: Entry, errors: Sequence[Entry], limits: Entry) -> str:
+def verdict(run: Entry) -> str:
     """Return one sentence on how the run went."""
+    summary, errors, limits = run["summary"], run["errors"], run["settings"]["fail_under"]
     parts = [f"{counted(summary['pairs'], 'pair')} scored"]
     if errors:
         parts.append(counted(len(errors), "error"))

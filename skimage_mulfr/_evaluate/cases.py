@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -11,43 +11,47 @@ from typing import Any
 from .._files.pairing import Accept, Folder, is_folder, is_media, pair_name, pair_paths
 from .._files.pairs_table import KNOWN_COLUMNS, column_names, read_pairs_table
 from .._files.picture import FileError
-from .rows import MEASURED, error_entry
+from .._report.results import Entry
+from .metrics import METRICS
 
 # The method of pairs for which the user names none.
 DEFAULT_METHOD = "all"
 
-
-@dataclass(frozen=True, eq=False)
-class Source:
-    """A path or an array, and what the results call it."""
-
-    name: str
-    value: Any
+# What scoring writes besides the metrics' columns.
+_MEASURED = {"brightness_shift", "contrast_gain", "flags", "data_range", "bytes", "bpp"}
+_MEASURED |= {"frames", "flat_frames", "flagged_frames", "rp2_min", "worst_frames", "frame_rp2"}
 
 
 @dataclass(frozen=True, eq=False)
-class Pair:
-    """One pair to score. `columns` are the user's own, to be passed through."""
+class Case:
+    """One pair to score. `ref`, `dist` and `mask` are paths or arrays.
 
-    ref: Source
-    dist: Source
-    method: str
-    group: str
-    mask: Any = None
-    data_range: float | str | None = None
-    columns: dict[str, Any] = field(default_factory=dict)
+    Its row starts with `names` (ref, dist, method and group) and ends with the user's `columns`.
+    """
+
+    ref: Any
+    dist: Any
+    mask: Any
+    data_range: float | str | None
+    names: Entry
+    columns: Entry
 
 
-class Plan:
-    """The pairs of a run, what could not be paired, and every file that serves as input."""
+def error_entry(message: str, **names: str) -> Entry:
+    """Return what stands in for a row that could not be scored. `message` names the file."""
+    return {key: names.get(key) for key in ("ref", "dist", "method")} | {"message": message}
+
+
+class Roster:
+    """The cases of a run, what could not be paired, and every file that serves as input."""
 
     def __init__(self, mask: Any = None, accept: Accept = is_media) -> None:
-        self.pairs: list[Pair] = []
-        self.errors: list[dict[str, Any]] = []
+        self.cases: list[Case] = []
+        self.errors: list[Entry] = []
         self.inputs: set[Path] = set()
         self.methods: dict[str, None] = {}
         self._accept = accept
-        self._arrays: dict[str, dict[int, Source]] = {"ref": {}, "dist": {}}
+        self._arrays: dict[str, dict[int, tuple[str, Any]]] = {"ref": {}, "dist": {}}
         self._mask = mask
         self.mask_name = None if mask is None else str(mask) if _is_path(mask) else "array"
         if _is_path(mask) and is_folder(mask):
@@ -81,8 +85,8 @@ class Plan:
             cells: dict[str, Any] = {**row.cells, **{key: row.number(key) for key in numbers}}
             if cells.get("data_range") != "auto":
                 cells["data_range"] = row.number("data_range")
-            ref, dist = (Source(str(Path(cells[key])), row.path(key)) for key in ("ref", "dist"))
-            self._add(ref, dist, cells | {"mask": row.path("mask")})
+            paths = {key: row.path(key) for key in ("ref", "dist", "mask")}
+            self._add(cells | paths, {key: str(Path(cells[key])) for key in ("ref", "dist")})
 
     def _add_record(self, record: Mapping[str, Any], index: int, numbers: Sequence[str]) -> None:
         if not hasattr(record, "items"):
@@ -98,12 +102,11 @@ class Plan:
         for key in numbers:
             if not isinstance(cells[key], Real) or math.isinf(cells[key]):
                 raise ValueError(f"Row {index} of pairs has {key} {cells[key]!r}, not a number.")
-        self._add(self._source(cells["ref"], "ref"), self._source(cells["dist"], "dist"), cells)
+        self._add(cells)
 
     def _add_matches(self, ref: Any, dist: Any, method: str) -> None:
-        cells = {"method": method}
         if not (_is_path(ref) and _is_path(dist)):
-            self._add(self._source(ref, "ref"), self._source(dist, "dist"), cells)
+            self._add({"ref": ref, "dist": dist, "method": method})
             return
         self.inputs.update(Path(path) for path in (ref, dist) if not is_folder(path))
         try:
@@ -114,8 +117,7 @@ class Plan:
         for stray in found.unmatched + found.ambiguous:
             self.errors.append(error_entry(str(stray), method=method))
         for match in found.pairs:
-            sources = self._source(match.ref, "ref"), self._source(match.dist, "dist")
-            self._add(*sources, cells, match.name)
+            self._add({"ref": match.ref, "dist": match.dist, "method": method}, stem=match.name)
 
     def _admit(self, path: Path) -> bool:
         """Whether a file in a folder takes part. If so it is an input, even if left unpaired."""
@@ -123,32 +125,38 @@ class Plan:
             self.inputs.add(path)
         return accepted
 
-    def _source(self, value: Any, role: str) -> Source:
+    def _name(self, value: Any, role: str) -> str:
         if _is_path(value):
-            return Source(str(Path(value)), Path(value))
+            return str(Path(value))
         # One array keeps one name, which is how methods are found to share a reference.
+        # It is kept too, so that no later array can get its id.
         seen = self._arrays[role]
-        return seen.setdefault(id(value), Source(f"{role}[{len(seen)}]", value))
+        return seen.setdefault(id(value), (f"{role}[{len(seen)}]", value))[0]
 
-    def _add(self, ref: Source, dist: Source, cells: Mapping[str, Any], name: str = "") -> None:
-        method = _label(cells.get("method"), DEFAULT_METHOD)
-        self.methods[method] = None
+    def _add(self, cells: Entry, shown: Entry | None = None, stem: str = "") -> None:
+        """Add a case. A table's paths are `shown` as it spells them; `stem` finds the mask."""
+        names = shown or {role: self._name(cells[role], role) for role in ("ref", "dist")}
+        names["method"] = _label(cells.get("method"), DEFAULT_METHOD)
+        names["group"] = _label(cells.get("group"), names["ref"])
+        self.methods[names["method"]] = None
         mask = self._mask if cells.get("mask") is None else cells["mask"]
-        self.inputs.update(Path(item) for item in (ref.value, dist.value, mask) if _is_path(item))
+        ref, dist, mask = (
+            Path(x) if _is_path(x) else x for x in (cells["ref"], cells["dist"], mask)
+        )
+        self.inputs.update(filter(_is_path, (ref, dist, mask)))
         if isinstance(mask, Folder):
             try:
-                mask = mask.find(name or pair_name(Path(ref.name).name))
+                mask = mask.find(stem or pair_name(Path(names["ref"]).name))
             except FileError as error:
-                self.errors.append(error_entry(str(error), ref.name, dist.name, method))
+                self.errors.append(error_entry(str(error), **names))
                 return
+        taken = _MEASURED.union(*(metric.columns for metric in METRICS))
         columns = {
-            f"input_{key}" if key in MEASURED else key: value
+            f"input_{key}" if key in taken else key: value
             for key, value in cells.items()
             if key not in KNOWN_COLUMNS
         }
-        mask = Path(mask) if _is_path(mask) else mask
-        group = _label(cells.get("group"), ref.name)
-        self.pairs.append(Pair(ref, dist, method, group, mask, cells.get("data_range"), columns))
+        self.cases.append(Case(ref, dist, mask, cells.get("data_range"), names, columns))
 
 
 def _is_path(value: Any) -> bool:
