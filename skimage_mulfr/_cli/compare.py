@@ -7,9 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from .._report import listings
-from .._report.output import check_outputs
 from . import options, streams
-from .options import NanPolicy, OutputFormat
 
 if TYPE_CHECKING:
     from .._evaluate.evaluation import Evaluation
@@ -63,7 +61,7 @@ def compare(
         Path | None,
         Option(metavar="PATH", help="Score only where it is not zero: a file, or a folder."),
     ] = None,
-    nan_policy: Annotated[NanPolicy, Option(help="What to do with NaN.")] = NanPolicy.raise_,
+    nan_policy: Annotated[str, Option(metavar="raise|omit", help="What to do with NaN.")] = "raise",
     symmetric: Annotated[bool, Option(help="Score the same in either order.")] = True,
     rgb: Annotated[bool, Option("--rgb", help="Score video as RGB, not luma.")] = False,
     pattern: Annotated[
@@ -83,28 +81,18 @@ def compare(
 
         from .._definition.features import DEFAULT_FEATURES
         from .._definition.options import Options
-        from .._evaluate.evaluate import make_roster, run_roster
+        from .._evaluate.evaluate import make_roster
         from .._evaluate.metrics import choose_metrics
         from .._evaluate.settings import Settings
         from .._evaluate.thresholds import check_limits
         from .._files.picture import MAX_PIXELS
 
-        limits = check_limits(options.parse_limits(fail_under or []))
+        limits = check_limits(map(options.parse_limit, fail_under or []))
         names = DEFAULT_FEATURES if features is None else map(str.strip, features.split(","))
-        size, span = options.parse_window(window), options.parse_data_range(data_range)
-        scoring = Options(
-            size, names, span, channel_axis, nan_policy.value, workers, symmetric, batch_axis
-        )
+        size, span = options.parse_window(window), options.parse_number(data_range)
+        how = Options(size, names, span, channel_axis, nan_policy, workers, symmetric, batch_axis)
         metrics = choose_metrics([*limits, "ssim"] if ssim else limits)
-        settings = Settings(
-            scoring,
-            metrics,
-            max_pixels or MAX_PIXELS,
-            limits,
-            allow_gain_shift,
-            rgb,
-            spell=streams.as_flag,
-        )
+        settings = Settings(how, metrics, max_pixels or MAX_PIXELS, limits, allow_gain_shift, rgb)
         roster = make_roster(ref, dist or None, pairs, mask, pattern)
         maps = {}
         if damage_map is not None:
@@ -112,40 +100,22 @@ def compare(
 
             paths = map_paths(damage_map, [case.names["dist"] for case in roster.cases])
             maps = dict(zip(roster.cases, paths, strict=True))
-        check_outputs(filter(None, [output, report, *maps.values()]), roster.inputs)
+        run = streams.score(roster, settings, [output, report, *maps.values()])
 
-        with streams.progress(len(roster.cases)) as advance:
-            run = run_roster(roster, settings, None, advance)
-
-    interrupted, failures = run.summary["interrupted"], run.summary["failures"]
     writers = [partial(_show, run, options.choose_format(output_format, output), output)]
     if report is not None:
         writers.append(partial(run.write_report, report))
-    if maps and not interrupted:
+    if maps and not run.summary["interrupted"]:
         writers += [partial(write_map, run._inspect, i, maps[c]) for i, c in enumerate(run._cases)]
-    streams.finish(writers, run.errors, interrupted=interrupted, failures=failures)
+    streams.finish(run, writers)
 
 
-def _show(run: "Evaluation", output_format: OutputFormat, output: Path | None) -> None:
-    notes, metrics = listings.notes(run.summary), run._fields()
-    if output_format is OutputFormat.table:
-        from .._report.terminal import render_tables
+def _show(run: "Evaluation", output_format: str, output: Path | None) -> None:
+    if output_format == "table":
+        from .._report.terminal import render_run
 
-        shown = [
-            listings.pairs_table(run.results, metrics, wide=False),
-            listings.frames_table(run.results),
-        ]
-        if len(run) > 1:
-            shown += [
-                listings.worst_table(run.summary),
-                listings.methods_table(run.summary, metrics),
-            ]
-        shown.append(listings.ranking_table(run.summary))
-        lines = [*notes, listings.verdict(run._document())]
-        streams.deliver(render_tables(shown, lines, for_stdout=output is None), output)
+        streams.deliver(render_run(run._document(), run._fields(), output is None), output)
     else:
-        streams.deliver(
-            run.to_csv() if output_format is OutputFormat.csv else run.to_json(), output
-        )
-        for note in notes:
+        streams.deliver(run.to_csv() if output_format == "csv" else run.to_json(), output)
+        for note in listings.notes(run.summary):
             streams.tell("note", note)

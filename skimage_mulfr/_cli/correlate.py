@@ -6,10 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .._report import listings
-from .._report.output import check_outputs, write_whole
+from .._report.output import write_whole
 from . import options, streams
-from .options import OutputFormat
 
 if TYPE_CHECKING:
     from .._evaluate.correlate import Correlation
@@ -41,23 +39,20 @@ def correlate(
 
         from .._definition.options import Options
         from .._evaluate.correlate import correlation_of, rated_roster
-        from .._evaluate.evaluate import run_roster
         from .._evaluate.metrics import METRICS
         from .._evaluate.settings import Settings
         from .._files.picture import MAX_PIXELS
 
-        span = options.parse_data_range(data_range)
-        scoring = Options(data_range=span, channel_axis=channel_axis, workers=workers)
-        settings = Settings(scoring, METRICS, max_pixels or MAX_PIXELS, spell=streams.as_flag)
-        roster = rated_roster(pairs)
-        check_outputs(filter(None, [output, plot]), roster.inputs)
-        with streams.progress(len(roster.cases)) as advance:
-            result = correlation_of(run_roster(roster, settings, None, advance))
+        span = options.parse_number(data_range)
+        how = Options(data_range=span, channel_axis=channel_axis, workers=workers)
+        settings = Settings(how, METRICS, max_pixels or MAX_PIXELS)
+        run = streams.score(rated_roster(pairs), settings, [output, plot])
+        result = correlation_of(run)
 
     writers = [partial(_show, result, options.choose_format(output_format, output), output)]
     if plot is not None and result.results:
         writers.append(partial(_write_plot, result, plot, plot_format))
-    streams.finish(writers, result.errors, interrupted=result.interrupted)
+    streams.finish(run, writers)
 
 
 def _write_plot(result: "Correlation", path: Path, plot_format: str) -> None:
@@ -67,16 +62,13 @@ def _write_plot(result: "Correlation", path: Path, plot_format: str) -> None:
     write_whole(path, render_panels(result.plot, metrics, plot_format))
 
 
-def _show(result: "Correlation", output_format: OutputFormat, output: Path | None) -> None:
+def _show(result: "Correlation", output_format: str, output: Path | None) -> None:
     from .._report import formats, terminal
 
-    if output_format is OutputFormat.json:
+    if output_format == "json":
         text = formats.to_json(vars(result))
-    elif output_format is OutputFormat.csv:
+    elif output_format == "csv":
         text = formats.to_csv(result.statistics)
     else:
-        kinds = dict.fromkeys(entry["kind"] for entry in result.statistics if entry["pairs"])
-        shown = [listings.correlation_table(result.statistics, kind) for kind in kinds]
-        note = "Pearson and RMSE are after a logistic fit. The 95% intervals need 5 scenes."
-        text = terminal.render_tables(shown, [note], for_stdout=output is None)
+        text = terminal.render_correlation(result.statistics, output is None)
     streams.deliver(text, output)

@@ -13,11 +13,6 @@ class OutputFormat(StrEnum):
     json = "json"
 
 
-class NanPolicy(StrEnum):
-    raise_ = "raise"
-    omit = "omit"
-
-
 FormatOption = Annotated[
     OutputFormat | None,
     typer.Option("--format", help="[default: table, or as the name of --output ends]"),
@@ -48,30 +43,21 @@ def choose_format(chosen: OutputFormat | None, output: Path | None) -> OutputFor
     return chosen or implied.get(output.suffix.lower() if output else "", OutputFormat.table)
 
 
-def parse_data_range(text: str) -> Any:
-    """Return "auto" or a number."""
+def parse_number(text: str, kind: type = float) -> Any:
+    """Return a number, or else the text, for the library to accept ("auto") or refuse."""
     try:
-        return text if text == "auto" else float(text)
+        return kind(text)
     except ValueError:
-        raise ValueError(f"--data-range takes a number or auto, not {text!r}.") from None
+        return text
 
 
-def parse_window(text: str) -> int | tuple[int, ...]:
+def parse_window(text: str) -> Any:
     """Return one size for "8", and one per axis for "1,8,8"."""
-    try:
-        sizes = tuple(int(part) for part in text.split(","))
-    except ValueError:
-        raise ValueError(f"--window takes a size such as 8 or 1,8,8, not {text!r}.") from None
+    sizes = tuple(parse_number(part, int) for part in text.split(","))
     return sizes[0] if len(sizes) == 1 else sizes
 
 
-def parse_limits(texts: list[str]) -> list[tuple[str, float]]:
-    """Return (metric, limit) for each of "0.95" and "psnr=30"."""
-    limits = []
-    for text in texts:
-        metric, _, limit = text.rpartition("=")
-        try:
-            limits.append((metric.strip().lower() or "rp2", float(limit)))
-        except ValueError:
-            raise ValueError(f"--fail-under takes 0.95 or psnr=30, not {text!r}.") from None
-    return limits
+def parse_limit(text: str) -> tuple[str, float | str]:
+    """Return the metric and the limit of "0.95" or "psnr=30"."""
+    metric, _, limit = text.rpartition("=")
+    return metric.strip().lower() or "rp2", parse_number(limit)

@@ -2,17 +2,22 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 import typer
 
 from .._definition.errors import Keyword, OptionError
-from .._report.output import write_whole
-from .._report.results import Entry
+from .._report.output import check_outputs, write_whole
 from .._report.text import printable
+
+if TYPE_CHECKING:
+    from .._evaluate.cases import Roster
+    from .._evaluate.evaluation import Evaluation
+    from .._evaluate.settings import Settings
 
 BELOW_THRESHOLD = 1
 ERROR = 2
@@ -64,14 +69,9 @@ def plain_errors() -> Iterator[None]:
         raise typer.Exit(ERROR) from None
 
 
-def finish(
-    writers: Iterable[Callable[[], Any]],
-    errors: Sequence[Entry],
-    *,
-    interrupted: bool,
-    failures: Sequence[Entry] = (),
-) -> None:
+def finish(run: "Evaluation", writers: Iterable[Callable[[], Any]]) -> None:
     """Write every output, even if another fails; then list the problems and set the exit status."""
+    errors, failures = run.errors, run.summary["failures"]
     status = ERROR if errors else BELOW_THRESHOLD if failures else 0
     for write in writers:
         try:
@@ -84,7 +84,7 @@ def finish(
     # A bad reference is the same error for every method.
     for message in dict.fromkeys(error["message"] for error in errors):
         tell("error", message)
-    raise typer.Exit(INTERRUPTED if interrupted else status)
+    raise typer.Exit(INTERRUPTED if run.summary["interrupted"] else status)
 
 
 def deliver(text: str, output: Path | None) -> None:
@@ -95,16 +95,18 @@ def deliver(text: str, output: Path | None) -> None:
         write_whole(output, text.encode())
 
 
-@contextmanager
-def progress(total: int) -> Iterator[Callable[[int], Any] | None]:
-    """Yield a function that advances a progress bar, or None if stderr is not a terminal."""
+def score(roster: "Roster", settings: "Settings", outputs: Iterable[Path | None]) -> "Evaluation":
+    """Check that `outputs` can be written, then run, with a progress bar on a terminal."""
+    from .._evaluate.evaluate import run_roster
+
+    settings = replace(settings, spell=as_flag)
+    check_outputs(filter(None, outputs), roster.inputs)
     if not (sys.stderr and sys.stderr.isatty()):
-        yield None
-        return
+        return run_roster(roster, settings, None)
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("Scoring", total=total)
-        yield lambda pairs: bar.advance(task, pairs)
+        task = bar.add_task("Scoring", total=len(roster.cases))
+        return run_roster(roster, settings, None, lambda pairs: bar.advance(task, pairs))

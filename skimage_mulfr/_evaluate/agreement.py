@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, special, stats
 
-from .resample import Interval, Scale, jackknife_interval
+from .resample import Scale, group_interval
 
 Floats = NDArray[np.float64]
 
@@ -81,11 +81,8 @@ def agreement(x: Floats, y: Floats, groups: NDArray[np.intp]) -> dict[str, float
             left_out.append(_statistics(*kept, fit_logistic(*kept, start=curve)))
     result: dict[str, float | None] = {}
     for name, value in _statistics(x, y, curve).items():
-        ends: Interval = None, None
-        if left_out:
-            ends = jackknife_interval(
-                value, [own[name] for own in left_out], sizes, STATISTICS[name]
-            )
+        others = [own[name] for own in left_out]
+        ends = group_interval(value, others, sizes, STATISTICS[name]) if others else (None, None)
         result[name] = None if math.isnan(value) else value
         result[f"{name}_low"], result[f"{name}_high"] = ends
     return result

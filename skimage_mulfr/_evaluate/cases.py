@@ -82,7 +82,7 @@ class Roster:
             return
         self.inputs.add(Path(pairs))
         for row in read_pairs_table(pairs, ("ref", "dist", *numbers)):
-            cells: dict[str, Any] = {**row.cells, **{key: row.number(key) for key in numbers}}
+            cells: Entry = {**row.cells, **{key: row.number(key) for key in numbers}}
             if cells.get("data_range") != "auto":
                 cells["data_range"] = row.number("data_range")
             paths = {key: row.path(key) for key in ("ref", "dist", "mask")}
@@ -91,11 +91,8 @@ class Roster:
     def _add_record(self, record: Mapping[str, Any], index: int, numbers: Sequence[str]) -> None:
         if not hasattr(record, "items"):
             raise ValueError(f"Row {index} of pairs is no dictionary with 'ref' and 'dist'.")
-        names = column_names([str(key) for key, _ in record.items()], numbers)
-        cells: dict[str, Any] = {
-            name: None if _is_blank(value) else value
-            for name, (_, value) in zip(names, record.items(), strict=True)
-        }
+        given = {str(key): None if _is_blank(cell) else cell for key, cell in record.items()}
+        cells: Entry = dict(zip(column_names(list(given), numbers), given.values(), strict=True))
         for key in ("ref", "dist", *numbers):
             if cells.get(key) is None:
                 raise ValueError(f"Row {index} of pairs has no {key!r}.")
@@ -140,9 +137,7 @@ class Roster:
         names["group"] = _label(cells.get("group"), names["ref"])
         self.methods[names["method"]] = None
         mask = self._mask if cells.get("mask") is None else cells["mask"]
-        ref, dist, mask = (
-            Path(x) if _is_path(x) else x for x in (cells["ref"], cells["dist"], mask)
-        )
+        ref, dist, mask = map(_as_path, (cells["ref"], cells["dist"], mask))
         self.inputs.update(filter(_is_path, (ref, dist, mask)))
         if isinstance(mask, Folder):
             try:
@@ -161,6 +156,10 @@ class Roster:
 
 def _is_path(value: Any) -> bool:
     return isinstance(value, str | os.PathLike)
+
+
+def _as_path(value: Any) -> Any:
+    return Path(value) if _is_path(value) else value
 
 
 def _is_blank(value: Any) -> bool:

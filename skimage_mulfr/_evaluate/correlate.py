@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 class Correlation:
     """What `correlate` returns.
 
-    Parameters
+    Attributes
     ----------
     statistics : list of dict
         For each ``kind`` (None for all pairs) and ``metric``: ``spearman``, ``kendall``,

@@ -19,7 +19,7 @@ from .settings import Settings
 class Evaluation(Sequence[Entry]):
     """What `evaluate` returns: a sequence of rows, so ``pandas.DataFrame(evaluation)`` works.
 
-    Parameters
+    Attributes
     ----------
     results : list of dict
         One row for each scored pair, in the order of the inputs.
@@ -30,14 +30,13 @@ class Evaluation(Sequence[Entry]):
         ``ref``, ``dist``, ``method`` and ``message`` for whatever could not be scored.
     settings : dict
         The options of the run.
-    _cases, _settings, _inputs
-        Private: each row's pair, how to read it again, and the files that no output may replace.
     """
 
     results: list[Entry]
     summary: Entry
     errors: list[Entry]
     settings: Entry
+    # What pictures of the results need: each row's pair, how to read it, and what to keep safe.
     _cases: list[Case]
     _settings: Settings
     _inputs: set[Path]

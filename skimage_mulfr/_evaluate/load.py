@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from .._definition.axes import find_axes
 from .._definition.options import Options
 from .._files.align import AlignedPair, align
 from .._files.picture import FileError, Picture, blame
@@ -68,9 +67,7 @@ def _options(aligned: AlignedPair, mask: Any, case: Case, settings: Settings) ->
     """The run's options, with what this pair's files and its line of the table settle."""
     # The metric checks the mask's size too, but cannot name its file.
     if isinstance(case.mask, Path):
-        shapes = find_axes(aligned.ref.ndim, aligned.batch_axis, aligned.channel_axis).mask_shapes(
-            aligned.ref.shape
-        )
+        shapes = aligned.axes.mask_shapes(aligned.ref.shape)
         if mask.shape not in shapes:
             cause = f"the mask has shape {mask.shape}, but {case.names['ref']} has {shapes[0]}"
             raise FileError(case.mask, f"size mismatch: {cause}")
@@ -90,7 +87,7 @@ def _options(aligned: AlignedPair, mask: Any, case: Case, settings: Settings) ->
 
 
 def _items(batch: AlignedPair, mask: Any, options: Options, start: int) -> Iterator[Frame]:
-    axes = find_axes(batch.ref.ndim, batch.batch_axis, batch.channel_axis)
+    axes = batch.axes
     options = replace(options, batch_axis=None, channel_axis=axes.item_channel)
     own_masks = np.shape(mask) == axes.mask_shapes(batch.ref.shape)[1]
     for index in range(start, batch.ref.shape[axes.batch]):

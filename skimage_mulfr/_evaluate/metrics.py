@@ -4,8 +4,9 @@ An entry in `METRICS` is all that a metric needs. It then has a column in rows, 
 report, is pooled over frames, has a mean for each method, takes a threshold and is correlated.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
+from operator import attrgetter, methodcaller
 from typing import Literal
 
 from .._metric.details import psnr
@@ -50,14 +51,10 @@ class Metric:
         """Its keys in a row."""
         return [self.name + end for end in (("", "_low", "_high") if self.interval else ("",))]
 
-    def values(self, frame: Frame) -> dict[str, float | None]:
-        """Return its columns for one frame, before `finish`."""
+    def items(self, frame: Frame) -> Iterable[tuple[str, float | None]]:
+        """Return its columns with their values in one frame, before `finish`."""
         ends = self.interval(frame) if self.interval else ()
-        return dict(zip(self.columns, (self.measure(frame), *ends), strict=True))
-
-
-def _rp2(frame: Frame) -> float:
-    return float(frame.details.score)
+        return zip(self.columns, (self.measure(frame), *ends), strict=True)
 
 
 def _rp2_interval(frame: Frame) -> Interval:
@@ -71,17 +68,13 @@ def _squared_error(frame: Frame) -> float:
     return frame.error_factor * float(frame.details.mean_squared_error)
 
 
-def _perceptual(frame: Frame) -> float:
-    return frame.score_with("perceptual")
-
-
 # In the order of their columns. The first is the score, which ranks methods and frames.
 METRICS = [
-    Metric("rp2", "rp2", _rp2, "always", interval=_rp2_interval),
+    Metric("rp2", "rp2", attrgetter("details.score"), "always", interval=_rp2_interval),
     # Errors are averaged, since one perfect frame would make a mean of decibels infinite.
     Metric("psnr", "PSNR", _squared_error, "always", ".2f", bounded=False, finish=psnr),
     Metric("ssim", "SSIM", frame_ssim),
-    Metric("perceptual", "perceptual", _perceptual, "correlate"),
+    Metric("perceptual", "perceptual", methodcaller("score_with", "perceptual"), "correlate"),
 ]
 
 

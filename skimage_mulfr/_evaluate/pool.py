@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from .._report.results import Entry, is_flagged, is_flat
-from .flags import gain_severity
+from .flags import check_frame, gain_severity
+from .frame import Frame
 from .metrics import Metric
 
 WORST_FRAMES = 5
@@ -22,8 +23,10 @@ class FramePool:
         self._count = self._flagged = 0
         self._checks: Entry = {}
 
-    def add(self, values: Entry, checks: Entry) -> None:
-        """Take in the next frame: the columns of its metrics, and what `check_frame` found."""
+    def add(self, frame: Frame) -> None:
+        """Measure the next frame, and take it in."""
+        values = dict(item for metric in self._metrics for item in metric.items(frame))
+        checks = check_frame(frame)
         flat = is_flat(checks)
         self.curve.append(None if flat else values["rp2"])
         # Flat frames count only while there are no others, so that a black clip has values too.

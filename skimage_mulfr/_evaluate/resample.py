@@ -6,23 +6,15 @@ as it should, and needs no seed.
 
 import math
 from collections.abc import Hashable, Iterable
-from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._model.intervals import critical_value, jackknife_error, logit_interval
+from .._model.intervals import Scale, jackknife_error, jackknife_interval
 
 CONFIDENCE_LEVEL = 0.95
 
 Interval = tuple[float, float] | tuple[None, None]
-Scale = Literal["linear", "logit", "log", "fisher"]
-
-_TRANSFORMS = {
-    "linear": (np.positive, np.positive),
-    "log": (np.log, np.exp),
-    "fisher": (np.arctanh, np.tanh),
-}
 
 
 def group_numbers(labels: Iterable[Hashable]) -> NDArray[np.intp]:
@@ -31,7 +23,7 @@ def group_numbers(labels: Iterable[Hashable]) -> NDArray[np.intp]:
     return np.array([numbers.setdefault(label, len(numbers)) for label in labels], dtype=np.intp)
 
 
-def jackknife_interval(
+def group_interval(
     estimate: float, left_out: ArrayLike, sizes: NDArray[np.intp], scale: Scale
 ) -> Interval:
     """Return the interval of `estimate`, given its value without each group, and their `sizes`.
@@ -41,18 +33,15 @@ def jackknife_interval(
     """
     # One large group among small ones is worth little more than one: Kish's effective number.
     df = max(1.0, sizes.sum() ** 2 / np.sum(sizes**2) - 1)
-    forward, back = _TRANSFORMS["linear" if scale == "logit" else scale]
+    forward = {"log": np.log, "fisher": np.arctanh}.get(scale, np.positive)
     with np.errstate(all="ignore"):
-        centre = forward(estimate)
         error = jackknife_error(forward(left_out))
-        if not (np.isfinite(centre) and 1e-14 < error < math.inf):
+        if not (np.isfinite(forward(estimate)) and 1e-14 < error < math.inf):
             return None, None
         if scale == "logit":
             # The delta method, as a mean can be exactly 1 once its only damaged group is gone.
             error /= estimate * (1 - estimate)
-            return logit_interval(estimate, error, df, CONFIDENCE_LEVEL)
-        reach = critical_value(CONFIDENCE_LEVEL, df) * error
-        return float(back(centre - reach)), float(back(centre + reach))
+        return jackknife_interval(estimate, error, df, CONFIDENCE_LEVEL, scale)
 
 
 def mean_interval(values: ArrayLike, groups: NDArray[np.intp], scale: Scale) -> Interval:
@@ -70,4 +59,4 @@ def mean_interval(values: ArrayLike, groups: NDArray[np.intp], scale: Scale) -> 
     if len(sizes) < 2:
         return None, None
     left_out = (values.sum() - np.bincount(groups, values)) / (len(values) - sizes)
-    return jackknife_interval(float(values.mean()), left_out, sizes, scale)
+    return group_interval(float(values.mean()), left_out, sizes, scale)

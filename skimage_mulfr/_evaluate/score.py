@@ -8,7 +8,6 @@ from pathlib import Path
 
 from .._report.results import Entry
 from .cases import Case
-from .flags import check_frame
 from .frame import naming_frame
 from .load import Reference, frames
 from .pool import FramePool
@@ -25,8 +24,7 @@ def score_case(
             if stop is not None and stop.is_set():
                 raise CancelledError
             with naming_frame(frame.index):
-                values = [metric.values(frame) for metric in settings.metrics]
-                pool.add({k: v for own in values for k, v in own.items()}, check_frame(frame))
+                pool.add(frame)
     if not pool.curve:
         raise ValueError("there are no frames to compare")
 

@@ -3,19 +3,20 @@
 import math
 from collections.abc import Iterable, Mapping
 
+from .._definition.errors import Keyword, OptionError
 from .._report.results import Entry, is_flagged, is_flat
 from .metrics import offered
 
 
-def check_limits(given: Iterable[tuple[str, float]]) -> dict[str, float]:
+def check_limits(given: Iterable[tuple[str, float | str]]) -> dict[str, float]:
     """Return the strictest limit of each metric."""
     bounded = {"rp2": True, "rp2_min": True} | {m.name: m.bounded for m in offered()}
     limits: dict[str, float] = {}
     for metric, limit in given:
         if metric not in bounded:
             raise ValueError(f"A threshold is for one of {', '.join(bounded)}, not {metric!r}.")
-        if math.isnan(limit):
-            raise ValueError(f"The threshold for {metric} is not a number.")
+        if isinstance(limit, str) or math.isnan(limit):
+            raise OptionError(Keyword("fail_under"), f" for {metric} is not a number: {limit!r}.")
         if bounded[metric] and not 0 <= limit <= 1:
             raise ValueError(
                 f"A threshold for {metric} lies between 0 and 1, not at {limit:g}. "

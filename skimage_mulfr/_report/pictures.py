@@ -52,20 +52,18 @@ def side_by_side(frame: Evidence) -> list[dict[str, Any]]:
     if frame.mask is not None:
         shown = shown[_cut(frame.mask, plane, regions[0][0])[..., 0] != 0]
     black, white = _levels(shown[np.isfinite(shown)], frame.data_range)
-    levels = (
-        "" if (black, white) == (0, frame.data_range) else f", shown {black:.4g} to {white:.4g}"
-    )
+    stretched = (black, white) != (0, frame.data_range)
+    levels = f", shown {black:.4g} to {white:.4g}" if stretched else ""
 
     views = []
     for region, note in regions:
+        ref, dist = (_to_bytes(_cut(image, plane, region), black, white) for image in frame[:2])
         panels = {
-            "Reference": _to_bytes(_cut(frame.ref, plane, region), black, white),
-            "Output": _to_bytes(_cut(frame.dist, plane, region), black, white),
-            "Damage": _damage(local, frame, region),
+            f"Reference{note}{levels}": _png(ref),
+            f"Output{note}{levels}": _png(dist),
+            f"Damage{note}": _png(_damage(local, frame, region)),
         }
-        captions = (name + note + (levels if name != "Damage" else "") for name in panels)
-        encoded = dict(zip(captions, map(_png, panels.values()), strict=True))
-        views.append({"panels": encoded, "small": max(shape) < PANEL // 3})
+        views.append({"panels": panels, "small": max(shape) < PANEL // 3})
     return views
 
 

@@ -1,7 +1,7 @@
 """Tables for a terminal or a log."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import rich.box
 import rich.table
@@ -9,7 +9,9 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from .listings import Table
+from . import listings
+from .listings import Field, Table
+from .results import Entry
 
 # Names fold down to this width. Numbers are never cut.
 NAME_WIDTH = 14
@@ -18,7 +20,24 @@ NAME_WIDTH = 14
 _RULE = rich.box.Box("    \n    \n -- \n" + "    \n" * 5, ascii=True)
 
 
-def render_tables(tables: Iterable[Table], lines: Iterable[str], *, for_stdout: bool) -> str:
+def render_run(run: Entry, metrics: Sequence[Field], for_stdout: bool) -> str:
+    """Return the tables and notes of `run`, which has the keys of the JSON output."""
+    rows, summary = run["results"], run["summary"]
+    tables = [listings.pairs_table(rows, metrics, wide=False), listings.frames_table(rows)]
+    if len(rows) > 1:
+        tables += [listings.worst_table(summary), listings.methods_table(summary, metrics)]
+    tables.append(listings.ranking_table(summary))
+    return _render(tables, [*listings.notes(summary), listings.verdict(run)], for_stdout)
+
+
+def render_correlation(statistics: Sequence[Entry], for_stdout: bool) -> str:
+    """Return a table for all pairs, and one for each kind."""
+    kinds = dict.fromkeys(entry["kind"] for entry in statistics if entry["pairs"])
+    note = "Pearson and RMSE are after a logistic fit. The 95% intervals need 5 scenes."
+    return _render([listings.correlation_table(statistics, k) for k in kinds], [note], for_stdout)
+
+
+def _render(tables: Iterable[Table], lines: Iterable[str], for_stdout: bool) -> str:
     """Return the tables that have entries, then `lines`, fitted to the terminal if there is one."""
     screen = Console()
     terminal = screen if for_stdout and screen.is_terminal else None
