@@ -1,13 +1,13 @@
-"""Pick the executor from the arrays' types, without importing a library that is not in use."""
-
-from typing import Any
+"""Pick the backend from the arrays' types, without importing a library that is not in use."""
 
 import numpy as np
 
-from .memory import InMemory
+from .._definition.types import Array
+from .numpy import InMemory
+from .protocol import Backend
 
 
-def library_of(array: Any) -> str:
+def _library_of(array: object) -> str:
     """Return "numpy" for what NumPy should convert, "chunked", or a tensor library's name."""
     if array is None or issubclass(type(array), (np.ndarray, np.generic)):
         return "numpy"
@@ -20,22 +20,36 @@ def library_of(array: Any) -> str:
     return "standard" if hasattr(array, "__array_namespace__") else "numpy"
 
 
-def executor_for(arrays: tuple[Any, ...], workers: int | None, on_host: bool) -> Any:
-    """Return what measures these images and this mask."""
-    libraries = [library_of(array) for array in arrays]
+def choose_backend(
+    arrays: list[Array], workers: int | None, on_host: bool
+) -> tuple[Backend, list[Array]]:
+    """Return what measures these arrays, and the arrays: with `on_host`, tensors as NumPy."""
+    libraries = [_library_of(array) for array in arrays]
     foreign = sorted(set(libraries) - {"numpy"})
     if not foreign:
-        return InMemory(workers)
+        return InMemory(workers), arrays
     if len(foreign) > 1:
         raise ValueError(
             f"The arrays come from different libraries ({' and '.join(foreign)}). Convert them "
             "to one; NumPy arrays may stand beside any."
         )
     if foreign[0] == "chunked":
-        from .chunked import Chunked
+        from .dask import Chunked
 
-        return Chunked(workers)
-    from .tensors import FromTensors, Tensors
-
+        return Chunked(workers), arrays
     tensors = [a for a, library in zip(arrays, libraries, strict=True) if library != "numpy"]
-    return FromTensors(workers) if on_host else Tensors(foreign[0], tensors, workers)
+    backend = _for_tensors(foreign[0], tensors, workers)
+    if not on_host:
+        return backend, arrays
+    both = zip(arrays, libraries, strict=True)
+    return InMemory(workers), [a if of == "numpy" else backend.concrete(a) for a, of in both]
+
+
+def _for_tensors(library: str, tensors: list[Array], workers: int | None) -> Backend:
+    if library == "torch":
+        from .torch import Torch
+
+        return Torch(tensors, workers)
+    from .array_api import Jax, Tensors
+
+    return (Jax if library == "jax" else Tensors)(tensors)

@@ -1,13 +1,13 @@
 """Features that are Python functions, on blocks of pixels."""
 
-from typing import Any
-
 import numpy as np
 
 from .._definition.features import Column, Feature
-from .._definition.pair import Measurement, Pair, Request
+from .._definition.pair import Pair
 from .._definition.planes import channels_of, make_plane, split_windows
+from .._definition.types import Array, Namespace
 from .._model.stats import Moments, pool
+from .protocol import Measurement, Request
 
 _REAL = ("bool", "integral", "real floating")
 
@@ -50,7 +50,7 @@ def _blocks(
     return blocks_of(pixels, valid, column, pair, np)[:, 0][counts]
 
 
-def blocks_of(pixels: Any, valid: Any, column: Column, pair: Pair, xp: Any) -> Any:
+def blocks_of(pixels: Array, valid: Array, column: Column, pair: Pair, xp: Namespace) -> Array:
     """Return scaled pixels as (item, channel, *grid, *window), NaN where absent or invalid."""
     scale = column.feature.scale
     plane, filled = make_plane(pixels, valid, column.mix(pair.channels), scale, xp)
@@ -59,7 +59,9 @@ def blocks_of(pixels: Any, valid: Any, column: Column, pair: Pair, xp: Any) -> A
     return xp.permute_dims(split, (0, 1, *range(2, split.ndim, 2), *range(3, split.ndim, 2)))
 
 
-def apply_function(feature: Feature, blocks: Any, xp: Any, *, check_values: bool = True) -> Any:
+def apply_function(
+    feature: Feature, blocks: Array, xp: Namespace, *, check_values: bool = True
+) -> Array:
     """Return a function's checked and weighted values for (n, *window) blocks."""
     values = feature.func(blocks)  # type: ignore[misc, operator]
     if xp is np:

@@ -8,7 +8,7 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 from .errors import Keyword, OptionError
-from .formulas import ORIENTED, STATISTICS
+from .statistics import STATISTICS
 
 SCALES = (1, 2, 4, 8, 16)
 # The compiled code for a colour grows with its channels times its scale.
@@ -107,8 +107,8 @@ def _positive(name: str, value: Any) -> float:
     return float(value)
 
 
-_REGISTRY = {name: Feature(name) for name in DEFAULT_FEATURES}
-_DEFAULT = tuple(_REGISTRY.values())
+_REGISTRY = {name: Feature(name) for name, each in STATISTICS.items() if not each.planar}
+_DEFAULT = tuple(_REGISTRY[name] for name in DEFAULT_FEATURES)
 
 # Luma and chroma as in JPEG. benchmarks/tune_perceptual.py chooses the weights and softnesses.
 _LUMA = (0.299, 0.587, 0.114)
@@ -126,7 +126,7 @@ PERCEPTUAL = (
 
 
 def _registered(name: str) -> Feature:
-    if name in ORIENTED:
+    if name in STATISTICS and STATISTICS[name].planar:
         raise ValueError(f"{name!r} is a statistic of 2-D images. Pass Feature({name!r}) for it.")
     if name not in _REGISTRY:
         raise ValueError(
@@ -137,7 +137,7 @@ def _registered(name: str) -> Feature:
 
 
 def register_feature(name: str, func: Callable[[Any], Any]) -> Feature:
-    """Add a feature that ``features=`` then knows by name, and return it.
+    """Add a feature that ``features=`` then knows by name.
 
     Parameters
     ----------
@@ -147,6 +147,11 @@ def register_feature(name: str, func: Callable[[Any], Any]) -> Feature:
         Takes many windows of one channel, of shape ``(n, *window)``, and returns ``(n,)``.
         The pixels are divided by the data range, with NaN where they are absent or invalid.
         It may be called from several threads at once.
+
+    Returns
+    -------
+    Feature
+        The new feature, which ``features=`` takes as well.
 
     Raises
     ------
@@ -170,6 +175,11 @@ def register_feature(name: str, func: Callable[[Any], Any]) -> Feature:
 
 def available_features() -> tuple[str, ...]:
     """Return the names of the built-in and registered features.
+
+    Returns
+    -------
+    tuple of str
+        The built-in names first.
 
     Examples
     --------
@@ -208,7 +218,7 @@ def resolve_features(features: FeaturesLike, window: Any = None) -> tuple[Featur
     for feature, size in itertools.product(found, sizes):
         if feature.scale > 1 and size % feature.scale:
             need = f"that is a multiple of its scale, {feature.scale}"
-        elif size < 2 and feature.func in ORIENTED:
+        elif size < 2 and _is_planar(feature):
             need = "of 2 or more along both axes"
         else:
             continue
@@ -221,7 +231,7 @@ def resolve_features(features: FeaturesLike, window: Any = None) -> tuple[Featur
 def check_suits(features: tuple[Feature, ...], axes: int, channels: int) -> None:
     """Refuse features that are not for images with so many spatial axes and channels."""
     for feature in features:
-        if (feature.scale > 1 or feature.func in ORIENTED) and axes != 2:
+        if (feature.scale > 1 or _is_planar(feature)) and axes != 2:
             raise OptionError(
                 f"{_owner(feature)} is for 2-D grey or colour images, and these have {axes} ",
                 *("spatial axes. Pass ", Keyword("channel_axis"), " for colour or "),
@@ -233,6 +243,10 @@ def check_suits(features: tuple[Feature, ...], axes: int, channels: int) -> None
                 f"(RGB, for the perceptual preset), and these have {channels}. Drop any alpha, "
                 "or use the default features."
             )
+
+
+def _is_planar(feature: Feature) -> bool:
+    return isinstance(feature.func, str) and STATISTICS[feature.func].planar
 
 
 def _owner(feature: Feature) -> str:
@@ -254,12 +268,6 @@ class Column(NamedTuple):
     def is_brightness(self) -> bool:
         """Whether it is a mean that a negative inverts. A hue rotation inverts chroma too."""
         return self.feature.func == "mean" and sees_grey(self.feature.color)
-
-    def sibling(self, statistic: str) -> "Column":
-        """Return an unweighted column on the same plane, even of a statistic that is internal."""
-        feature = Feature(statistic, "mean", scale=self.feature.scale, color=self.feature.color)
-        object.__setattr__(feature, "func", statistic)
-        return Column(feature, self.channel)
 
     def mix(self, channels: int) -> tuple[float, ...] | None:
         """Return each channel's weight in this column's plane, if it has a colour."""

@@ -2,13 +2,12 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from .._model.stats import Moments, pool
-from .features import Column
+from .types import Array, Namespace
 
 # Slices of items, then of windows along each spatial axis.
 Tile = tuple[slice, ...]
@@ -17,16 +16,16 @@ Tile = tuple[slice, ...]
 class Pair(NamedTuple):
     """Images and masks with axes (item, channel, *spatial); the first two may broadcast."""
 
-    ref: Any
-    dist: Any
+    ref: Array
+    dist: Array
     window: tuple[int, ...]
-    # Windows cover these pixels. Any outside are a tile's halo, and only serve as neighbours.
+    # Windows cover these pixels. Array outside are a tile's halo, and only serve as neighbours.
     start: tuple[int, ...]
     stop: tuple[int, ...]
-    data_range: Any = 1.0
-    mask: Any = None
+    data_range: float = 1.0
+    mask: Array = None
     # True where a masked array hides a value.
-    hidden: tuple[Any, ...] = ()
+    hidden: tuple[Array, ...] = ()
     omit_nan: bool = False
     # For a tile: the number of its first item in the whole batch.
     first_item: int = 0
@@ -50,7 +49,7 @@ class Pair(NamedTuple):
         """The tile of all windows."""
         return (slice(None), *(slice(0, length) for length in self.grid))
 
-    def valid(self, xp: Any = np) -> Any:
+    def valid(self, xp: Namespace = np) -> Array:
         """Return which pixels count, with one channel; None if all are sure to."""
         valid = None if self.mask is None else xp.astype(self.mask, xp.bool, copy=False)
         flaws = list(self.hidden)
@@ -64,7 +63,7 @@ class Pair(NamedTuple):
                 valid = sound if valid is None else valid & sound
         return valid
 
-    def equal(self, xp: Any, channels: slice = slice(None)) -> Any:
+    def equal(self, xp: Namespace, channels: slice = slice(None)) -> Array:
         """Return for each item whether its valid pixels are exactly equal."""
         same, valid = self.ref[:, channels, ...] == self.dist[:, channels, ...], self.valid(xp)
         if valid is not None:
@@ -91,7 +90,7 @@ class Pair(NamedTuple):
             for span, size in zip(inside, self.window, strict=True)
         ]
 
-        def view(array: Any) -> Any:
+        def view(array: Array) -> Array:
             return array[(tile[0] if array.shape[0] > 1 else slice(None), slice(None), *outside)]
 
         return self.map_arrays(view)._replace(
@@ -100,7 +99,7 @@ class Pair(NamedTuple):
             stop=tuple(i.stop - o.start for i, o in zip(inside, outside, strict=True)),
         )
 
-    def map_arrays(self, func: Any) -> "Pair":
+    def map_arrays(self, func: Callable[[Array], Array]) -> "Pair":
         """Return the pair with `func` applied to each image and mask."""
         return self._replace(
             ref=func(self.ref),
@@ -108,47 +107,6 @@ class Pair(NamedTuple):
             mask=None if self.mask is None else func(self.mask),
             hidden=tuple(map(func, self.hidden)),
         )
-
-
-class Request(NamedTuple):
-    """What an executor is to measure."""
-
-    columns: tuple[Column, ...]
-    # How many of the first columns to keep for each window.
-    stored: int = 0
-    # It needs a column on each plain channel.
-    squared_error: bool = False
-    # The two images are the same array.
-    one_image: bool = False
-
-    @property
-    def has_functions(self) -> bool:
-        return any(callable(column.feature.func) for column in self.columns)
-
-    @property
-    def halo(self) -> int:
-        """The pixels around a tile that its features read."""
-        return max(column.feature.scale for column in self.columns)
-
-
-class Measurement(NamedTuple):
-    """What an executor finds in B items, for p columns."""
-
-    # Fields of shape (B, p).
-    moments: Moments
-    # (B, 3): windows with a weight; if requested, Σ((dist − ref) / range)² and its count.
-    totals: Any
-    # If requested: (B, stored, *grid) each, and (B, 1, *grid).
-    x: Any = None
-    y: Any = None
-    weights: Any = None
-
-
-def merge(moments: Moments, totals: Any, axis: int) -> Measurement:
-    """Merge the measurements of tiles, which are stacked along `axis`."""
-    # Pixels that are not finite are reported by whoever reads the result.
-    with np.errstate(all="ignore"):
-        return Measurement(pool(moments, axis), totals.sum(axis=axis))
 
 
 def tile_shape(extent: Sequence[int], cells: int) -> tuple[int, ...]:

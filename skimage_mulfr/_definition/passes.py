@@ -1,49 +1,43 @@
 """Group table columns into passes, so that each plane is made and read once."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .features import Column
-from .formulas import pixel_softness
-
-_TRANSPOSED = {"slope_down": "slope_across", "slope_across": "slope_down"}
 
 
 class Pass(NamedTuple):
-    """One plane, and the table columns measured on it, by statistic."""
+    """One plane, and by statistic: the table column measured on it, its weight and its softness."""
 
     scale: int
     channel: int
     mix: tuple[float, ...] | None
     columns: dict[str, int]
+    weights: dict[str, float]
+    softness: dict[str, float]
 
-    def softness(self, columns: tuple[Column, ...], data_range: float) -> dict[str, float]:
-        """Return each statistic's softness as the formulas take it; 0 if it has none."""
-        return {
-            name: pixel_softness(name, columns[index].feature.softness or 0.0, data_range)
-            for name, index in self.columns.items()
-        }
+    @property
+    def is_derived(self) -> bool:
+        """Whether making the plane takes arithmetic, which rounds."""
+        return self.mix is not None or self.scale > 1
 
 
-def group_columns(
-    columns: tuple[Column, ...], channels: int, transposed: bool = False
-) -> list[Pass]:
+def group_columns(columns: tuple[Column, ...], channels: int) -> list[Pass]:
     """Return passes for the built-in statistics. The first is at full scale: it gives weights."""
-    planes: dict[Any, list[Pass]] = {}
+    planes: dict[tuple[object, ...], list[Pass]] = {}
     for index, column in enumerate(columns):
-        statistic = column.feature.func
-        if isinstance(statistic, str):
-            statistic = _TRANSPOSED.get(statistic, statistic) if transposed else statistic
-            plane = (column.feature.scale, column.channel or 0, column.mix(channels))
+        feature, name = column.feature, column.feature.func
+        if isinstance(name, str):
+            plane = (feature.scale, column.channel or 0, column.mix(channels))
             existing = planes.setdefault(plane, [])
-            free = [each for each in existing if statistic not in each.columns]
-            if free:
-                free[0].columns[statistic] = index
-            else:
-                existing.append(Pass(*plane, {statistic: index}))
+            if all(name in each.columns for each in existing):
+                existing.append(Pass(*plane, {}, {}, {}))
+            free = next(each for each in existing if name not in each.columns)
+            free.columns[name], free.weights[name] = index, feature.weight
+            free.softness[name] = feature.softness or 0.0
     passes = sorted([each for group in planes.values() for each in group], key=lambda p: p.scale)
     if not passes or passes[0].scale > 1:
-        passes.insert(0, Pass(1, 0, None, {}))
+        passes.insert(0, Pass(1, 0, None, {}, {}, {}))
     return passes
 
 

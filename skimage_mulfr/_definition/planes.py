@@ -1,23 +1,29 @@
 """Planes and windows of whole arrays, in any array library. Axes are (item, channel, *spatial)."""
 
 from collections.abc import Sequence
-from typing import Any
+from types import EllipsisType
 
 import numpy as np
 
 from .features import Column
-from .formulas import reciprocal
+from .terms import reciprocal
+from .types import Array, Namespace
 
 
-def along(axis: int, span: slice) -> tuple[Any, ...]:
+def along(axis: int, span: slice) -> tuple[slice | EllipsisType, ...]:
     """Return the index that takes `span` along `axis`."""
     return (*[slice(None)] * axis, span, ...)
 
 
-def pad(array: Any, axis: int, before: int, after: int, fill: Any, xp: Any) -> Any:
+def per_item(value: Array, like: Array) -> Array:
+    """Return values for the first axes of `like`, in a shape that broadcasts against it."""
+    return value[(..., *[None] * (like.ndim - value.ndim))]
+
+
+def pad(array: Array, axis: int, before: int, after: int, fill: float, xp: Namespace) -> Array:
     """Return the array with `fill` added at the ends of an axis."""
 
-    def filler(length: int) -> list[Any]:
+    def filler(length: int) -> list[Array]:
         shape = (*array.shape[:axis], length, *array.shape[axis + 1 :])
         return [xp.full(shape, fill, dtype=array.dtype, device=device_of(array))] if length else []
 
@@ -25,12 +31,12 @@ def pad(array: Any, axis: int, before: int, after: int, fill: Any, xp: Any) -> A
     return xp.concat(parts, axis=axis) if len(parts) > 1 else array
 
 
-def device_of(array: Any) -> Any:
+def device_of(array: Array) -> object:
     """Return an array's device; one that is being traced has none."""
     return getattr(array, "device", None)
 
 
-def split_windows(array: Any, window: Sequence[int], fill: Any, xp: Any) -> Any:
+def split_windows(array: Array, window: Sequence[int], fill: float, xp: Namespace) -> Array:
     """Split each spatial axis into (windows, pixels), filling up the partial windows."""
     shape = list(array.shape[:2])
     for axis, size in enumerate(window, 2):
@@ -39,7 +45,7 @@ def split_windows(array: Any, window: Sequence[int], fill: Any, xp: Any) -> Any:
     return xp.reshape(array, tuple(shape))
 
 
-def window_sums(array: Any, window: Sequence[int], xp: Any) -> Any:
+def window_sums(array: Array, window: Sequence[int], xp: Namespace) -> Array:
     """Return the sum of each window."""
     array = split_windows(array, window, 0, xp)
     # Outer axes first: adding whole rows is quick, and leaves little for the rest.
@@ -57,7 +63,9 @@ def repeat_to(array: np.ndarray, times: int, length: int, axis: int) -> np.ndarr
     return np.repeat(array, counts, axis)
 
 
-def make_plane(image: Any, valid: Any, mix: Sequence[float] | None, scale: int, xp: Any) -> Any:
+def make_plane(
+    image: Array, valid: Array, mix: Sequence[float] | None, scale: int, xp: Namespace
+) -> Array:
     """Mix and reduce float pixels that are 0 where invalid. Return them and their counts.
 
     `valid` is 1 or 0 for each pixel; the counts say how many each pixel of the plane averages.

@@ -13,13 +13,14 @@ import numpy as np
 
 from .errors import Keyword, OptionError
 from .pair import Pair
+from .types import Array, Namespace
 
-Survey = Callable[[Pair, Callable[[Pair, Any], Any]], list[Any]]
+Survey = Callable[[Pair, Callable[[Pair, Namespace], Any]], list[Any]]
 
 _DEPTHS = (8, 10, 12, 14, 16, 32, 64)
 
 
-def _valid_values(tile: Pair, side: int, xp: Any) -> Any:
+def _valid_values(tile: Pair, side: int, xp: Namespace) -> Array:
     image, valid = (tile.ref, tile.dist)[side], tile.valid(xp)
     if valid is None or xp.all(valid):
         return image
@@ -27,12 +28,12 @@ def _valid_values(tile: Pair, side: int, xp: Any) -> Any:
     return image[valid]
 
 
-def _tile_extremes(tile: Pair, xp: Any, side: int) -> tuple[float, float] | None:
+def _tile_extremes(tile: Pair, xp: Namespace, side: int) -> tuple[float, float] | None:
     values = _valid_values(tile, side, xp)
     return None if 0 in values.shape else (float(xp.min(values)), float(xp.max(values)))
 
 
-def extremes(pair: Pair, side: int, survey: Survey) -> tuple[Any, Any]:
+def extremes(pair: Pair, side: int, survey: Survey) -> tuple[float, float]:
     """Return the least and greatest valid value of ref (0) or dist (1), or refuse the pair."""
     found = [each for each in survey(pair, partial(_tile_extremes, side=side)) if each]
     if not all(math.isfinite(value) for each in found for value in each):
@@ -40,7 +41,7 @@ def extremes(pair: Pair, side: int, survey: Survey) -> tuple[Any, Any]:
     return min((low for low, _ in found), default=0), max((high for _, high in found), default=0)
 
 
-def range_from_extremes(kind: str, low: Any, high: Any) -> float:
+def range_from_extremes(kind: str, low: float, high: float) -> float:
     """Return the data range that "auto" gives a reference of this dtype kind and these extremes."""
     if kind == "b":
         return 1.0
@@ -51,7 +52,9 @@ def range_from_extremes(kind: str, low: Any, high: Any) -> float:
     return float(high - low) or 1.0
 
 
-def resolve_range(data_range: Any, pair: Pair, dtypes: tuple[str, str], survey: Survey) -> float:
+def resolve_range(
+    data_range: float | str | None, pair: Pair, dtypes: tuple[str, str], survey: Survey
+) -> float:
     """Return the data range as a number. `dtypes` are NumPy's kind and size, such as "u1"."""
     if data_range is None:
         if dtypes in (("u1", "u1"), ("b1", "b1")):
@@ -84,7 +87,7 @@ def refuse_mixed_scales(pair: Pair, dtypes: tuple[str, str], survey: Survey) -> 
                 )
 
 
-def _tile_flaws(tile: Pair, xp: Any) -> list[list[bool]]:
+def _tile_flaws(tile: Pair, xp: Namespace) -> list[list[bool]]:
     sides = (_valid_values(tile, side, xp) for side in (0, 1))
     return [[bool(xp.any(test(values))) for test in (xp.isinf, xp.isnan)] for values in sides]
 
@@ -105,7 +108,7 @@ def refuse_not_finite(pair: Pair, survey: Survey) -> NoReturn:
     )
 
 
-def _tile_mask_levels(tile: Pair, xp: Any) -> set[int]:
+def _tile_mask_levels(tile: Pair, xp: Namespace) -> set[int]:
     low, high = int(xp.min(tile.mask)), int(xp.max(tile.mask))
     if high > 1 and xp.count_nonzero(tile.mask) != xp.count_nonzero(tile.mask == high):
         return {-1}
@@ -122,7 +125,7 @@ def check_integer_mask(pair: Pair, survey: Survey) -> None:
         )
 
 
-def equal_items(pair: Pair, survey: Survey, channels: slice = slice(None)) -> Any:
+def equal_items(pair: Pair, survey: Survey, channels: slice = slice(None)) -> np.ndarray:
     """Return for each item whether its valid pixels are exactly equal."""
     equal = np.ones(pair.items, bool)
     for first, found in survey(pair, lambda tile, xp: (tile.first_item, tile.equal(xp, channels))):

@@ -2,12 +2,10 @@
 
 import math
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
-from .._backends.memory import Boxes
-from .._definition.pair import Measurement
+from .._backends.protocol import Boxes, Measurement
 from .._definition.planes import window_sums
 from .._definition.rules import judge
 from .._model.stats import Moments, pool
@@ -27,7 +25,9 @@ def cut_blocks(*measured: tuple[Comparison, Measurement]) -> Boxes:
     if max(counts) == math.prod(grid):
         boxes = _cut_full_grid(grid, window, wanted)
     else:
-        boxes = _cut(sum(_valid_by_cell(*each) for each in measured), grid, window, wanted)
+        boxes = _cut(
+            np.sum([_valid_by_cell(*each) for each in measured], axis=0), grid, window, wanted
+        )
     if min(counts) < FEWEST_BLOCKS * WINDOWS_PER_BLOCK or len(boxes) < FEWEST_BLOCKS:
         raise ValueError(
             f"Too few blocks for an interval: it needs {FEWEST_BLOCKS} blocks of "
@@ -37,7 +37,7 @@ def cut_blocks(*measured: tuple[Comparison, Measurement]) -> Boxes:
     return boxes
 
 
-def _valid_by_cell(job: Comparison, found: Measurement) -> Any:
+def _valid_by_cell(job: Comparison, found: Measurement) -> np.ndarray:
     xp = job.backend.xp
     used = xp.astype(found.weights > 0, xp.float64)
     return job.backend.concrete(window_sums(used, _cell(job.pair.grid), xp))[0, 0]
@@ -56,7 +56,7 @@ def _cut_full_grid(grid: tuple[int, ...], window: tuple[int, ...], wanted: int) 
     return _cut(cells, grid, window, wanted)
 
 
-def _cut(cells: Any, grid: tuple[int, ...], window: tuple[int, ...], wanted: int) -> Boxes:
+def _cut(cells: np.ndarray, grid: tuple[int, ...], window: tuple[int, ...], wanted: int) -> Boxes:
     """Halve the count again and again, across the longest side of what is valid."""
     cell, every = _cell(grid), range(len(grid))
 
@@ -83,12 +83,12 @@ def _cut(cells: Any, grid: tuple[int, ...], window: tuple[int, ...], wanted: int
     )
 
 
-def scores_without_each(job: Comparison, found: Measurement, boxes: Boxes, symmetric: bool) -> Any:
-    """Return the score with each block left out; NaN where what remains is flat."""
+def scores_without_each(job: Comparison, found: Measurement, boxes: Boxes) -> np.ndarray:
+    """Return the score with each block left out."""
     blocks = job.backend.box_moments(found, boxes)
     # With a weight and sums of 0, a block's means do not count.
     kept = 1 - np.eye(len(boxes))[:, :, None]
     weight, *sums = (kept * field for field in (blocks.weight, *blocks[3:]))
     rest = pool(Moments(weight, blocks.mean_x, blocks.mean_y, *sums), axis=1)
-    verdict = judge(rest, job.columns, symmetric)
-    return np.where(verdict.flat, np.nan, verdict.score)
+    verdict = judge(rest, job.columns, job.options.symmetric)
+    return np.where(verdict.flat, found.verdict.score == 1, verdict.score)

@@ -1,17 +1,18 @@
 """Check two images against each other and the options, and choose what will measure them."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from .._backends.choose import executor_for
+from .._backends.choose import choose_backend
+from .._backends.protocol import Backend
 from .._definition import values
 from .._definition.axes import Axes, find_axes
 from .._definition.errors import Keyword, OptionError
 from .._definition.features import Column, check_suits, columns_of
 from .._definition.options import Options
 from .._definition.pair import Pair
-
-MIN_WINDOWS = 3
+from .._definition.rules import MIN_WINDOWS
+from .._definition.types import Array
 
 
 class Comparison(NamedTuple):
@@ -21,13 +22,13 @@ class Comparison(NamedTuple):
     columns: tuple[Column, ...]
     axes: Axes
     options: Options
-    backend: Any
+    backend: Backend
 
 
 def check_pair(
-    ref: Any,
-    dist: Any,
-    mask: Any,
+    ref: Array,
+    dist: Array,
+    mask: Array,
     options: Options,
     *,
     least_windows: int = MIN_WINDOWS,
@@ -37,7 +38,7 @@ def check_pair(
 
     With `on_host`, tensors are copied to NumPy.
     """
-    backend = executor_for((ref, dist, mask), options.workers, on_host)
+    backend, (ref, dist, mask) = choose_backend([ref, dist, mask], options.workers, on_host)
     xp = backend.xp
     (ref, ref_hidden), (dist, dist_hidden) = backend.adopt(ref), backend.adopt(dist)
     dtypes = (backend.dtype_code(ref), backend.dtype_code(dist))
@@ -86,7 +87,9 @@ def check_pair(
     return Comparison(pair._replace(data_range=data_range), columns, axes, options, backend)
 
 
-def _check_window(window: Any, spatial: tuple[int, ...], axes: Axes, least: int) -> tuple[int, ...]:
+def _check_window(
+    window: int | tuple[int, ...], spatial: tuple[int, ...], axes: Axes, least: int
+) -> tuple[int, ...]:
     sizes = window if isinstance(window, tuple) else (window,) * len(spatial)
     if len(sizes) != len(spatial):
         wanted = f"one integer, or one for each of the {len(spatial)} spatial axes"
@@ -108,7 +111,7 @@ def _check_window(window: Any, spatial: tuple[int, ...], axes: Axes, least: int)
     return sizes
 
 
-def _check_mask(mask: Any, shape: tuple[int, ...], axes: Axes, backend: Any) -> Any:
+def _check_mask(mask: Array, shape: tuple[int, ...], axes: Axes, backend: Backend) -> Array:
     if backend.dtype_code(mask)[0] not in "biu":
         raise ValueError(f"mask must be boolean, not {mask.dtype}. Pass mask > 0, for example.")
     shared, own = axes.without(shape, axes.batch, axes.channel), axes.without(shape, axes.channel)

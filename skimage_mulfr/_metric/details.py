@@ -9,17 +9,16 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from .._backends.protocol import Measurement, Request
 from .._definition import values
 from .._definition.features import DEFAULT_FEATURES, Column, Feature, FeaturesLike
 from .._definition.options import Options, translate_ssim
-from .._definition.pair import Measurement, Request
-from .._definition.rules import FLAT, Verdict, judge
+from .._definition.rules import FLAT, judge
 from .._model.line import direction
 from .._model.stats import Moments, SufficientStats
 from .blocks import cut_blocks, scores_without_each
 from .comparison import Comparison, check_pair
 from .maps import pixel_map, window_map
-from .measure import measure, verdict_of
 from .window_features import as_rows
 
 Floats = NDArray[np.float64]
@@ -71,8 +70,6 @@ class Rp2Details:
     window_std: Floats = field(repr=False)
     _job: Comparison = field(repr=False)
     _found: Measurement = field(repr=False)
-    _verdict: Verdict = field(repr=False)
-    _symmetric: bool = field(repr=False)
 
     @property
     def window(self) -> tuple[int, ...]:
@@ -98,17 +95,23 @@ class Rp2Details:
     @cached_property
     def window_map(self) -> Any:
         """The map with one value for each window and channel, in the input's axis order."""
-        windows = window_map(self._job, self._found, self._verdict)
-        return self._job.axes.restore(windows, self._job.backend.xp)
+        return self._job.axes.restore(window_map(self._job, self._found), self._job.backend.xp)
 
     @cached_property
     def map(self) -> Any:
         """The map at the input's size, NaN at invalid pixels. Its ``nanmean`` is the score."""
-        windows = window_map(self._job, self._found, self._verdict)
-        return pixel_map(self._job, windows, self._job.pair.mask)
+        return pixel_map(self._job, self._found)
 
     def tables(self) -> tuple[Floats, Floats, Floats]:
-        """Return the (n, p) features of `ref` and `dist`, and the (n,) weights."""
+        """Return the features of each window, as `window_features` lays them out.
+
+        Returns
+        -------
+        x, y : (n, p) ndarray
+            The features of `ref` and `dist`.
+        weights : (n,) ndarray
+            The windows' weights.
+        """
         (x, _), (y, weights) = (
             as_rows(self._job, t, self._found.weights) for t in self._found[2:4]
         )
@@ -120,29 +123,35 @@ class Rp2Details:
         It treats both the scene and the damage as random, and comes from leaving out each of
         16 spatial blocks in turn.
 
+        Parameters
+        ----------
+        confidence_level : float
+            Strictly between 0 and 1.
+
+        Returns
+        -------
+        low, high : float
+            The ends of the interval.
+
         Raises
         ------
         ValueError
             If there are fewer than 32 valid windows.
         """
         # SciPy takes longer to import than most images take to score.
-        from .._model.intervals import critical_value, jackknife_error, logit_interval
+        from .._model.intervals import jackknife_error, jackknife_interval
 
-        scores = self._scores_without_each(cut_blocks((self._job, self._found)))
+        scores = scores_without_each(self._job, self._found, cut_blocks((self._job, self._found)))
         score, df = self.score, len(scores) - 1
         if not 0 < score < 1:
-            reach = critical_value(confidence_level, df) * jackknife_error(scores)
-            return max(score - reach, 0.0), min(score + reach, 1.0)
+            low, high = jackknife_interval(score, jackknife_error(scores), df, confidence_level)
+            return max(low, 0.0), min(high, 1.0)
         # Leaving out a block with nearly all the damage gives a logit without bound. The error
         # of the scores, carried over by the logit's slope, stays finite and is otherwise close.
         error = 1.25 * jackknife_error(scores) / (score * (1 - score))
         if scores.min() > 0 and scores.max() < 1:
             error = min(error, jackknife_error(np.log(scores / (1 - scores))))
-        return logit_interval(score, error, df, confidence_level)
-
-    def _scores_without_each(self, boxes: Any) -> Floats:
-        scores = scores_without_each(self._job, self._found, boxes, self._symmetric)
-        return np.where(np.isnan(scores), float(self.score == 1), scores)
+        return jackknife_interval(score, error, df, confidence_level, "logit")
 
 
 def rp2_details(
@@ -162,9 +171,20 @@ def rp2_details(
 ) -> Rp2Details:
     """Return the score of one pair with its fit, map, interval, shift and gain.
 
-    The parameters and errors are those of `structural_rp2`. The result keeps the features of
-    every window, 16 bytes for each window and column; for Dask and Zarr input, only the
-    recipe for them. Tensors are copied to NumPy.
+    Parameters
+    ----------
+    ref, dist : array_like
+        Real images of one shape. Tensors are copied to NumPy.
+    window, features, data_range, channel_axis, mask, nan_policy, symmetric, win_size, workers
+        As for `structural_rp2`, whose errors it shares.
+    **unknown
+        As for `structural_rp2`.
+
+    Returns
+    -------
+    Rp2Details
+        It keeps the features of every window, 16 bytes for each window and column; for Dask
+        and Zarr input, only the recipe for them.
 
     Examples
     --------
@@ -187,8 +207,7 @@ def details_of(job: Comparison) -> Rp2Details:
     symmetric = job.options.symmetric
     pair, p = job.pair, len(job.columns)
     columns, means, variances = _with_pixel_columns(job.columns, pair.channels)
-    found = measure(job, Request(columns, stored=p, squared_error=True))
-    verdict = verdict_of(job, found, symmetric)
+    found = job.backend.measure(pair, Request(columns, p, p, symmetric, squared_error=True))
     fields = np.array(found.moments)[:, 0]
     weight, (mean_x, mean_y) = float(fields[0, 0]), fields[1:3]
     _, error, samples = found.totals[0].tolist()
@@ -209,8 +228,8 @@ def details_of(job: Comparison) -> Rp2Details:
     shifts = (mean_y - mean_x).tolist()
     within, between = fields[1:3, variances], np.maximum(fields[3:5, means], 0) / weight
     return Rp2Details(
-        score=verdict.score,
-        swapped=verdict.swapped,
+        score=found.verdict.score.item(),
+        swapped=found.verdict.swapped.item(),
         data_range=pair.data_range,
         brightness_shift=np.array([shifts[i] * pair.data_range for i in means]),
         contrast_gain=np.array([_slope(weight, *fields[3:, i].tolist()) for i in means]),
@@ -225,8 +244,6 @@ def details_of(job: Comparison) -> Rp2Details:
         window_std=np.sqrt(between) * pair.data_range,
         _job=_detached(job),
         _found=found,
-        _verdict=verdict,
-        _symmetric=bool(symmetric),
     )
 
 

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from .._definition.features import DEFAULT_FEATURES, FeaturesLike
 from .._definition.options import translate_ssim
-from .blocks import cut_blocks
+from .blocks import cut_blocks, scores_without_each
 from .details import Rp2Details, rp2_details
 
 _KEYWORDS = set(rp2_details.__kwdefaults__ or ())
@@ -34,18 +36,29 @@ class Rp2Difference:
         The same spatial block is left out of both scores at a time, so what the scene
         contributes to both cancels.
 
+        Parameters
+        ----------
+        confidence_level : float
+            Strictly between 0 and 1.
+
+        Returns
+        -------
+        low, high : float
+            The ends of the interval.
+
         Raises
         ------
         ValueError
             If there are fewer than 32 valid windows.
         """
         # SciPy takes longer to import than most images take to score.
-        from .._model.intervals import critical_value, jackknife_error
+        from .._model.intervals import jackknife_error, jackknife_interval
 
-        boxes = cut_blocks(*((each._job, each._found) for each in (self.a, self.b)))
-        differences = self.a._scores_without_each(boxes) - self.b._scores_without_each(boxes)
-        reach = critical_value(confidence_level, len(boxes) - 1) * jackknife_error(differences)
-        return max(self.difference - reach, -1.0), min(self.difference + reach, 1.0)
+        both = [(each._job, each._found) for each in (self.a, self.b)]
+        boxes = cut_blocks(*both)
+        error = jackknife_error(np.subtract(*(scores_without_each(*each, boxes) for each in both)))
+        low, high = jackknife_interval(self.difference, error, len(boxes) - 1, confidence_level)
+        return max(low, -1.0), min(high, 1.0)
 
 
 def rp2_difference(
@@ -58,7 +71,17 @@ def rp2_difference(
 ) -> Rp2Difference:
     """Compare two distorted copies of one reference, with a paired interval.
 
-    The other parameters, and the errors, are those of `rp2_details`.
+    Parameters
+    ----------
+    ref, dist_a, dist_b : array_like
+        The reference and its two copies, all of one shape.
+    window, features, **options
+        As for `rp2_details`, whose errors it shares.
+
+    Returns
+    -------
+    Rp2Difference
+        The score of `dist_a` less that of `dist_b`, and the details of each.
 
     Examples
     --------

@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
+from .._backends.protocol import Request
 from .._definition.features import DEFAULT_FEATURES, FeaturesLike
 from .._definition.options import Options, translate_ssim
-from .._definition.pair import Request
 from .comparison import check_pair
-from .gradient import score_with_gradient
-from .maps import full_map
-from .measure import measure, shaped_score, verdict_of
+from .maps import pixel_map
 
 
 def structural_rp2(
@@ -70,6 +68,8 @@ def structural_rp2(
         SSIM's name for `window`.
     workers : int, optional
         The most threads to use. It changes no bit of the result.
+    **unknown
+        Refused. For a keyword of SSIM's, the message says what to do instead.
 
     Returns
     -------
@@ -110,13 +110,15 @@ def structural_rp2(
         window, features, data_range, channel_axis, nan_policy, workers, symmetric, batch_axis
     )
     job = check_pair(ref, dist, mask, options)
+    fitted = len(job.columns)
+    request = Request(job.columns, fitted, fitted if full else 0, options.symmetric)
     if gradient:
-        return score_with_gradient(job, symmetric, bool(full))
-    if not full and job.backend.shortcut(job.pair, job.columns):
-        from .torch_cpu import compiled_scores
-
-        return shaped_score(job, compiled_scores(job, symmetric))
-    found = measure(job, Request(job.columns, stored=len(job.columns) if full else 0))
-    verdict = verdict_of(job, found, symmetric)
-    score = shaped_score(job, verdict.score)
-    return (score, full_map(job, found, verdict)) if full else score
+        found, grad = job.backend.backward(job.pair, request)
+        extras = [job.axes.restore(grad, job.backend.xp)]
+    else:
+        found, extras = job.backend.measure(job.pair, request), []
+    if full:
+        extras.append(pixel_map(job, found))
+    score = found.verdict.score if batch_axis is not None else found.verdict.score[0]
+    score = float(score) if isinstance(score, float) else score
+    return (score, *extras) if extras else score

@@ -6,11 +6,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from .._backends.protocol import Request
 from .._definition.features import DEFAULT_FEATURES, FeaturesLike
 from .._definition.options import Options, translate_ssim
-from .._definition.pair import Request
 from .comparison import Comparison, check_pair
-from .measure import measure
 
 
 def window_features(
@@ -28,7 +27,12 @@ def window_features(
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Return the features of each window of an image, and the windows' weights.
 
-    The parameters are those of `structural_rp2`.
+    Parameters
+    ----------
+    image : array_like
+        A real image, with any number of spatial axes. Tensors are copied to NumPy.
+    window, features, data_range, channel_axis, mask, nan_policy, win_size, workers, **unknown
+        As for `structural_rp2`.
 
     Returns
     -------
@@ -48,7 +52,9 @@ def window_features(
     window = translate_ssim("window_features", window, win_size, unknown)
     options = Options(window, features, data_range, channel_axis, nan_policy, workers)
     job = check_pair(image, image, mask, options, least_windows=1, on_host=True)
-    found = measure(job, Request(job.columns, len(job.columns), one_image=True), least_windows=0)
+    found = job.backend.measure(
+        job.pair, Request(job.columns, stored=len(job.columns), one_image=True)
+    )
     return as_rows(job, found.x, found.weights)
 
 

@@ -1,3 +1,6 @@
+from contextlib import nullcontext
+
+import addresses
 import pytest
 from hypothesis import HealthCheck, settings
 from skimage import data
@@ -17,3 +20,9 @@ def cam():
 @pytest.fixture
 def cat():
     return data.chelsea()
+
+
+@pytest.fixture(autouse=True)
+def check_addresses(request):
+    with addresses.checking() if request.config.getoption("--check-addresses") else nullcontext():
+        yield

@@ -1,12 +1,21 @@
 """The definition in plain float64, one window at a time. It shares no code with the package."""
 
+import importlib
 import itertools
+import os
+from typing import NamedTuple
 
 import numpy as np
+import pytest
 from scipy.ndimage import gaussian_filter
 from skimage import data
 
 DEFAULT = ("mean", "variance", "gradient", "edge_density")
+
+
+def library(name):
+    """Import an optional library. Without it a test is skipped, but in CI it fails."""
+    return importlib.import_module(name) if os.environ.get("CI") else pytest.importorskip(name)
 
 
 def windows(shape, window):
@@ -98,43 +107,99 @@ def box_mean(plane, size):
     return total / np.where(count, count, np.nan)
 
 
-def perceptual_table(image, valid, window):
-    def plane(color, scale):
-        mixed = np.tensordot(color, np.broadcast_to(image, (3, *valid.shape)), 1)
-        return box_mean(np.where(valid, mixed, np.nan), scale)
-
-    def differences(p):
-        edged = np.pad(p, 1, constant_values=np.nan)
-        sides = (edged[:-2, 1:-1], edged[2:, 1:-1], edged[1:-1, :-2], edged[1:-1, 2:])
-        return [np.where(np.isnan(side), p, side) - p for side in sides]
-
-    def soft(z, softness):
-        return z / np.hypot(z, softness)
-
-    luma = (0.299, 0.587, 0.114)
-    up, down, left, right = differences(plane(luma, 2))
-    _, coarse_down, _, coarse_right = differences(plane(luma, 8))
-    dy, dx = down - up, right - left
-    columns = [
-        (8, plane(luma, 8)),
-        (8, 5 * plane((-0.168736, -0.331264, 0.5), 8)),
-        (8, 5 * plane((0.5, -0.418688, -0.081312), 8)),
-        (2, 8 * dx * dy / (dx**2 + dy**2 + 0.1**2)),
-        (2, 5 * soft(up + down + left + right, 0.1)),
-        (2, soft(down, 0.02)),
-        (2, soft(right, 0.02)),
-        (8, 0.3 * soft(coarse_down, 0.02)),
-        (8, 0.3 * soft(coarse_right, 0.02)),
-    ]
-    return np.nan_to_num([box_mean(p, window // scale).ravel() for scale, p in columns]).T
+def soft(z, softness):
+    return z / np.hypot(z, softness)
 
 
-def perceptual_score(ref, dist, window=8, *, data_range=255, channel_axis=None, mask=None):
+def statistic(name, plane, side, softness):
+    """One value for each window of a 2-D plane that is NaN where invalid."""
+    edged = np.pad(plane, 1, constant_values=np.nan)
+    sides = (edged[:-2, 1:-1], edged[2:, 1:-1], edged[1:-1, :-2], edged[1:-1, 2:])
+    up, down, left, right = (np.where(np.isnan(each), plane, each) - plane for each in sides)
+    dy, dx, steps = down - up, right - left, steps_of(plane, (side, side))
+
+    def mean(values):
+        return box_mean(values, side)
+
+    def over_steps(values):
+        total, count = np.nansum(values, axis=0), np.sum(~np.isnan(values), axis=0)
+        return mean(total) / mean(np.where(count, count, 1e-300))
+
+    def variance():
+        means = np.kron(mean(plane), np.ones((side, side)))
+        return mean((plane - means[: len(plane), : plane.shape[1]]) ** 2)
+
+    formulas = {
+        "mean": lambda: mean(plane),
+        "variance": variance,
+        "gradient": lambda: over_steps(steps),
+        "edge_density": lambda: over_steps(np.minimum(steps / (softness or 0.2), 1)),
+        "slope_down": lambda: mean(soft(down, softness or 0.02)),
+        "slope_across": lambda: mean(soft(right, softness or 0.02)),
+        "curvature": lambda: mean(soft(up + down + left + right, softness or 0.1)),
+        "diagonal": lambda: mean(dx * dy / (dx**2 + dy**2 + (softness or 0.1) ** 2)),
+        # Those of the recipe in CONTRIBUTING.md.
+        "mean_square": lambda: mean(plane**2),
+        "std": lambda: np.sqrt(variance()),
+        "cube": lambda: mean(plane**3),
+    }
+    return np.nan_to_num(formulas[name]()).ravel()
+
+
+class Declared(NamedTuple):
+    statistic: str
+    scale: int = 1
+    color: tuple | None = None
+    weight: float = 1
+    softness: float | None = None
+
+
+LUMA, BLUE, RED = (0.299, 0.587, 0.114), (-0.168736, -0.331264, 0.5), (0.5, -0.418688, -0.081312)
+PERCEPTUAL = [
+    Declared("mean", 8, LUMA),
+    Declared("mean", 8, BLUE, 5),
+    Declared("mean", 8, RED, 5),
+    Declared("diagonal", 2, LUMA, 8, 0.1),
+    Declared("curvature", 2, LUMA, 5, 0.1),
+    Declared("slope_down", 2, LUMA, 1, 0.02),
+    Declared("slope_across", 2, LUMA, 1, 0.02),
+    Declared("slope_down", 8, LUMA, 0.3, 0.02),
+    Declared("slope_across", 8, LUMA, 0.3, 0.02),
+]
+
+
+def planes_of(image, valid, feature):
+    if feature.color is not None:
+        channels = np.broadcast_to(image, (len(feature.color), *valid.shape))
+        image = [np.tensordot(feature.color, channels, 1)]
+    return [box_mean(np.where(valid, plane, np.nan), feature.scale) for plane in image]
+
+
+def score_of(ref, dist, features, window=8, *, data_range=255, channel_axis=None, mask=None):
+    """The score of 2-D images for declared features."""
     ref, dist = (scaled(image, data_range, channel_axis) for image in (ref, dist))
     valid = np.ones(ref.shape[1:], bool) if mask is None else mask
     _, weights = table(ref[:1], valid, (window, window), ["mean"])
-    x, y = (perceptual_table(image, valid, window) for image in (ref, dist))
-    return score_of_tables(x, y, weights, [0])
+    x, y = (
+        np.transpose(
+            [
+                f.weight * statistic(f.statistic, plane, window // f.scale, f.softness)
+                for f in features
+                for plane in planes_of(image, valid, f)
+            ]
+        )
+        for image in (ref, dist)
+    )
+    means = [
+        f.statistic == "mean" and f.color not in (BLUE, RED)
+        for f in features
+        for _ in range(1 if f.color else len(ref))
+    ]
+    return score_of_tables(x, y, weights, means)
+
+
+def perceptual_score(ref, dist, **options):
+    return score_of(ref, dist, PERCEPTUAL, **options)
 
 
 def posterize(image):

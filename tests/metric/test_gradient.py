@@ -5,7 +5,7 @@ import plain
 import pytest
 
 from skimage_mulfr import Feature, structural_rp2
-from skimage_mulfr._metric import gradient
+from skimage_mulfr._backends.simd import backward
 
 MIXED = ["gradient", Feature("variance", scale=2, weight=9), Feature("edge_density", color=(1, 2))]
 CASES = {
@@ -59,7 +59,7 @@ def test_tiles_and_layouts_change_nothing(cat, monkeypatch, features):
     options = {"features": features, "channel_axis": -1, "gradient": True, "data_range": 255}
     options["mask"] = ref[..., 0] % 7 > 0
     _, expected = structural_rp2(1.0 * ref, 1.0 * dist, **options)
-    monkeypatch.setattr(gradient, "TILE_PIXELS", 200)
+    monkeypatch.setattr(backward, "TILE_PIXELS", 200)
     _, grad, damage = structural_rp2(np.asfortranarray(ref), dist, full=True, **options)
     np.testing.assert_allclose(grad, expected, atol=1e-5 * abs(expected).max())
     assert (grad[np.isnan(damage)] == 0).all()

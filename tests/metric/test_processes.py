@@ -1,6 +1,5 @@
-"""Threads, fork, the cache of compiled code, and the edges of memory."""
+"""Threads, fork, and the cache of compiled code."""
 
-import mmap
 import multiprocessing
 import os
 import shutil
@@ -83,19 +82,3 @@ def test_with_nowhere_to_write_a_cache(tmp_path):
     output = run(SCORE, tmp_path, HOME=str(blocker), XDG_CACHE_HOME=str(blocker))
     assert output.endswith(f"{tmp_path.name}{os.sep}skimage_mulfr{os.sep}__init__.py 0.984853\n")
     assert not list(tmp_path.rglob("*.nbi"))
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="needs mprotect")
-@pytest.mark.parametrize("features", [plain.DEFAULT, "perceptual"])
-@pytest.mark.parametrize("view", [np.s_[...], np.s_[::-1, ::-1], np.s_[..., ::-1], np.s_[..., 2:]])
-def test_nothing_outside_the_image_is_read(features, view):
-    import ctypes
-
-    # The image fills three pages between two that cannot be read.
-    page = mmap.PAGESIZE
-    memory = np.frombuffer(mmap.mmap(-1, 5 * page), np.uint8)
-    image = memory[page:-page].reshape(-1, 256, 3)
-    image[...] = np.random.default_rng(0).integers(0, 256, image.shape)
-    for guard in (memory[:page], memory[-page:]):
-        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(guard.ctypes.data), page, 0) == 0
-    assert structural_rp2(image[view], image[view], 8, features, channel_axis=-1) == 1

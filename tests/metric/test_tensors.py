@@ -1,4 +1,4 @@
-"""PyTorch, JAX and the array API standard. A library that is not installed is skipped."""
+"""PyTorch, JAX and the array API standard. A missing library is skipped, except in CI."""
 
 import runpy
 import subprocess
@@ -16,17 +16,17 @@ BATCH = {"data_range": 1, "batch_axis": 0, "channel_axis": 1}
 
 @pytest.fixture(params=["array_api_strict", "torch", "jax.numpy"])
 def xp(request):
-    return pytest.importorskip(request.param)
+    return plain.library(request.param)
 
 
 @pytest.fixture
 def torch():
-    return pytest.importorskip("torch")
+    return plain.library("torch")
 
 
 @pytest.fixture
 def jax():
-    return pytest.importorskip("jax")
+    return plain.library("jax")
 
 
 def awkward_batch():

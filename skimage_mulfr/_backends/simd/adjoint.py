@@ -1,17 +1,19 @@
 """The compiled step of the gradient: from derivatives by window sums to those by pixels."""
 
+from collections.abc import Hashable
 from functools import reduce
 from operator import add
-from typing import Any
 
 import numpy as np
 
 from ..._definition.duals import Dual, Duals
-from ..._definition.formulas import Neighbours, pixel_terms
+from ..._definition.passes import Pass
+from ..._definition.statistics import terms_of
+from ..._definition.terms import Neighbours, Pixel
 from .jit import address_of, call, entry, routine
+from .moments import LANES
 from .stage import is_valid
-from .tables import LANES
-from .vectors import DOUBLE, INDEX, Code, Vector
+from .vectors import DOUBLE, INDEX, Code, Pointer, Vector
 
 
 @routine
@@ -26,7 +28,6 @@ def spread_row(
     numbers: Vector,
     spare: Vector,
     *,
-    terms: tuple[str, ...],
     statistics: tuple[str, ...],
     stepping_axes: int,
     across: bool,
@@ -36,21 +37,22 @@ def spread_row(
     Invalid pixels are NaN. Rows of `factors` hold a factor for each term, then window means.
     If the last stepping axis runs `across` the row, `spare` has room for two more rows.
     """
-    settings = code.pointer(numbers, DOUBLE)
-    softness = {name: (settings + i).load() for i, name in enumerate(statistics)}
-    offsets: dict[Any, Any] = {"here": 0}
+    settings, terms = code.pointer(numbers, DOUBLE), terms_of(statistics)
+    shares = {name: (settings + i).load() for i, name in enumerate(statistics, 1)}
+    softness = [term.softness(shares, settings.load()) for term in terms]
+    offsets: dict[Hashable, Vector | int] = {"here": 0}
     for axis in range(stepping_axes):
         stride = (code.pointer(strides, INDEX) + axis).load()
         offsets |= {(axis, "before"): 0 - stride, (axis, "after"): stride}
 
     # Stores that overlap the one before stall the processor, so these wait for a second loop.
-    deferred = {
+    deferred: dict[Hashable, Pointer] = {
         (stepping_axes - 1, side): code.pointer(spare, DOUBLE).shift(number * factor_pitch)
         for number, side in enumerate(("before", "after") if across else ())
     }
     reached = set()
 
-    def add_to(key: Any, at: Vector, slope: Vector) -> None:
+    def add_to(key: Hashable, at: Vector, slope: Vector) -> None:
         place = (code.pointer(out, DOUBLE) + at).shift(offsets[key])
         place.store(place.load(slope.lanes) + slope)
 
@@ -65,16 +67,19 @@ def spread_row(
         for axis in range(stepping_axes):
             sides = [inputs[axis, side] for side in ("before", "after")]
             axes.append(Neighbours(*sides, *(valid & is_valid(s.value) for s in sides)))
-        deviation = duals.where(valid, here - mean, 0)
-        values = pixel_terms(terms, here, deviation, axes, softness, duals)
-        total = reduce(add, [value * w for value, w in zip(values, weights, strict=True)])
+        pixel = Pixel(here, 0, duals.where(valid, here - mean, 0), axes, duals)
+        parts = []
+        for term, soft, weight in zip(terms, softness, weights, strict=True):
+            value = term.formula(pixel, soft, duals) * weight
+            parts.append(value if term.is_zero_if_invalid else duals.where(valid, value, 0))
+        total = reduce(add, parts)
         for key, slope in total.slopes.items():
             if key in deferred:
                 (deferred[key] + at).store(slope)
                 reached.add(key)
             else:
                 add_to(key, at, slope)
-    for key in sorted(reached):
+    for key in [key for key in deferred if key in reached]:
         for at, lanes in code.cover(size, LANES):
             add_to(key, at, (deferred[key] + at).load(lanes))
 
@@ -82,14 +87,14 @@ def spread_row(
 @entry
 def _spread_rows(
     spreader: int,
-    plane: Any,
-    out: Any,
-    factors: Any,
-    rows: Any,
-    edges: Any,
-    strides: Any,
-    softness: Any,
-    line: Any,
+    plane: np.ndarray,
+    out: np.ndarray,
+    factors: np.ndarray,
+    rows: np.ndarray,
+    edges: np.ndarray,
+    strides: np.ndarray,
+    softness: np.ndarray,
+    line: np.ndarray,
 ) -> None:
     """`rows` holds byte offsets and bands of `factors`; `edges`, where each window starts."""
     for row in range(len(rows)):
@@ -111,8 +116,8 @@ def spread(
     stepping: list[int],
     factors: np.ndarray,
     windows: list[np.ndarray],
-    terms: tuple[str, ...],
-    softness: dict[str, float],
+    plan: Pass,
+    data_range: float,
 ) -> np.ndarray:
     """Return the derivative of Σ factor · term with respect to each pixel of `plane`.
 
@@ -127,14 +132,14 @@ def spread(
     out = np.zeros(plane.shape)
     constants = {"stepping_axes": len(stepping), "across": bool(first[-1])}
     _spread_rows(
-        spread_row(terms=terms, statistics=tuple(softness), **constants),
+        spread_row(statistics=tuple(plan.columns), **constants),
         plane.reshape(-1),
         out.reshape(-1),
         np.ascontiguousarray(factors.reshape(len(factors), -1, factors.shape[-1])),
         np.stack([starts.ravel(), bands.ravel()], axis=1),
         windows[-1].searchsorted(np.arange(factors.shape[-1] + 1)).astype(np.uint64),
         np.array([plane.strides[axis] for axis in stepping], np.int64),
-        np.array([*softness.values()]),
+        np.array([data_range, *plan.softness.values()]),
         np.empty((len(factors) + 2, len(windows[-1]))),
     )
     return out

@@ -1,11 +1,12 @@
 """Sum each pixel's terms down the columns of a band of windows. The hot loop is here."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ..._definition.formulas import Neighbours, has_step, pixel_terms, terms_of
+from ..._definition.statistics import terms_of
+from ..._definition.terms import MEAN, Neighbours, Pixel, Term
 from .jit import routine
 from .stage import VECTOR_BYTES, is_valid, lanes_of
 from .vectors import DOUBLE, Code, Pointer, Variable, Vector
@@ -16,8 +17,6 @@ MAX_ROWS, MAX_COLUMNS = 16, 2048
 GROUP = 16
 # Bytes from one term's column sums to the next one's, with room for a whole last group.
 COLUMNS_PITCH = 8 * (MAX_COLUMNS + GROUP * GROUP) + 3 * VECTOR_BYTES
-# Valid pixels, steps and, under a mask, all pixels.
-COUNTS = ("count", "steps", "present")
 
 
 class Form(NamedTuple):
@@ -35,15 +34,15 @@ class Form(NamedTuple):
         """The slab's type. Bytes stay bytes, unless they need room for the mark of a mask."""
         return "uint8" if self.lane == "int16" and not self.masked else self.lane
 
-    def sum_type(self, term: str) -> str:
+    def sum_type(self, term: Term) -> str:
         """Return the type in which a term is summed down a column."""
         if self.lane == "int16":
-            return "int32" if term == "square" else "int16"
+            return "int32" if term.degree == 2 else "int16"
         # A variance is a small difference of large sums.
-        return "float64" if term in ("value", "square") else self.lane
+        return "float64" if term.is_centred else self.lane
 
-    def stored_type(self, term: str) -> str:
-        return "int32" if self.paired else self.sum_type(term)
+    def stored_type(self, summed: str) -> str:
+        return "int32" if self.paired else summed
 
 
 def max_rows(stepping_axes: int) -> int:
@@ -51,14 +50,14 @@ def max_rows(stepping_axes: int) -> int:
     return min(MAX_ROWS, 32767 // (1020 * max(stepping_axes, 1)))
 
 
-def summed_terms(statistics: tuple[str, ...], lane: str) -> tuple[str, ...]:
+def summed_terms(statistics: tuple[str, ...], lane: str) -> list[Term]:
     """Return the terms of a pass. Floats always sum their values, which reveals NaN."""
     return terms_of(("mean", *statistics) if lane != "int16" else statistics)
 
 
 def read_softness(numbers: Pointer, statistics: tuple[str, ...]) -> dict[str, Vector]:
-    """Read the softnesses from a pass's numbers: 1 / range, then (weight, softness) pairs."""
-    return {name: (numbers + (2 + 2 * index)).load() for index, name in enumerate(statistics)}
+    """Read a pass's numbers, which are 1 / range, the range, then (weight, softness) pairs."""
+    return {name: (numbers + (3 + 2 * index)).load() for index, name in enumerate(statistics)}
 
 
 def read_pivot(code: Code, pivot: Vector) -> Vector:
@@ -99,7 +98,7 @@ class _Strip:
         self.has_left = index >= (band.left <= 0).to(whole)
         self.has_right = index < code.minimum(band.width - band.left - 1, band.columns).to(whole)
 
-    def sides(self, row: Any) -> list[Neighbours]:
+    def sides(self, row: Vector | int) -> list[Neighbours]:
         """Return for each stepping axis the pointers on either side, and whether they exist."""
         band, (outer, down, across) = self.band, self.form.stepping
         at, axes = self.first.shift(row * band.pitch), []
@@ -142,52 +141,54 @@ class _Strip:
 
 
 def _strips(
-    code: Code, band: Band, form: Form, terms: tuple[str, ...]
-) -> Iterator[tuple[_Strip, dict[str, Variable]]]:
-    """Emit a loop over strips, whose body adds to a total for each term, and store the totals."""
+    code: Code, band: Band, form: Form, types: list[str], halved: list[bool]
+) -> Iterator[tuple[_Strip, list[Variable]]]:
+    """Emit a loop over strips, whose body adds to a total of each type, and store the totals.
+
+    To a total that is `halved`, the body adds neighbouring columns that it has already paired.
+    """
     lanes, columns_each = lanes_of(form.lane), 1 + form.paired
-    outs = {
-        term: code.pointer(band.out, form.stored_type(term)).shift(number * COLUMNS_PITCH)
-        for number, term in enumerate(terms)
-    }
+    outs = [
+        code.pointer(band.out, form.stored_type(kind)).shift(number * COLUMNS_PITCH)
+        for number, kind in enumerate(types)
+    ]
     for column in code.loop(0, band.columns, lanes):
-        strip, totals = _Strip(code, band, form, column), {}
-        for term in terms:
-            # Squares are paired as they are made, by one instruction.
-            width = lanes // columns_each if term == "square" else lanes
-            totals[term] = Variable(code.constant(0, form.sum_type(term), width))
+        strip, kinds = _Strip(code, band, form, column), zip(types, halved, strict=True)
+        totals = [Variable(code.constant(0, kind, lanes >> half)) for kind, half in kinds]
         yield strip, totals
-        for term, total in totals.items():
+        for out, total, half in zip(outs, totals, halved, strict=True):
             sums = total.get()
-            if term != "square":
+            if not half:
                 sums = code.where(strip.inside, sums, 0)
                 sums = sums.to(np.int32).halve() if form.paired else sums
-            (outs[term] + column // columns_each).store(sums)
+            (out + column // columns_each).store(sums)
     # A partial last window reads on into these.
-    for out in outs.values():
+    for out in outs:
         end = out + (band.columns + (columns_each - 1)) // columns_each
         end.store(code.constant(0, out.dtype, GROUP))
 
 
 @routine
 def count_columns(code: Code, band: Band, *, form: Form) -> None:
-    """Count down each column. Without a mask, no pixel is read."""
-    terms, kind = COUNTS[: 2 + form.masked], form.lane
-    for strip, totals in _strips(code, band, form, terms):
-        totals["present" if form.masked else "count"].add(band.rows.to(kind))
+    """Count valid pixels, steps and, under a mask, all pixels. Without one, no pixel is read."""
+    kind, totals = form.lane, 2 + form.masked
+    for strip, (pixels, steps, *present) in _strips(
+        code, band, form, [kind] * totals, [False] * totals
+    ):
+        (present[0] if form.masked else pixels).add(band.rows.to(kind))
         if form.masked:
             for _, valid, axes in strip.rows():
-                totals["count"].add(valid.to(kind))
+                pixels.add(valid.to(kind))
                 for axis in axes:
-                    totals["steps"].add(has_step(axis).to(kind))
+                    steps.add(axis.has_step.to(kind))
             continue
         # Every row is alike, but for the steps down that the plane's first and last lack.
         inner = code.minimum(band.top + band.rows, band.height - 1) - code.maximum(band.top, 1)
         for number, axis in enumerate(strip.sides(0)):
             if form.stepping[1] and number == form.stepping[0]:
-                totals["steps"].add(code.maximum(inner, 0).to(kind))
+                steps.add(code.maximum(inner, 0).to(kind))
             else:
-                totals["steps"].add(code.where(has_step(axis), band.rows.to(kind), 0))
+                steps.add(code.where(axis.has_step, band.rows.to(kind), 0))
 
 
 @routine
@@ -201,27 +202,35 @@ def sum_columns(
     *,
     form: Form,
     statistics: tuple[str, ...],
+    transposed: bool,
     fetches: int,
 ) -> None:
     """Sum the terms of `statistics` down each column.
 
     Meanwhile the memory from `ahead` on is fetched, `pace` bytes for each vector.
     """
-    terms = summed_terms(statistics, form.lane)
-    softness = read_softness(code.pointer(numbers, DOUBLE), statistics)
-    softness = {name: value.to(form.lane) for name, value in softness.items()}
-    # For bytes it is 0, but hides their sign from LLVM, which then multiplies and adds in one.
-    centre, upcoming = read_pivot(code, pivot).to(form.sum_type("value")), Variable(ahead)
+    terms, settings = summed_terms(statistics, form.lane), code.pointer(numbers, DOUBLE)
+    shares, data_range = read_softness(settings, statistics), (settings + 1).load()
+    softness = [t.softness(shares, data_range).to(form.lane) if t.soft else None for t in terms]
+    types = [form.sum_type(term) for term in terms]
+    # One instruction squares 16-bit lanes and adds them in pairs.
+    halved = [form.paired and term.is_centred and term.degree == 2 for term in terms]
+    # Bytes have a pivot of 0. Subtracting it anyway keeps LLVM from learning that they are not
+    # negative, after which it would choose slower instructions than that one.
+    centre, upcoming = read_pivot(code, pivot).to(form.sum_type(MEAN)), Variable(ahead)
 
-    for strip, totals in _strips(code, band, form, terms):
+    for strip, totals in _strips(code, band, form, types, halved):
         for here, valid, axes in strip.rows():
             for line in range(fetches):
                 code.pointer(upcoming.get(), np.uint8).shift(64 * line).prefetch()
             upcoming.add(pace)
             deviation = code.where(valid, here.to(centre.dtype) - centre, 0)
             if form.lane == "int16" and not form.paired:
-                # Known to be a byte, it squares in fewer instructions.
+                # Without pairing it is the reverse: a known byte squares in fewer instructions.
                 deviation = deviation.to(np.uint8).to(form.lane)
-            found = pixel_terms(terms, here, deviation, axes, softness, code)
-            for term, value in zip(terms, found, strict=True):
-                totals[term].add(value.halve() if form.paired and term == "square" else value)
+            pixel = Pixel(here, 0, deviation, axes[::-1] if transposed else axes, code)
+            for term, soft, total, half in zip(terms, softness, totals, halved, strict=True):
+                value = term.formula(pixel, soft, code)
+                if form.masked and not term.is_zero_if_invalid:
+                    value = code.where(valid, value, 0)
+                total.add(value.halve() if half else value)

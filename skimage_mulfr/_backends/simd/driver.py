@@ -1,16 +1,20 @@
-"""The loops of the compiled pass. `plan` decides everything that they read.
+"""The loops of the compiled pass. `layout` decides everything that they read.
 
 Threads claim tiles. A tile is walked in blocks of windows, a block is measured by one pass for
 each plane, and a pass stages the block's pixels in as many slabs as it takes.
 """
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numba.extending import register_jitable
 
-from .jit import address_of, call, claim, copy_bytes, entry, helper
-from .tables import STATE, finish_moments
+from .jit import address_of, call, claim, entry, helper
+from .moments import STATE, finish_moments
+
+# Numba reads the fields of a record as attributes.
+Record: TypeAlias = Any
+Integers: TypeAlias = tuple[int, ...]
 
 
 def _record(*names: str, each: tuple[str, ...] = ()) -> np.dtype:
@@ -31,7 +35,7 @@ PASS = _record(
     each=("stage", "pace"),
 )
 JOB = _record(
-    *("sides", "tiles", "item_tiles", "window_pixels", "add_moments"),
+    *("sides", "tiles", "item_tiles", "window_pixels", "add_moments", "copy_row"),
     *("slab_rows", "slab_columns", "max_rows", "slab_size", "side_slabs", "side_size", "pitch"),
     *("rows", "slabs", "columns", "counts", "sums", "features", "weights", "state", "pivots"),
     each=("item_stride", "channel_stride"),
@@ -54,7 +58,7 @@ def slab_pitch(columns: int, lane_size: int) -> int:
 
 
 @helper
-def _extent(axis: Any, first: int, count: int, scale: int) -> tuple[int, int, int]:
+def _extent(axis: Record, first: int, count: int, scale: int) -> tuple[int, int, int]:
     """Return where some windows start and stop along an axis of a plane, and its length."""
     start = axis.start + first * axis.window
     stop = min(start + count * axis.window, axis.size)
@@ -62,7 +66,9 @@ def _extent(axis: Any, first: int, count: int, scale: int) -> tuple[int, int, in
 
 
 @helper
-def _stage(job: Any, axes: Any, step: Any, side: int, at: Any, box: Any, slab: int) -> None:
+def _stage(
+    job: Record, axes: np.ndarray, step: Record, side: int, at: Integers, box: Integers, slab: int
+) -> None:
     """Stage the rows and columns in `box` of the 2-D slice whose image and mask are `at`."""
     rows, columns, scale = axes[len(axes) - 2], axes[len(axes) - 1], step.scale
     top, bottom, left, right, pitch = box
@@ -76,7 +82,14 @@ def _stage(job: Any, axes: Any, step: Any, side: int, at: Any, box: Any, slab: i
 
 @helper
 def _sum_slab(
-    job: Any, axes: Any, step: Any, side: int, piece: Any, block: Any, slab: Any, base: int
+    job: Record,
+    axes: np.ndarray,
+    step: Record,
+    side: int,
+    piece: Integers,
+    block: Integers,
+    slab: Integers,
+    base: int,
 ) -> None:
     """Add the rows of a staged slab to the sums of the block's windows."""
     top, bottom, left, right, beside, fresh = piece
@@ -112,7 +125,14 @@ def _sum_slab(
 
 @helper
 def _stage_beside(
-    job: Any, axes: Any, step: Any, side: int, at: Any, box: Any, slab: int, beside: int
+    job: Record,
+    axes: np.ndarray,
+    step: Record,
+    side: int,
+    at: Integers,
+    box: Integers,
+    slab: int,
+    beside: int,
 ) -> None:
     """Stage the same box of the neighbouring slices that exist, in the slabs that follow."""
     for a in range(len(axes) - 2):
@@ -127,7 +147,14 @@ def _stage_beside(
 
 @helper
 def _sum_slice(
-    job: Any, axes: Any, step: Any, images: Any, place: Any, index: int, base: int, error: int
+    job: Record,
+    axes: np.ndarray,
+    step: Record,
+    images: Integers,
+    place: np.ndarray,
+    index: int,
+    base: int,
+    error: int,
 ) -> None:
     """Add the `index`th 2-D slice of a block to its window sums."""
     outer, scale, lane = len(axes) - 2, step.scale, step.lane_size
@@ -188,7 +215,13 @@ def _sum_slice(
 
 @helper
 def _measure_block(
-    job: Any, axes: Any, passes: Any, images: Any, place: Any, scratch: Any, totals: int
+    job: Record,
+    axes: np.ndarray,
+    passes: np.ndarray,
+    images: Integers,
+    place: np.ndarray,
+    scratch: np.ndarray,
+    totals: int,
 ) -> None:
     """Fill the scratch rows with a block's weights and features, and add them to the moments."""
     base, size, slices = address_of(scratch), 1, 1
@@ -213,7 +246,7 @@ def _measure_block(
             out = features + (side * job.rows + step.row) * job.pitch
             call(step.make_features, (sums, counts, job.pitch, size, step.numbers, pivot, out))
 
-    for row in range(job.rows):
+    for row in range(job.rows if job.add_moments else 0):
         x = features + row * job.pitch
         y = x + (job.sides - 1) * job.rows * job.pitch
         call(job.add_moments, (x, y, weights, size, base + job.state + 8 * STATE * row))
@@ -221,43 +254,48 @@ def _measure_block(
 
 @helper
 def _store_block(
-    job: Any, axes: Any, order: Any, item: int, place: Any, base: int, table: Any, weights: Any
+    job: Record,
+    axes: np.ndarray,
+    order: np.ndarray,
+    item: int,
+    place: np.ndarray,
+    base: int,
+    table: np.ndarray,
+    weights: np.ndarray,
 ) -> None:
     """Copy a block's features and weights into the tables of the whole pair."""
     last = len(axes) - 1
-    corner, size = 0, 8 * place[COUNT, last]
+    corner, size = 0, place[COUNT, last]
     for a in range(len(axes)):
         corner += place[FIRST, a] * axes[a].table_stride
     for band in range(place[COUNT, last - 1]):
-        target, source = corner + band * axes[last - 1].table_stride, base + band * size
-        copy_bytes(
-            address_of(weights) + item * weights.strides[0] + target, source + job.weights, size
-        )
+        target, source = corner + band * axes[last - 1].table_stride, base + 8 * band * size
+        to = address_of(weights) + item * weights.strides[0] + target
+        call(job.copy_row, (to, source + job.weights, size))
         target += address_of(table) + item * table.strides[1]
         for side in range(job.sides):
             for row in range(job.rows):
                 if order[row] < table.shape[2]:
                     to = target + side * table.strides[0] + order[row] * table.strides[2]
-                    copy_bytes(
-                        to, source + job.features + (side * job.rows + row) * job.pitch, size
-                    )
+                    features = job.features + (side * job.rows + row) * job.pitch
+                    call(job.copy_row, (to, source + features, size))
 
 
 @entry
 def measure_tiles(
-    jobs: Any,
-    axes: Any,
-    passes: Any,
-    order: Any,
+    jobs: np.ndarray,
+    axes: np.ndarray,
+    passes: np.ndarray,
+    order: np.ndarray,
     addresses: tuple[int, int, int],
-    claims: Any,
+    claims: np.ndarray,
     threads: int,
-    moments: Any,
-    totals: Any,
-    table: Any,
-    weights: Any,
-    scratch: Any,
-    place: Any,
+    moments: np.ndarray,
+    totals: np.ndarray,
+    table: np.ndarray,
+    weights: np.ndarray,
+    scratch: np.ndarray,
+    place: np.ndarray,
 ) -> None:
     """Measure tiles until none is left. `order` maps feature rows to table columns.
 

@@ -19,7 +19,7 @@ from numba.core import cgutils, types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 
-from .vectors import INDEX, Code, Vector
+from .vectors import INDEX, Code, Pointer, Vector
 
 _WRITERS: dict[str, Callable[[Code, Vector], None]] = {}
 _ROUTINES: dict[str, Any] = {}
@@ -37,7 +37,11 @@ if hasattr(os, "register_at_fork"):
 def _sources() -> bytes:
     """Digest the code that ends up in compiled functions; Numba only watches their own file."""
     here = Path(__file__).parent
-    paths = [*sorted(here.glob("*.py")), here.parents[1] / "_definition" / "formulas.py"]
+    paths = [
+        path
+        for folder in (here, here.parents[1] / "_definition")
+        for path in sorted(folder.glob("*.py"))
+    ]
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).digest()
 
 
@@ -73,15 +77,18 @@ def routine(write: Callable[..., None]) -> Callable[..., int]:
     parameters = list(inspect.signature(write).parameters.values())[1:]
     kinds = [p.annotation for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
 
-    @cache
+    count = sum(1 if kind is Vector else len(kind._fields) for kind in kinds)
+
     @wraps(write)
-    def address(**constants: Any) -> int:
+    def address(**constants: object) -> int:
         if numba.config.DISABLE_JIT:
             raise RuntimeError("skimage_mulfr needs compiled code. Unset NUMBA_DISABLE_JIT.")
-        key = f"{write.__name__}{sorted(constants.items())}"
+        key = f"{Code.__name__}{write.__name__}{sorted(constants.items())}"
+        if key in _ROUTINES:
+            return _ROUTINES[key].address
 
         def write_body(code: Code, arguments: Vector) -> None:
-            first = code.pointer(arguments, INDEX)
+            first = Pointer(code, code.pointer(arguments, INDEX).value, INDEX)
             words = ((first + i).load() for i in itertools.count())
             values = [
                 next(words) if kind is Vector else kind(*itertools.islice(words, len(kind._fields)))
@@ -89,11 +96,13 @@ def routine(write: Callable[..., None]) -> Callable[..., int]:
             ]
             write(code, *values, **constants)
 
-        def function(arguments: int) -> None:
-            _emit(key, arguments)
+        def function(arguments: int, given: int) -> int:
+            if given == count:
+                _emit(key, arguments)
+            return count
 
         def decorator(cache: bool) -> Any:
-            return numba.cfunc(types.void(types.int64), cache=cache, _nrt=False)
+            return numba.cfunc(types.int64(types.int64, types.int64), cache=cache, _nrt=False)
 
         with global_compiler_lock:
             if key not in _ROUTINES:
@@ -115,13 +124,19 @@ def _emit(typing_context: Any, key: Any, arguments: Any) -> Any:
 
 @intrinsic
 def call(typing_context: Any, address: Any, arguments: Any) -> Any:
-    """Call a routine with a tuple of integers."""
+    """Call a routine with a tuple of integers. If it takes more or fewer, raise TypeError."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         word = ir.IntType(64)
         stored = builder.ptrtoint(cgutils.alloca_once_value(builder, values[1]), word)
-        function_type = ir.FunctionType(ir.VoidType(), [word])
-        builder.call(builder.inttoptr(values[0], function_type.as_pointer()), [stored])
+        function = builder.inttoptr(values[0], ir.FunctionType(word, [word, word]).as_pointer())
+        given = word(len(arguments))
+        wrong = builder.icmp_signed("!=", builder.call(function, [stored, given]), given)
+        with cgutils.if_unlikely(builder, wrong):
+            message = (
+                f"A routine was called with {len(arguments)} integers, but takes another number."
+            )
+            context.call_conv.return_user_exc(builder, TypeError, (message,))
 
     return types.void(types.int64, types.UniTuple(types.int64, len(arguments))), generate
 
@@ -139,23 +154,7 @@ def claim(typing_context: Any, counters: Any, index: Any) -> Any:
     return types.int64(counters, types.int64), generate
 
 
-@intrinsic
-def address_of(typing_context: Any, array: Any) -> Any:
-    """Return the address of an array's first element."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        data = context.make_array(array)(context, builder, values[0]).data
-        return builder.ptrtoint(data, ir.IntType(64))
-
-    return types.int64(array), generate
-
-
-@intrinsic
-def copy_bytes(typing_context: Any, target: Any, source: Any, size: Any) -> Any:
-    """Copy between two addresses."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        ends = (builder.inttoptr(value, cgutils.voidptr_t) for value in values[:2])
-        cgutils.raw_memcpy(builder, *ends, values[2], 1)
-
-    return types.void(types.int64, types.int64, types.int64), generate
+@helper
+def address_of(array: Any) -> int:
+    """Return the address of an array's first element, signed like the offsets that it meets."""
+    return numba.int64(array.ctypes.data)

@@ -1,15 +1,15 @@
 """Run the compiled pass on a pair whose arrays it can read as they are."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from ..._definition.pair import Measurement, Pair, Request
+from ..._definition.pair import Pair
 from ..._model.stats import Moments
+from ..protocol import Measurement, Request
 from .driver import measure_tiles
-from .plan import make_plan, walking_order
-from .tables import STATE, add_moments, run_moments
+from .layout import lay_out, walking_order
+from .moments import STATE, add_moments, run_moments
 from .threads import share, thread_count
 
 READABLE = frozenset(map(np.dtype, "?bBhHiIlLqQfd"))
@@ -32,27 +32,36 @@ def is_readable(pair: Pair) -> bool:
 
 
 def measure(
-    pair: Pair, request: Request, workers: int | None, precise: bool = False
+    pair: Pair,
+    request: Request,
+    workers: int | None,
+    *,
+    with_means: bool = False,
+    precise: bool = False,
 ) -> Measurement:
-    """Measure the built-in columns. Those of Python functions are left as zeros."""
+    """Measure the built-in columns. Those of Python functions are left as zeros.
+
+    `with_means` is for the gradient. It gives no moments, but tables of all columns, followed by
+    each pass's `mean_rows`.
+    """
     arrays = (pair.ref, pair.dist) if pair.mask is None else (pair.ref, pair.dist, pair.mask)
     items, grid, sides = pair.items, pair.grid, 1 if request.one_image else 2
-    plan = make_plan(
+    plan = lay_out(
         pair.dist.shape,
         tuple([a.strides if len(a) > 1 else (0, *a.strides[1:]) for a in arrays]),
         (pair.ref.dtype, pair.dist.dtype),
         (pair.window, pair.start, grid),
-        request.columns,
+        request,
         pair.data_range,
-        sides,
-        request.squared_error,
+        with_means,
         precise,
     )
+    stored = plan.columns if with_means else request.stored
     addresses = (*[a.ctypes.data for a in arrays], 0)[:3]
-    moments, totals = np.zeros((6, plan.tiles, len(request.columns))), np.zeros((plan.tiles, 3))
+    moments, totals = np.zeros((6, plan.tiles, plan.columns)), np.zeros((plan.tiles, 3))
     table, weights = _NO_TABLE, _NO_WEIGHTS
-    if request.stored:
-        table = np.empty((sides, items, request.stored, math.prod(grid)))
+    if stored:
+        table = np.empty((sides, items, stored, math.prod(grid)))
         weights = np.empty((items, math.prod(grid)))
     threads = thread_count(workers, min(plan.tiles, pair.dist.nbytes // _BYTES_PER_THREAD))
     claims = np.zeros(plan.tiles + 1, np.int64)
@@ -63,16 +72,16 @@ def measure(
         measure_tiles(*shared, np.empty(plan.scratch_size), np.empty((4, len(grid) + 1), np.int64))
 
     share(work, threads)
-    if plan.tiles == items:
+    if plan.tiles == items or with_means:
         found = Measurement(Moments(*moments), totals)
     else:
         found = _merge_tiles(moments, totals, plan.items)
-    if plan.rounded:
+    if plan.rounded and not with_means:
         weight, _, _, *sums = (field[:, plan.rounded] for field in found.moments[:5])
         if (np.minimum(*(s.sum(axis=1) for s in sums)) < plan.least_spread * weight[:, 0]).any():
             # In a flat picture the rounding would pass for structure.
             return measure(pair, request, workers, precise=True)
-    if not request.stored:
+    if not stored:
         return found
     walked = tuple(grid[a] for a in plan.axis_order)
     back = [plan.axis_order.index(a) for a in range(len(grid))]
@@ -89,9 +98,34 @@ def _merge_tiles(moments: np.ndarray, totals: np.ndarray, items: np.ndarray) -> 
         return Measurement(Moments(*merged), np.add.reduceat(totals, items[:, 1]))
 
 
-def moments_of_runs(x: np.ndarray, y: np.ndarray, weights: np.ndarray, runs: np.ndarray) -> Any:
+def moments_of_runs(
+    x: np.ndarray, y: np.ndarray, weights: np.ndarray, runs: np.ndarray
+) -> np.ndarray:
     """Return the (6, groups, p) moments of (p, n) tables, for runs of (group, first, length)."""
     out = np.zeros((6, runs[-1, 0] + 1, len(x)))
     tables = map(np.ascontiguousarray, (x, y, weights, runs))
     run_moments(add_moments(), *tables, np.zeros(STATE), out)
     return out
+
+
+def readable(tile: Pair) -> Pair:
+    """Convert what the compiled pass cannot read, and combine all masks into one."""
+    tile = tile._replace(ref=_native(tile.ref), dist=_native(tile.dist))
+    valid = tile.valid()
+    tile = tile._replace(mask=None, hidden=(), omit_nan=False)
+    if valid is None or valid.all():
+        return tile
+    axis = fastest_axis(tile)
+    if valid.strides[axis] != 1:
+        valid = np.ascontiguousarray(valid.swapaxes(axis, -1)).swapaxes(axis, -1)
+    return tile._replace(mask=valid)
+
+
+def _native(image: np.ndarray) -> np.ndarray:
+    if image.dtype in READABLE:
+        return image
+    if image.dtype.kind != "f":
+        return image.astype(image.dtype.newbyteorder("="))
+    # A long double past float64's range becomes infinite, which is refused unless it is masked.
+    with np.errstate(over="ignore"):
+        return image.astype(np.float32 if image.itemsize <= 4 else np.float64)

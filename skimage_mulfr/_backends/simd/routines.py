@@ -1,16 +1,16 @@
 """Choose the routines of one pass, and the numbers that they read."""
 
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
-from ..._definition.features import Column
-from ..._definition.formulas import ORIENTED
 from ..._definition.passes import Pass, pixel_unit
-from .columns import COUNTS, GROUP, Form, count_columns, sum_columns, summed_terms
+from ..._definition.statistics import STATISTICS, terms_of
+from .columns import GROUP, Form, count_columns, sum_columns, summed_terms
+from .moments import make_features, weigh
 from .stage import NEAR_STRIDES, VECTOR_BYTES, find_pivot, lanes_of, stage
 from .sums import sum_squared_error, sum_windows
-from .tables import make_features, weigh
 
 
 class Source(NamedTuple):
@@ -22,25 +22,14 @@ class Source(NamedTuple):
     column_stride: int
 
 
-def is_derived(plan: Pass) -> bool:
-    """Return whether making the plane takes arithmetic, which rounds."""
-    return plan.mix is not None or plan.scale > 1
-
-
-def _lane(
-    plan: Pass,
-    columns: tuple[Column, ...],
-    dtypes: list[np.dtype],
-    data_range: float,
-    precise: bool,
-) -> str:
+def _lane(plan: Pass, dtypes: list[np.dtype], data_range: float, precise: bool) -> str:
     """Return the narrowest type in which the pass loses nothing that matters."""
-    derived = is_derived(plan)
-    if not derived and plan.columns.keys().isdisjoint(ORIENTED) and dtypes == [np.uint8] * 2:
-        limit = plan.softness(columns, data_range).get("edge_density", 1.0)
-        if limit.is_integer() and 1 <= limit < 2**15:
+    exact = not plan.is_derived and all(STATISTICS[name].exact for name in plan.columns)
+    if exact and dtypes == [np.uint8] * 2:
+        limits = [t.softness(plan.softness, data_range) for t in terms_of(plan.columns) if t.soft]
+        if all(limit.is_integer() and 1 <= limit < 2**15 for limit in limits):
             return "int16"
-    if derived:
+    if plan.is_derived:
         # Mixing rounds to the size of the values, which only for bytes is near that of the range.
         narrow = not precise and all(dtype.itemsize == 1 for dtype in dtypes)
     else:
@@ -62,23 +51,24 @@ def _stager(source: Source, plan: Pass, lane: str, masked: bool) -> int:
     )
 
 
-def _reducer(terms: tuple[str, ...], form: Form, width: int) -> int:
+def _reducer(summed: Iterable[str], form: Form, width: int) -> int:
     width //= 1 + form.paired
     padded = 1 << (width - 1).bit_length() if width <= GROUP else None
-    types = tuple(map(form.stored_type, terms))
+    types = tuple(map(form.stored_type, summed))
     return sum_windows(types=types, padded=padded, exact=padded == width)
 
 
 def prepare(
-    record: Any,
+    record: np.void,
     plan: Pass,
-    columns: tuple[Column, ...],
     sources: list[Source],
     window: tuple[int, ...],
     data_range: float,
     share: tuple[int, int],
     *,
     masked: bool,
+    transposed: bool,
+    with_means: bool,
     counting: bool,
     weighing: bool,
     squared_error: bool,
@@ -88,7 +78,7 @@ def prepare(
 
     `share` says which of how many parts of the coming pixels this pass fetches.
     """
-    lane = _lane(plan, columns, [source.dtype for source in sources], data_range, precise)
+    lane = _lane(plan, [source.dtype for source in sources], data_range, precise)
     stepping = (sum(size > 1 for size in window[:-2]), window[-2] > 1, window[-1] > 1)
     statistics, width = tuple(plan.columns), window[-1] // plan.scale
     form = Form(lane, masked, stepping, paired=lane == "int16" and width % 2 == 0)
@@ -102,15 +92,22 @@ def prepare(
 
     if counting:
         record["count_columns"] = count_columns(form=form)
-        record["count_windows"] = _reducer(COUNTS[: 2 + masked], form, width)
+        record["count_windows"] = _reducer([lane] * (2 + masked), form, width)
         record["weigh"] = weigh(masked=masked, weighing=weighing)
     if statistics:
-        record["sum_columns"] = sum_columns(form=form, statistics=statistics, fetches=fetches)
+        turned = transposed and any(STATISTICS[name].planar for name in statistics)
+        record["sum_columns"] = sum_columns(
+            form=form, statistics=statistics, transposed=turned, fetches=fetches
+        )
         # Plain rows of bytes are a slab already.
         plain = all(s.column_stride == 1 and s.row_stride >= VECTOR_BYTES for s in sources)
         record["in_place"] = plain and form.slab == "uint8" and not (stepping[0] or squared_error)
-        record["sum_windows"] = _reducer(summed_terms(statistics, lane), form, width)
-        record["make_features"] = make_features(lane=lane, statistics=statistics)
+        record["sum_windows"] = _reducer(
+            map(form.sum_type, summed_terms(statistics, lane)), form, width
+        )
+        record["make_features"] = make_features(
+            lane=lane, statistics=statistics, with_means=with_means
+        )
         record["find_pivot"] = 0 if lane == "int16" else find_pivot(lane=lane)
     if squared_error:
         record["squared_error"] = sum_squared_error(form=form)
@@ -119,9 +116,9 @@ def prepare(
         record["stage"][side] = _stager(sources[side], plan, form.slab, masked)
 
     unit = 1.0 if lane == "int16" else pixel_unit(data_range)
-    values = [1 / (data_range * unit)]
-    for name, softness in plan.softness(columns, data_range * unit).items():
-        values += [columns[plan.columns[name]].feature.weight, softness]
+    values = [1 / (data_range * unit), data_range * unit]
+    for name in statistics:
+        values += [plan.weights[name], plan.softness[name]]
     numbers = np.array([*values, *(unit * factor for factor in plan.mix or [1])])
     record["numbers"] = numbers.ctypes.data
     record["mix"] = numbers[len(values) :].ctypes.data

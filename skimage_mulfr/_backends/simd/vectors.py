@@ -255,7 +255,7 @@ class Code:
 
     def _builtin(self, name: str, *vectors: Vector) -> Vector:
         first, values = vectors[0], [vector.value for vector in vectors]
-        name = f"llvm.{name}.v{first.lanes}f{8 * first.dtype.itemsize}"
+        name = f"llvm.{name}.{f'v{first.lanes}' if first.lanes else ''}f{8 * first.dtype.itemsize}"
         signature = ir.FunctionType(first.value.type, [value.type for value in values])
         function = cgutils.get_or_insert_function(self.builder.module, signature, name)
         return first.like(self.builder.call(function, values))

@@ -6,7 +6,7 @@ A chunk is then read once and dropped at once, and only strips wait for its neig
 
 import itertools
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import dask.array as da
 import numpy as np
@@ -14,6 +14,7 @@ from dask.array.core import normalize_chunks
 
 from .._definition.pair import Pair
 from .._definition.planes import along
+from .._definition.types import Array
 
 # Small chunks are joined up to this size, which bounds the graph.
 CHUNK_BYTES = 1 << 24
@@ -22,15 +23,15 @@ CHUNK_BYTES = 1 << 24
 class _Sliceable:
     """Hides an array's `copy` method, which Dask would call on a whole memory map."""
 
-    def __init__(self, array: Any) -> None:
+    def __init__(self, array: Array) -> None:
         self._array = array
         self.shape, self.ndim, self.dtype = array.shape, array.ndim, array.dtype
 
-    def __getitem__(self, index: Any) -> np.ndarray:
+    def __getitem__(self, index: tuple[slice, ...]) -> np.ndarray:
         return np.asarray(self._array[index])
 
 
-def as_chunked(array: Any) -> Any:
+def as_chunked(array: Array) -> Array:
     """Return a Zarr or NumPy array as a Dask array that reads it in place."""
     stored = getattr(array, "shards", None) or getattr(array, "chunks", None)
     chunks = _joined(array.shape, array.dtype, stored)
@@ -39,7 +40,7 @@ def as_chunked(array: Any) -> Any:
     return da.from_array(_Sliceable(array), chunks, name=False, meta=meta)
 
 
-def _joined(shape: tuple[int, ...], dtype: Any, chunks: Any) -> Any:
+def _joined(shape: tuple[int, ...], dtype: np.dtype, chunks: Array) -> tuple[tuple[int, ...], ...]:
     """Join neighbouring chunks, along the axis where they are thinnest, until they are large."""
     if chunks is None:
         return normalize_chunks("auto", shape, CHUNK_BYTES, dtype)
@@ -82,7 +83,7 @@ class Tiling:
         self.items, _, *spatial = _joined(pair.dist.shape, widest, chunks)
         self.spans = [_spans(*axis, halo) for axis in zip(spatial, pair.window, strict=True)]
 
-        def tiled(array: Any) -> Any:
+        def tiled(array: Array) -> Array:
             array = array.rechunk((self.items if array.shape[0] > 1 else 1, -1, *spatial))
             for axis, spans in enumerate(self.spans, 2):
                 parts = [array[along(axis, slice(s.read.start, s.read.stop))] for s in spans]
@@ -92,12 +93,12 @@ class Tiling:
         self.pair = pair.map_arrays(tiled)
 
     @property
-    def arrays(self) -> list[Any]:
+    def arrays(self) -> list[Array]:
         """The images, then the mask if there is one, then what masked arrays hide."""
         pair = self.pair
         return [pair.ref, pair.dist, *([] if pair.mask is None else [pair.mask]), *pair.hidden]
 
-    def tiles(self) -> Iterator[tuple[Pair, list[Any]]]:
+    def tiles(self) -> Iterator[tuple[Pair, list[Array]]]:
         """Yield in C order each tile's pair, without its arrays, and their delayed blocks."""
         blocks = [array.to_delayed(optimize_graph=False) for array in self.arrays]
         bare = self.pair.map_arrays(lambda _: True)
@@ -109,7 +110,7 @@ class Tiling:
             yield bare._replace(start=start, stop=stop, first_item=sum(self.items[:item])), own
 
 
-def fill(bare: Pair, blocks: Any) -> Pair:
+def fill(bare: Pair, blocks: Array) -> Pair:
     """Return a tile's pair, from what `Tiling.tiles` yielded and Dask has computed."""
     # Dask does not always know that blocks will be masked arrays.
     hidden = [np.ma.getmaskarray(block) for block in blocks if np.ma.is_masked(block)]

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._definition.features import Column
-from ..._definition.formulas import STATISTICS, terms_of
 from ..._definition.pair import tile_shape
 from ..._definition.passes import Pass, group_columns
+from ..._definition.statistics import terms_of
+from ..protocol import Request
 from .columns import COLUMNS_PITCH, GROUP, MAX_COLUMNS, max_rows
 from .driver import AXIS, JOB, PASS, slab_pitch
-from .routines import Source, is_derived, prepare
-from .tables import STATE, add_moments
+from .moments import STATE, add_moments, copy_row
+from .routines import Source, prepare
 
 # Values in a tile: enough to hide the cost of claiming and merging it. The partition must not
 # depend on the number of threads, which would change the rounding.
@@ -25,14 +26,14 @@ BLOCK_WINDOWS = 8192
 LONG_ROW_BYTES = 8192
 # A difference between pixels, in data ranges, that is a thousand times the rounding of float32.
 _RESOLVED = 1e-4
-_MOST_TERMS = len(terms_of(STATISTICS))
 
 
-class Plan(NamedTuple):
+class Layout(NamedTuple):
     """The driver's first four arguments, and what its caller needs to know."""
 
     arguments: tuple[Any, ...]
     tiles: int
+    columns: int
     scratch_size: int
     # The driver walks the spatial axes in this order, slowest in memory first.
     axis_order: tuple[int, ...]
@@ -45,6 +46,11 @@ class Plan(NamedTuple):
     least_spread: float
 
 
+def mean_rows(plan: Pass) -> int:
+    """Return how many rows a pass adds for the gradient: two divisors, then each term's mean."""
+    return 2 + len(terms_of(plan.columns))
+
+
 def walking_order(
     shape: tuple[int, ...], ref_strides: tuple[int, ...], dist_strides: tuple[int, ...]
 ) -> tuple[int, ...]:
@@ -55,19 +61,18 @@ def walking_order(
 
 
 @lru_cache(maxsize=256)
-def make_plan(
+def lay_out(
     shape: tuple[int, ...],
     strides: tuple[tuple[int, ...], ...],
     dtypes: tuple[np.dtype, ...],
     region: tuple[tuple[int, ...], ...],
-    columns: tuple[Column, ...],
+    request: Request,
     data_range: float,
-    sides: int,
-    squared_error: bool,
+    with_means: bool,
     precise: bool,
-) -> Plan:
-    """Plan for `strides` of ref, dist and any mask, and a `region` of (window, start, grid)."""
-    masked = len(strides) == 3
+) -> Layout:
+    """Lay out `strides` of ref, dist and any mask, and a `region` of (window, start, grid)."""
+    columns, width = request.columns, len(request.columns)
     order = walking_order(shape, *strides[:2])
     # A signal is an image of one row.
     axes = np.zeros(max(len(order), 2), AXIS)
@@ -83,44 +88,51 @@ def make_plan(
     window, grid = tuple(axes["window"].tolist()), axes["grid"].tolist()
     axes["table_stride"] = [8 * math.prod(grid[a + 1 :]) for a in range(len(grid))]
 
-    groups = group_columns(columns, shape[1], transposed=order == (1, 0))
+    groups = group_columns(columns, shape[1])
     sources = [Source(dtypes[i], strides[i][1], *axes["stride"][-2:, i].tolist()) for i in (0, 1)]
     passes, numbers, compared = np.zeros(len(groups), PASS), [], set()
     rows: list[int] = []
     shares = _fetch_shares(groups, abs(sources[1].channel_stride) < sources[1].column_stride)
     for number, group in enumerate(groups):
-        raw = not is_derived(group) and group.channel not in compared
-        if comparing := squared_error and raw and bool(group.columns):
+        raw = not group.is_derived and group.channel not in compared
+        if comparing := request.squared_error and raw and bool(group.columns):
             compared.add(group.channel)
         passes[number]["row"] = len(rows)
         rows += group.columns.values()
+        if with_means and group.columns:
+            rows += range(width, width := width + mean_rows(group))
         roles = {
-            "masked": masked,
+            "masked": len(strides) == 3,
+            "transposed": order == (1, 0),
+            "with_means": with_means,
             "precise": precise,
             "counting": number == 0 or group.scale != groups[number - 1].scale,
             "weighing": number == 0,
             "squared_error": comparing,
         }
         share = shares.get(number, (0, 0))
-        numbers.append(
-            prepare(passes[number], group, columns, sources, window, data_range, share, **roles)
-        )
+        numbers.append(prepare(passes[number], group, sources, window, data_range, share, **roles))
 
     _divide(job, axes, shape, sources, scale=groups[-1].scale)
-    job["sides"], job["rows"], job["add_moments"] = sides, len(rows), add_moments()
-    size = _lay_out_scratch(job, axes, passes)
+    job["sides"], job["rows"], job["copy_row"] = 2 - request.one_image, len(rows), copy_row()
+    job["add_moments"] = 0 if with_means else add_moments()
+    # Float lanes always sum the mean, and counting takes three rows.
+    terms = max(3, *(len(terms_of(("mean", *group.columns))) for group in groups))
+    size = _lay_out_scratch(job, axes, passes, terms)
     arguments = (jobs, axes, passes, np.array(rows, np.int64))
     rounding = _rounding(groups, passes, columns)
     items = np.arange(shape[0])[:, None] * [1, job["item_tiles"], 0] + [0, 0, job["item_tiles"]]
-    return Plan(arguments, int(job["tiles"]), size, order, tuple(numbers), items, *rounding)
+    return Layout(
+        arguments, int(job["tiles"]), width, size, order, tuple(numbers), items, *rounding
+    )
 
 
 def _rounding(
-    groups: list[Pass], passes: Any, columns: tuple[Column, ...]
+    groups: list[Pass], passes: np.ndarray, columns: tuple[Column, ...]
 ) -> tuple[list[int], float]:
     """Return a plan's `rounded` and `least_spread`."""
     narrow = [g for g, size in zip(groups, passes["lane_size"], strict=True) if size == 4]
-    rounded = [index for group in narrow if is_derived(group) for index in group.columns.values()]
+    rounded = [index for group in narrow if group.is_derived for index in group.columns.values()]
     features = [columns[index].feature for index in rounded]
     return rounded, sum(min(_RESOLVED * f.weight / (f.softness or 1), 1e100) ** 2 for f in features)
 
@@ -135,7 +147,9 @@ def _fetch_shares(groups: list[Pass], interleaved: bool) -> dict[int, tuple[int,
     return {n: (part, len(peers)) for peers in readers.values() for part, n in enumerate(peers)}
 
 
-def _divide(job: Any, axes: Any, shape: tuple[int, ...], sources: list[Source], scale: int) -> None:
+def _divide(
+    job: np.void, axes: np.ndarray, shape: tuple[int, ...], sources: list[Source], scale: int
+) -> None:
     """Choose the shapes of tiles, blocks and slabs."""
     window, grid = axes["window"].tolist(), axes["grid"].tolist()
     # Far-apart pixels bring whole cache lines with them, which the next channel will want.
@@ -165,7 +179,7 @@ def _divide(job: Any, axes: Any, shape: tuple[int, ...], sources: list[Source], 
     job["max_rows"] = max_rows(sum(size > 1 for size in window))
 
 
-def _lay_out_scratch(job: Any, axes: Any, passes: Any) -> int:
+def _lay_out_scratch(job: np.void, axes: np.ndarray, passes: np.ndarray, terms: int) -> int:
     """Give each buffer its offset in a thread's scratch. Return the size in float64s."""
     # A row above and below, and one more that loads may run into.
     job["slab_size"] = max(
@@ -174,7 +188,7 @@ def _lay_out_scratch(job: Any, axes: Any, passes: Any) -> int:
     )
     job["side_slabs"] = (1 + 2 * np.sum(axes["window"][:-2] > 1)) * job["slab_size"]
     job["pitch"] = pitch = slab_pitch(axes["block"].prod() + GROUP, 8)
-    job["side_size"] = _MOST_TERMS * pitch
+    job["side_size"] = terms * pitch
     sizes = {
         "pivots": 64,
         "state": 8 * STATE * job["rows"],
@@ -183,7 +197,7 @@ def _lay_out_scratch(job: Any, axes: Any, passes: Any) -> int:
         "sums": 2 * job["side_size"],
         "features": 2 * job["rows"] * pitch,
         "slabs": 2 * job["side_slabs"],
-        "columns": _MOST_TERMS * COLUMNS_PITCH,
+        "columns": terms * COLUMNS_PITCH,
     }
     offset = 0
     for name, size in sizes.items():

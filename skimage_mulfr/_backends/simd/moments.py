@@ -1,13 +1,12 @@
 """From a block's window sums to its weights and features, and from those to moments."""
 
-from typing import Any
-
 import numpy as np
 
-from ..._definition.formulas import reciprocal, window_statistic, window_weight
+from ..._definition.statistics import STATISTICS, terms_of
+from ..._definition.terms import reciprocal, window_means, window_weight
 from .columns import read_pivot, read_softness, summed_terms
 from .jit import address_of, call, entry, helper, routine
-from .vectors import DOUBLE, Code, Variable, Vector
+from .vectors import DOUBLE, Code, Pointer, Variable, Vector
 
 LANES = 8
 # A column's running state: Σw, the two origins, then Σw·(dx, dy, dx², dy², dx·dy).
@@ -59,28 +58,37 @@ def make_features(
     *,
     lane: str,
     statistics: tuple[str, ...],
+    with_means: bool,
 ) -> None:
-    """Write one row of `size` weighted values for each statistic."""
-    settings = code.pointer(numbers, DOUBLE)
+    """Write a row of `size` weighted values for each statistic, and any `mean_rows` after them."""
+    settings, terms = code.pointer(numbers, DOUBLE), summed_terms(statistics, lane)
     per_range, softness = settings.load(), read_softness(settings, statistics)
-    weights = [(settings + (1 + 2 * i)).load() for i in range(len(statistics))]
+    weights = [(settings + (2 + 2 * i)).load() for i in range(len(statistics))]
     centre = read_pivot(code, pivot)
 
-    def row(address: Vector, number: int, at: Vector) -> Any:
+    def row(address: Vector, number: int, at: Vector) -> Pointer:
         return code.pointer(address, DOUBLE).shift(number * pitch) + at
 
     for at in code.loop(0, size, LANES):
-        terms = enumerate(summed_terms(statistics, lane))
-        totals = {term: row(sums, number, at).load(LANES) for number, term in terms}
-        per_pixel, per_step = (row(counts, number, at).load(LANES) for number in (0, 1))
-        for number, name in enumerate(statistics):
-            value = weights[number] * window_statistic(
-                name, totals, per_pixel, per_step, centre, per_range, softness, code
-            )
-            if lane != "int16":
-                # Carry NaN and infinity into statistics that would clip them away.
-                value = value + 0 * totals["value"]
+        totals = [row(sums, number, at).load(LANES) for number in range(len(terms))]
+        divisors = (row(counts, 0, at).load(LANES), row(counts, 1, at).load(LANES))
+        means = window_means(terms, totals, divisors, centre, per_range, code)
+        named = zip(statistics, weights, strict=True)
+        values = [w * STATISTICS[name].value(means, softness[name], code) for name, w in named]
+        if lane != "int16":
+            # Carry NaN and infinity into statistics that would clip them away.
+            values = [value + 0 * means["mean"] for value in values]
+        if with_means:
+            values += [*divisors, *(means[term.name] for term in terms_of(statistics))]
+        for number, value in enumerate(values):
             row(out, number, at).store(value)
+
+
+@routine
+def copy_row(code: Code, target: Vector, source: Vector, size: Vector) -> None:
+    """Copy `size` float64 values."""
+    for at, lanes in code.cover(size, LANES):
+        (code.pointer(target, DOUBLE) + at).store((code.pointer(source, DOUBLE) + at).load(lanes))
 
 
 @routine
@@ -113,7 +121,9 @@ def add_moments(
 
 
 @helper
-def finish_moments(state: Any, at: int, moments: Any, group: int, column: int) -> None:
+def finish_moments(
+    state: np.ndarray, at: int, moments: np.ndarray, group: int, column: int
+) -> None:
     """Write the state at `at` as the fields of `Moments`, and clear it."""
     weight = state[at]
     share = 1 / weight if weight > 0 else 0.0
@@ -129,7 +139,15 @@ def finish_moments(state: Any, at: int, moments: Any, group: int, column: int) -
 
 
 @entry
-def run_moments(adder: int, x: Any, y: Any, weights: Any, runs: Any, state: Any, out: Any) -> None:
+def run_moments(
+    adder: int,
+    x: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    runs: np.ndarray,
+    state: np.ndarray,
+    out: np.ndarray,
+) -> None:
     """Fill `out` with the moments of groups of windows, from (p, n) tables.
 
     Each of `runs` is (group, first window, number of windows), sorted by group.

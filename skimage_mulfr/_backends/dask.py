@@ -1,20 +1,23 @@
-"""The executor for Dask and Zarr arrays: the compiled pass on each tile, on Dask's scheduler."""
+"""The backend for Dask and Zarr arrays: the compiled pass on each tile, on Dask's scheduler."""
 
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import NoReturn
 
 import numpy as np
 from array_api_compat.dask import array as xp
 from dask import array as da
 from dask import compute, delayed
+from dask.delayed import Delayed
 
-from .._definition.pair import Measurement, Pair, Request, merge
+from .._definition.pair import Pair
+from .._definition.types import Array, Namespace
 from .._model.stats import Moments
-from .chunks import Tiling, as_chunked, fill
-from .memory import Boxes, InMemory, join
+from .dask_tiles import Tiling, as_chunked, fill
+from .numpy import InMemory, join, merge
+from .protocol import Boxes, Found, Measurement, Request
 
 # Dask brings its own threads.
 _TILE = InMemory(workers=1)
@@ -24,9 +27,9 @@ _FAN_IN = 16
 class Chunked(InMemory):
     """Moments are computed at once. Tables and maps stay lazy."""
 
-    xp = xp
+    xp: Namespace = xp
 
-    def adopt(self, array: Any) -> tuple[Any, Any]:
+    def adopt(self, array: Array) -> tuple[Array, Array | None]:
         if isinstance(array, da.Array):
             if math.isnan(array.size):
                 raise ValueError("The chunk sizes are unknown. Call compute_chunk_sizes() first.")
@@ -36,13 +39,15 @@ class Chunked(InMemory):
         array, hidden = (array, None) if hasattr(array, "chunks") else super().adopt(array)
         return as_chunked(array), None if hidden is None else as_chunked(hidden)
 
-    def concrete(self, array: Any) -> Any:
+    def concrete(self, array: Array) -> np.ndarray:
         return self._compute(array)[0] if isinstance(array, da.Array) else array
 
-    def _compute(self, *lazy: Any) -> Any:
+    def _compute(self, *lazy: Array) -> Array:
         return compute(*lazy, **({"num_workers": self.workers} if self.workers else {}))
 
-    def enlarge(self, cells: Any, sizes: list[int], shape: list[int], valid: Any) -> Any:
+    def enlarge(
+        self, cells: Array, sizes: Sequence[int], shape: Sequence[int], valid: Array | None
+    ) -> Array:
         chunks = [
             tuple(np.diff(np.minimum(np.cumsum([0, *counts]) * size, length)).tolist())
             for counts, size, length in zip(cells.chunks, sizes, shape, strict=True)
@@ -50,11 +55,14 @@ class Chunked(InMemory):
         result = cells.map_blocks(_enlarge_block, sizes, chunks=tuple(chunks), meta=cells._meta)
         return result if valid is None else da.where(valid, result, np.nan)
 
-    def survey(self, pair: Pair, look: Callable[[Pair, Any], Any]) -> list[Any]:
+    def survey(self, pair: Pair, look: Callable[[Pair, Namespace], Found]) -> list[Found]:
         tasks = [_task(_survey_tile, *tile, look) for tile in Tiling(pair, 0).tiles()]
         return list(self._compute(*tasks))
 
-    def measure(self, pair: Pair, request: Request) -> Measurement:
+    def backward(self, pair: Pair, request: Request) -> NoReturn:
+        raise ValueError("gradient=True is for NumPy arrays. For Dask and Zarr, load them first.")
+
+    def gather(self, pair: Pair, request: Request) -> Measurement:
         tiling = Tiling(pair, request.halo)
         tiles, totals = list(tiling.tiles()), request._replace(stored=0)
         merged = [
@@ -74,7 +82,7 @@ class Chunked(InMemory):
 
     def box_moments(self, found: Measurement, boxes: Boxes) -> Moments:
         corners = [[0, *itertools.accumulate(sizes[:-1])] for sizes in found.weights.chunks[2:]]
-        tables = (table.to_delayed(optimize_graph=False).ravel() for table in found[2:])
+        tables = (table.to_delayed(optimize_graph=False).ravel() for table in found[2:5])
         tasks = [
             delayed(partial(_tile_boxes, corner, boxes))(*own)
             for corner, *own in zip(itertools.product(*corners), *tables, strict=True)
@@ -82,12 +90,14 @@ class Chunked(InMemory):
         return self._compute(_merge_in_a_tree(tasks))[0].moments
 
 
-def _task(func: Any, bare: Pair, blocks: list[Any], argument: Any) -> Any:
+def _task(
+    func: Callable[..., object], bare: Pair, blocks: list[Delayed], argument: object
+) -> Delayed:
     # Inside a partial, Dask does not take the tuples apart.
     return delayed(partial(func, bare, argument))(*blocks)
 
 
-def _merge_in_a_tree(parts: list[Any]) -> Any:
+def _merge_in_a_tree(parts: list[Delayed]) -> Delayed:
     while len(parts) > 1:
         parts = [delayed(_merge)(*parts[i : i + _FAN_IN]) for i in range(0, len(parts), _FAN_IN)]
     return parts[0]
@@ -98,19 +108,23 @@ def _merge(*parts: Measurement) -> Measurement:
     return merge(moments, np.stack([part.totals for part in parts]), axis=0)
 
 
-def _survey_tile(bare: Pair, look: Any, *blocks: Any) -> Any:
+def _survey_tile(
+    bare: Pair, look: Callable[[Pair, Namespace], Found], *blocks: np.ndarray
+) -> Found:
     return look(fill(bare, blocks), np)
 
 
-def _measure_tile(bare: Pair, request: Request, *blocks: Any) -> Measurement:
-    return _TILE.measure(fill(bare, blocks), request)
+def _measure_tile(bare: Pair, request: Request, *blocks: np.ndarray) -> Measurement:
+    return _TILE.gather(fill(bare, blocks), request)
 
 
-def _tile_tables(bare: Pair, request: Request, *blocks: Any) -> np.ndarray:
-    return np.concatenate(_measure_tile(bare, request, *blocks)[2:], axis=1)
+def _tile_tables(bare: Pair, request: Request, *blocks: np.ndarray) -> np.ndarray:
+    return np.concatenate(_measure_tile(bare, request, *blocks)[2:5], axis=1)
 
 
-def _tile_boxes(corner: tuple[int, ...], boxes: Boxes, x: Any, y: Any, weights: Any) -> Measurement:
+def _tile_boxes(
+    corner: tuple[int, ...], boxes: Boxes, x: Array, y: Array, weights: Array
+) -> Measurement:
     """Return the moments of the part of each box that lies in one tile."""
     parts = {}
     for number, box in enumerate(boxes):
@@ -125,5 +139,7 @@ def _tile_boxes(corner: tuple[int, ...], boxes: Boxes, x: Any, y: Any, weights: 
     return Measurement(Moments(*fields), np.zeros((len(boxes), 3)))
 
 
-def _enlarge_block(cells: np.ndarray, sizes: list[int], block_info: Any = None) -> np.ndarray:
+def _enlarge_block(
+    cells: np.ndarray, sizes: list[int], block_info: dict[None, dict[str, list[int]]]
+) -> np.ndarray:
     return _TILE.enlarge(cells, sizes, block_info[None]["chunk-shape"], None)

@@ -1,39 +1,37 @@
-"""The executor for NumPy arrays: the compiled pass, on converted tiles where it must be."""
+"""The backend for NumPy arrays: the compiled pass, on converted tiles where it must be."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
-from .._definition.pair import Measurement, Pair, Request, Tile, merge, spans
+from .._definition import values
+from .._definition.pair import Pair, Tile, spans
 from .._definition.planes import repeat_to
-from .._model.stats import Moments
+from .._definition.rules import judge
+from .._definition.types import Array, Namespace
+from .._model.stats import Moments, pool
 from .functions import add_function_columns
+from .protocol import Boxes, Found, Measurement, Request, refuse_unusable
 from .simd import kernel
+from .simd.backward import derivative
 from .simd.threads import map_tasks
 
 # Values in a tile that NumPy works on; it bounds each thread's extra memory.
 TILE_SAMPLES = 1 << 19
 
-Boxes = tuple[tuple[range, ...], ...]
-
 
 class InMemory:
-    """Its methods are what the metric asks of any executor."""
+    """A `Backend` that takes bounded extra memory, apart from the tables that are requested."""
 
-    # The namespaces of images and tables, and of the few numbers that each item reduces to.
-    xp: Any = np
-    small_xp: Any = np
-    # Whether values are unknown, because a compiler is recording the operations.
+    xp: Namespace = np
     traced = False
 
     def __init__(self, workers: int | None) -> None:
         self.workers = workers
 
-    def adopt(self, array: Any) -> tuple[Any, Any]:
-        """Return an argument as this executor's array, and what it hides (or None)."""
+    def adopt(self, array: Array) -> tuple[Array, Array | None]:
         if type(array) is np.ndarray:
             return array, None
         # A list may hold masked arrays.
@@ -43,16 +41,15 @@ class InMemory:
         hidden = getattr(array, "_mask", False)
         return np.asarray(array), hidden if np.ndim(hidden) else None
 
-    def dtype_code(self, array: Any) -> str:
-        """Return NumPy's kind and size, such as "u1"."""
+    def dtype_code(self, array: Array) -> str:
         return array.dtype.str[1:]
 
-    def concrete(self, array: Any) -> Any:
-        """Return the values of a small array in NumPy."""
+    def concrete(self, array: Array) -> np.ndarray:
         return array
 
-    def enlarge(self, cells: Any, sizes: list[int], shape: list[int], valid: Any) -> Any:
-        """Fill `shape` with each of `cells` repeated to `sizes`, and NaN where not `valid`."""
+    def enlarge(
+        self, cells: Array, sizes: Sequence[int], shape: Sequence[int], valid: Array | None
+    ) -> Array:
         out = np.empty(shape)
         valid = None if valid is None else np.broadcast_to(valid, (shape[0], *valid.shape[1:]))
 
@@ -73,17 +70,32 @@ class InMemory:
         map_tasks(fill, spans(len(cells), rows), self.workers)
         return out
 
-    def shortcut(self, pair: Pair, columns: Any) -> bool:
-        """Return whether these are tensors that can take the compiled pass instead."""
-        return False
-
-    def survey(self, pair: Pair, look: Callable[[Pair, Any], Any]) -> list[Any]:
-        """Return what `look` finds in each tile."""
+    def survey(self, pair: Pair, look: Callable[[Pair, Namespace], Found]) -> list[Found]:
         tiles = pair.tiles(TILE_SAMPLES)
         return map_tasks(lambda tile: look(pair.cut(tile), np), tiles, self.workers)
 
     def measure(self, pair: Pair, request: Request) -> Measurement:
-        """Measure a pair in bounded extra memory, apart from the tables requested."""
+        found = self.gather(pair, request)
+        refuse_unusable(self, pair, request, found)
+        verdict = judge(found.moments, request.columns[: request.fitted], request.symmetric)
+        if pair.items == 1:
+            verdict = verdict.as_arrays()
+        if request.fitted and verdict.flat[verdict.flat.argmax()]:
+            verdict = verdict.settled(values.equal_items(pair, self.survey), np)
+        return Measurement(*found[:5], verdict)
+
+    def backward(self, pair: Pair, request: Request) -> tuple[Measurement, Array]:
+        for feature, _ in request.columns:
+            if not isinstance(feature.func, str):
+                raise ValueError(
+                    f"Feature {feature.name!r} is a function without a derivative. Use built-in "
+                    "statistics with gradient=True, or write it for tensors and differentiate it."
+                )
+        found = self.measure(pair, request)
+        return found, derivative(pair, request, found, 1, self.workers)
+
+    def gather(self, pair: Pair, request: Request) -> Measurement:
+        """Return the moments and tables, unchecked and without a verdict."""
         functions = request.has_functions
         if not functions and kernel.is_readable(pair):
             return kernel.measure(pair, request, self.workers)
@@ -94,7 +106,7 @@ class InMemory:
         each = request._replace(stored=len(request.columns)) if functions else request
 
         def measure_tile(tile: Tile) -> Measurement:
-            part = readable(pair.cut(tile, halo))
+            part = kernel.readable(pair.cut(tile, halo))
             found = kernel.measure(part, each, workers=1)
             if functions:
                 add_function_columns(part, each, found)
@@ -108,7 +120,6 @@ class InMemory:
         return found._replace(x=x, y=y, weights=weights) if stored else found
 
     def box_moments(self, found: Measurement, boxes: Boxes) -> Moments:
-        """Return the (boxes, p) moments of boxes of windows, from one item's tables."""
         x, y = (table.reshape(table.shape[1], -1) for table in (found.x, found.y))
         runs = _runs(found.weights.shape[2:], boxes)
         return Moments(*kernel.moments_of_runs(x, y, found.weights.ravel(), runs))
@@ -127,7 +138,7 @@ def _runs(grid: tuple[int, ...], boxes: Boxes) -> np.ndarray:
 def join(parts: list[Measurement], items: int) -> Measurement:
     """Merge tiles that come item by item, each holding part of one item or several whole ones."""
 
-    def stack(arrays: Any) -> np.ndarray:
+    def stack(arrays: Sequence[np.ndarray]) -> np.ndarray:
         joined = np.concatenate(arrays)
         return joined.reshape(items, -1, joined.shape[-1])
 
@@ -135,24 +146,8 @@ def join(parts: list[Measurement], items: int) -> Measurement:
     return merge(moments, stack([part.totals for part in parts]), axis=1)
 
 
-def readable(tile: Pair) -> Pair:
-    """Convert what the compiled pass cannot read, and combine all masks into one."""
-    tile = tile._replace(ref=_native(tile.ref), dist=_native(tile.dist))
-    valid = tile.valid()
-    tile = tile._replace(mask=None, hidden=(), omit_nan=False)
-    if valid is None or valid.all():
-        return tile
-    axis = kernel.fastest_axis(tile)
-    if valid.strides[axis] != 1:
-        valid = np.ascontiguousarray(valid.swapaxes(axis, -1)).swapaxes(axis, -1)
-    return tile._replace(mask=valid)
-
-
-def _native(image: np.ndarray) -> np.ndarray:
-    if image.dtype in kernel.READABLE:
-        return image
-    if image.dtype.kind != "f":
-        return image.astype(image.dtype.newbyteorder("="))
-    # A long double past float64's range becomes infinite, which is refused unless it is masked.
-    with np.errstate(over="ignore"):
-        return image.astype(np.float32 if image.itemsize <= 4 else np.float64)
+def merge(moments: Moments, totals: np.ndarray, axis: int) -> Measurement:
+    """Merge the measurements of tiles, which are stacked along `axis`."""
+    # Pixels that are not finite are reported by whoever reads the result.
+    with np.errstate(all="ignore"):
+        return Measurement(pool(moments, axis), totals.sum(axis=axis))

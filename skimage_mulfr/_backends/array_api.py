@@ -1,0 +1,147 @@
+"""The backend for JAX, CuPy and other array API tensors: whole arrays, on their device."""
+
+import math
+import sys
+from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+import array_api_compat
+import numpy as np
+
+from .._definition.pair import Pair
+from .._definition.planes import along, device_of
+from .._definition.rules import MIN_WINDOWS, judge
+from .._definition.types import Array, Namespace
+from .._model.stats import Moments
+from .array_tables import Arithmetic, measure_arrays
+from .numpy import InMemory
+from .protocol import Boxes, Found, Measurement, Request, refuse_unusable
+
+_KINDS = {"bool": "b", "unsigned integer": "u", "signed integer": "i", "real floating": "f"}
+
+
+class Tensors:
+    """A `Backend` of array operations, which the tensors' own library can differentiate.
+
+    Subclasses supply the few things that the array API standard leaves out.
+    """
+
+    traced = False
+    has_float64 = True
+
+    def __init__(self, tensors: list[Array], xp: Namespace = None) -> None:
+        self.tensors, self.xp = tensors, xp or array_api_compat.array_namespace(tensors[0])
+        self.arithmetic = Arithmetic(self.xp)
+
+    def detach(self, tensor: Array) -> Array:
+        """Return the values without their derivative."""
+        return tensor
+
+    def concrete(self, array: Array) -> np.ndarray:
+        # NumPy has no bfloat16.
+        wide = self.xp.astype(array, self.xp.float32) if "bfloat16" in str(array.dtype) else array
+        return self._to_numpy(wide)
+
+    def _to_numpy(self, tensor: Array) -> np.ndarray:
+        return np.from_dlpack(tensor, device="cpu")
+
+    def adopt(self, array: object) -> tuple[Array, Array | None]:
+        if any(array is tensor for tensor in self.tensors):
+            return array, None
+        values, hidden = InMemory(None).adopt(array)
+
+        def move(a: np.ndarray) -> Array:
+            # A copy, since libraries refuse read-only arrays, negative strides and swapped bytes.
+            native = a.copy() if a.dtype.isnative else a.astype(a.dtype.newbyteorder())
+            return self.xp.asarray(native, device=device_of(self.tensors[0]))
+
+        return move(values), None if hidden is None else move(hidden)
+
+    def dtype_code(self, array: Array) -> str:
+        xp, dtype = self.xp, array.dtype
+        kind = next((code for name, code in _KINDS.items() if xp.isdtype(dtype, name)), "c")
+        info = xp.finfo if kind in "fc" else xp.iinfo
+        return "b1" if kind == "b" else f"{kind}{info(dtype).bits // 8}"
+
+    def survey(self, pair: Pair, look: Callable[[Pair, Namespace], Found]) -> list[Found]:
+        if self.traced:
+            raise ValueError(
+                "Pass data_range as a number: values cannot be read while a function is being "
+                "compiled or transformed."
+            )
+        plain = pair.map_arrays(self.detach)
+        if plain.mask is not None:
+            # Not every integer type has a minimum in every library.
+            plain = plain._replace(mask=self.xp.astype(plain.mask, self.xp.float32))
+        return [look(self._floats(plain), self.xp)]
+
+    def measure(self, pair: Pair, request: Request) -> Measurement:
+        self._refuse_lost_digits(pair)
+        xp, pair = self.xp, self._floats(pair)
+        found = measure_arrays(pair, request.columns, self.detach, self.traced, self.arithmetic)
+        if not self.traced:
+            refuse_unusable(self, pair, request, found)
+        verdict = judge(found.moments, request.columns[: request.fitted], request.symmetric, xp)
+        verdict = verdict.settled(pair.equal(xp), xp)
+        # What could not be refused scores NaN.
+        finite = xp.all(xp.isfinite(found.moments.sxx + found.moments.syy), axis=1)
+        score = xp.where(finite & (found.totals[:, 0] >= MIN_WINDOWS), verdict.score, math.nan)
+        return found._replace(verdict=verdict._replace(score=score))
+
+    def backward(self, pair: Pair, request: Request) -> NoReturn:
+        raise ValueError(
+            "gradient=True is for NumPy arrays. For tensors, differentiate the score with their "
+            "library."
+        )
+
+    def enlarge(
+        self, cells: Array, sizes: Sequence[int], shape: Sequence[int], valid: Array | None
+    ) -> Array:
+        for axis, (size, length) in enumerate(zip(sizes, shape, strict=True)):
+            cells = self.xp.repeat(cells, size, axis=axis)[along(axis, slice(0, length))]
+        return cells if valid is None else self.xp.where(valid, cells, math.nan)
+
+    def box_moments(self, found: Measurement, boxes: Boxes) -> Moments:
+        x, y, weights = (self.concrete(table).astype(float) for table in found[2:5])
+        return InMemory(None).box_moments(found._replace(x=x, y=y, weights=weights), boxes)
+
+    def float_type(self, pair: Pair) -> object:
+        """Return the dtype to compute in: float32, unless an image needs and can have more."""
+        codes = [self.dtype_code(image) for image in (pair.ref, pair.dist)]
+        wide = any(code[1:] == "8" or code in ("i4", "u4") for code in codes)
+        return self.xp.float64 if wide and self.has_float64 else self.xp.float32
+
+    def _floats(self, pair: Pair) -> Pair:
+        dtype = self.float_type(pair)
+        ref, dist = (self.xp.astype(image, dtype, copy=False) for image in (pair.ref, pair.dist))
+        return pair._replace(ref=ref, dist=dist)
+
+    def _refuse_lost_digits(self, pair: Pair) -> None:
+        """Refuse 32-bit integers whose detail a device without float64 would round away."""
+        xp = self.xp
+        for image in () if self.traced or self.has_float64 else (pair.ref, pair.dist):
+            if self.dtype_code(image) in ("i4", "u4"):
+                sizes, valid = xp.abs(xp.astype(image, xp.float32)), pair.valid(xp)
+                largest = xp.max(sizes if valid is None else xp.where(valid, sizes, 0.0))
+                if float(largest) > max(2**24, 256 * pair.data_range):
+                    raise ValueError(
+                        "These integers are too large for float32, and this device has no "
+                        "float64. Subtract their offset, or pass NumPy arrays."
+                    )
+
+
+class Jax(Tensors):
+    def __init__(self, tensors: list[Array]) -> None:
+        super().__init__(tensors)
+        self._jax = jax = sys.modules["jax"]
+        # Inside jit, even arithmetic on constants is recorded.
+        self.traced = any(isinstance(t, jax.core.Tracer) for t in (*tensors, self.xp.add(0, 0)))
+        self.has_float64 = bool(jax.config.jax_enable_x64)
+        # JAX's own gives |0| a slope of 1.
+        self.arithmetic.abs = lambda a: a * self.xp.sign(a)
+
+    def detach(self, tensor: Array) -> Array:
+        return self._jax.lax.stop_gradient(tensor)
+
+    def _to_numpy(self, tensor: Array) -> np.ndarray:
+        return np.asarray(tensor)

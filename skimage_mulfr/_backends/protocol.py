@@ -1,0 +1,106 @@
+"""What the metric asks of a backend, and what it gets back."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from .._definition import values
+from .._definition.features import Column
+from .._definition.pair import Pair
+from .._definition.rules import MIN_WINDOWS, Verdict
+from .._definition.types import Array, Namespace
+from .._model.stats import Moments
+
+Found = TypeVar("Found")
+# Ranges of windows along each spatial axis.
+Boxes = tuple[tuple[range, ...], ...]
+
+
+class Request(NamedTuple):
+    """What a backend is to measure."""
+
+    columns: tuple[Column, ...]
+    # How many of the first columns enter the score, and how many to keep for each window.
+    fitted: int = 0
+    stored: int = 0
+    symmetric: bool = True
+    # It needs a column on each plain channel.
+    squared_error: bool = False
+    # The two images are the same array.
+    one_image: bool = False
+
+    @property
+    def has_functions(self) -> bool:
+        return any(callable(column.feature.func) for column in self.columns)
+
+    @property
+    def halo(self) -> int:
+        """The pixels around a tile that its features read."""
+        return max(column.feature.scale for column in self.columns)
+
+
+class Measurement(NamedTuple):
+    """What a backend finds in B items, for p columns."""
+
+    # Fields of shape (B, p).
+    moments: Moments
+    # (B, 3): windows with a weight; if requested, Σ((dist − ref) / range)² and its count.
+    totals: Array
+    # If requested: (B, stored, *grid) each, and (B, 1, *grid).
+    x: Array = None
+    y: Array = None
+    weights: Array = None
+    verdict: Verdict = Verdict()
+
+
+class Backend(Protocol):
+    """Measures the arrays of one library. Images have axes (item, channel, *spatial)."""
+
+    # The namespace of its images, tables and maps.
+    xp: Namespace
+    # Whether values are out of reach, because a compiler is recording the operations.
+    traced: bool
+
+    def adopt(self, array: object) -> tuple[Array, Array | None]:
+        """Return an argument as this backend's array, and what it hides if it is masked."""
+
+    def dtype_code(self, array: Array) -> str:
+        """Return NumPy's kind and size, such as "u1"."""
+
+    def concrete(self, array: Array) -> np.ndarray:
+        """Return the values of a small array in NumPy."""
+
+    def survey(self, pair: Pair, look: Callable[[Pair, Namespace], Found]) -> list[Found]:
+        """Return what `look` finds in each tile of the pair."""
+
+    def measure(self, pair: Pair, request: Request) -> Measurement:
+        """Measure and score a pair. What cannot be scored raises, or scores NaN when traced."""
+
+    def backward(self, pair: Pair, request: Request) -> tuple[Measurement, Array]:
+        """Return what `measure` does, and the derivative of each item's score by `dist`."""
+
+    def enlarge(
+        self, cells: Array, sizes: Sequence[int], shape: Sequence[int], valid: Array | None
+    ) -> Array:
+        """Fill `shape` with each of `cells` repeated to `sizes`, and NaN where not `valid`."""
+
+    def box_moments(self, found: Measurement, boxes: Boxes) -> Moments:
+        """Return the (boxes, p) moments of boxes of windows, from one item's tables."""
+
+
+def refuse_unusable(backend: Backend, pair: Pair, request: Request, found: Measurement) -> None:
+    """Raise ValueError unless the moments are finite, and from enough windows for any fit."""
+    sxx, syy, totals = map(backend.concrete, (found.moments.sxx, found.moments.syy, found.totals))
+    # The greatest is NaN if any is, and `argmax` is far quicker than `max` on few numbers.
+    if not math.isfinite(sxx.item(sxx.argmax()) + syy.item(syy.argmax())):
+        values.refuse_not_finite(pair, backend.survey)
+    windows = totals[:, 0]
+    if request.fitted and windows[item := int(windows.argmin())] < MIN_WINDOWS:
+        where = f" in item {item}" if pair.items > 1 else ""
+        raise ValueError(
+            f"A fit needs at least {MIN_WINDOWS} windows with valid pixels, and there are "
+            f"{windows[item]:.0f}{where}. Use a larger mask or a smaller window; scattered "
+            "pixels without valid neighbours need window=1."
+        )

@@ -1,0 +1,148 @@
+"""Terms: what each pixel adds to a sum over its window, and how the sums become means.
+
+This is plain arithmetic over a namespace `xp`. The compiled pass runs it on SIMD vectors, the
+tensor backends on whole arrays, and the gradient on dual numbers.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from .types import Array, Namespace
+
+
+class Neighbours(NamedTuple):
+    """The pixels on either side along one axis, and whether each and the centre are valid."""
+
+    before: Array
+    after: Array
+    has_before: Array
+    has_after: Array
+
+    @property
+    def has_step(self) -> Array:
+        return self.has_before & self.has_after
+
+
+class Pixel:
+    """What a term sees: `value`, `differences` and `steps`, which mean the same on any backend.
+
+    A backend may have taken an `offset` off `here` and its neighbours, to keep their digits.
+    `deviation` is the pixel less a pivot near its value, and 0 if the pixel is invalid.
+    """
+
+    def __init__(
+        self,
+        here: Array,
+        offset: Array,
+        deviation: Array,
+        axes: Sequence[Neighbours],
+        xp: Namespace,
+    ) -> None:
+        self._here, self._offset, self._axes, self._xp = here, offset, axes, xp
+        self.deviation = deviation
+        self._steps: list[Array] = []
+        self._differences: list[tuple[Array, Array]] = []
+
+    @property
+    def value(self) -> Array:
+        return self._here + self._offset
+
+    @property
+    def differences(self) -> list[tuple[Array, Array]]:
+        """For each axis, the neighbours before and after less the pixel; 0 if one is missing."""
+        where, here = self._xp.where, self._here
+        self._differences = self._differences or [
+            (
+                where(axis.has_before, axis.before - here, 0),
+                where(axis.has_after, axis.after - here, 0),
+            )
+            for axis in self._axes
+        ]
+        return self._differences
+
+    @property
+    def steps(self) -> list[Array]:
+        """For each axis, four times the step, which is whole for whole pixels; 0 if it has none."""
+        self._steps = self._steps or [self._step(axis) for axis in self._axes]
+        return self._steps or [self._xp.zeros_like(self._here)]
+
+    def _step(self, axis: Neighbours) -> Array:
+        xp, here = self._xp, self._here
+        slope, bend = axis.after - axis.before, (axis.after - here) - (here - axis.before)
+        return xp.where(axis.has_step, xp.maximum(xp.abs(4 * slope), xp.abs(bend)), 0)
+
+
+class Term(NamedTuple):
+    """A number for each pixel, which is averaged over each window."""
+
+    name: str
+    # Of (pixel, softness, xp). The pixel and the softness are in a unit of the backend's choice.
+    formula: Callable[[Pixel, Array, Namespace], Array]
+    # The power of that unit in the result: 1 for a difference, 2 for a square, 0 for a ratio.
+    degree: int
+    # Whether it reads its statistic's softness. Otherwise that is None.
+    soft: bool = False
+    # Whether bytes give whole numbers of at most 1020 for each axis, so 16-bit lanes will do.
+    exact: bool = False
+    # Whether it adds up a function of `steps` that is 0 at 0. It is then four times too large,
+    # as they are, and is averaged over the steps.
+    of_steps: bool = False
+    # For a soft term, the statistic whose softness it reads; `define` fills it in.
+    owner: str = ""
+
+    @property
+    def is_centred(self) -> bool:
+        """Whether it is summed about a pivot, which `window_means` then takes out."""
+        return self.name in ("mean", "variance")
+
+    @property
+    def is_zero_if_invalid(self) -> bool:
+        """Whether the formula itself gives 0 at an invalid pixel. Backends see to the others."""
+        return self.is_centred or self.of_steps
+
+    def softness(self, shares: Mapping[str, Array], data_range: Array) -> Array:
+        """Return its softness in the pixels' unit, from each statistic's share of the range."""
+        return shares[self.owner] * (4 if self.of_steps else 1) * data_range if self.soft else None
+
+    def factor(self, per_pixel: Array, per_step: Array, per_range: Array) -> Array:
+        """Return what turns its sum into its mean, for pixels divided by the data range."""
+        unit = 0.25 if self.of_steps else 1.0
+        for _ in range(self.degree):
+            unit = unit * per_range
+        return (per_step if self.of_steps else per_pixel) * unit
+
+
+# Their means are the window's mean and population variance.
+MEAN = Term("mean", lambda pixel, softness, xp: pixel.deviation, 1, exact=True)
+VARIANCE = Term("variance", lambda pixel, softness, xp: xp.square(pixel.deviation), 2, exact=True)
+
+
+def window_means(
+    terms: Sequence[Term],
+    sums: Sequence[Array],
+    divisors: tuple[Array, Array],
+    pivot: Array,
+    per_range: Array,
+    xp: Namespace,
+) -> dict[str, Array]:
+    """Return each term's mean by name. `divisors` are the reciprocals of pixels and of steps."""
+    means = {}
+    for term, total in zip(terms, sums, strict=True):
+        means[term.name] = total * term.factor(*divisors, per_range)
+    if "variance" in means:
+        means["variance"] = xp.maximum(means["variance"] - means["mean"] * means["mean"], 0)
+    if "mean" in means:
+        means["mean"] = means["mean"] + pivot * per_range
+    return means
+
+
+def reciprocal(count: Array, xp: Namespace) -> Array:
+    """Return what turns a sum into a mean. An empty sum is 0, so any finite factor serves."""
+    return 1 / xp.where(count > 0, count, 1)
+
+
+def window_weight(
+    valid: Array, present: Array, steps: Array, per_window: Array, xp: Namespace
+) -> Array:
+    """Return a window's share of valid pixels; none if masking left it without a step."""
+    return xp.where((valid < present) & (steps <= 0), 0, valid * per_window)
