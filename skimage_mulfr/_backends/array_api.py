@@ -9,11 +9,11 @@ import array_api_compat
 import numpy as np
 
 from .._definition.pair import Pair
-from .._definition.planes import along, device_of
+from .._definition.planes import device_of, enlarge
 from .._definition.rules import MIN_WINDOWS, judge
 from .._definition.types import Array, Namespace
 from .._model.stats import Moments
-from .array_tables import Arithmetic, measure_arrays
+from .array_tables import Arithmetic, Windows
 from .numpy import InMemory
 from .protocol import Boxes, Found, Measurement, Request, refuse_unusable
 
@@ -31,7 +31,7 @@ class Tensors:
 
     def __init__(self, tensors: list[Array], xp: Namespace = None) -> None:
         self.tensors, self.xp = tensors, xp or array_api_compat.array_namespace(tensors[0])
-        self.arithmetic = Arithmetic(self.xp)
+        self.arithmetic = Arithmetic(self.xp, self.detach)
 
     def detach(self, tensor: Array) -> Array:
         """Return the values without their derivative."""
@@ -78,7 +78,7 @@ class Tensors:
     def measure(self, pair: Pair, request: Request) -> Measurement:
         self._refuse_lost_digits(pair)
         xp, pair = self.xp, self._floats(pair)
-        found = measure_arrays(pair, request.columns, self.detach, self.traced, self.arithmetic)
+        found = Windows(pair, self.arithmetic, self.traced).measure(request.columns)
         if not self.traced:
             refuse_unusable(self, pair, request, found)
         verdict = judge(found.moments, request.columns[: request.fitted], request.symmetric, xp)
@@ -97,8 +97,7 @@ class Tensors:
     def enlarge(
         self, cells: Array, sizes: Sequence[int], shape: Sequence[int], valid: Array | None
     ) -> Array:
-        for axis, (size, length) in enumerate(zip(sizes, shape, strict=True)):
-            cells = self.xp.repeat(cells, size, axis=axis)[along(axis, slice(0, length))]
+        cells = enlarge(cells, sizes, shape, self.xp)
         return cells if valid is None else self.xp.where(valid, cells, math.nan)
 
     def box_moments(self, found: Measurement, boxes: Boxes) -> Moments:

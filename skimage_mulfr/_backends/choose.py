@@ -38,18 +38,15 @@ def choose_backend(
 
         return Chunked(workers), arrays
     tensors = [a for a, library in zip(arrays, libraries, strict=True) if library != "numpy"]
-    backend = _for_tensors(foreign[0], tensors, workers)
+    if foreign[0] == "torch":
+        from .torch import Torch
+
+        backend: Backend = Torch(tensors, workers)
+    else:
+        from .array_api import Jax, Tensors
+
+        backend = (Jax if foreign[0] == "jax" else Tensors)(tensors)
     if not on_host:
         return backend, arrays
     both = zip(arrays, libraries, strict=True)
     return InMemory(workers), [a if of == "numpy" else backend.concrete(a) for a, of in both]
-
-
-def _for_tensors(library: str, tensors: list[Array], workers: int | None) -> Backend:
-    if library == "torch":
-        from .torch import Torch
-
-        return Torch(tensors, workers)
-    from .array_api import Jax, Tensors
-
-    return (Jax if library == "jax" else Tensors)(tensors)

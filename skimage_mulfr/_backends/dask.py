@@ -1,27 +1,34 @@
-"""The backend for Dask and Zarr arrays: the compiled pass on each tile, on Dask's scheduler."""
+"""The backend for Dask and Zarr arrays: the compiled pass on each tile, on Dask's scheduler.
+
+Along each axis, tiles alternate between the inside of a chunk and the thin seam to the next.
+A chunk is then read once and dropped at once, and only strips wait for its neighbours.
+"""
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 from array_api_compat.dask import array as xp
 from dask import array as da
 from dask import compute, delayed
+from dask.array.core import normalize_chunks
 from dask.delayed import Delayed
 
 from .._definition.pair import Pair
+from .._definition.planes import along
 from .._definition.types import Array, Namespace
 from .._model.stats import Moments
-from .dask_tiles import Tiling, as_chunked, fill
 from .numpy import InMemory, join, merge
 from .protocol import Boxes, Found, Measurement, Request
 
 # Dask brings its own threads.
 _TILE = InMemory(workers=1)
 _FAN_IN = 16
+# Small chunks are joined up to this size, which bounds the graph.
+CHUNK_BYTES = 1 << 24
 
 
 class Chunked(InMemory):
@@ -56,8 +63,7 @@ class Chunked(InMemory):
         return result if valid is None else da.where(valid, result, np.nan)
 
     def survey(self, pair: Pair, look: Callable[[Pair, Namespace], Found]) -> list[Found]:
-        tasks = [_task(_survey_tile, *tile, look) for tile in Tiling(pair, 0).tiles()]
-        return list(self._compute(*tasks))
+        return list(self._compute(*[_task(look, *tile, np) for tile in Tiling(pair, 0).tiles()]))
 
     def backward(self, pair: Pair, request: Request) -> NoReturn:
         raise ValueError("gradient=True is for NumPy arrays. For Dask and Zarr, load them first.")
@@ -66,7 +72,7 @@ class Chunked(InMemory):
         tiling = Tiling(pair, request.halo)
         tiles, totals = list(tiling.tiles()), request._replace(stored=0)
         merged = [
-            _merge_in_a_tree([_task(_measure_tile, *tile, totals) for tile in chunk])
+            _merge_in_a_tree([_task(_TILE.gather, *tile, totals) for tile in chunk])
             for _, chunk in itertools.groupby(tiles, lambda tile: tile[0].first_item)
         ]
         found = join(list(self._compute(*merged)), pair.items)
@@ -94,7 +100,7 @@ def _task(
     func: Callable[..., object], bare: Pair, blocks: list[Delayed], argument: object
 ) -> Delayed:
     # Inside a partial, Dask does not take the tuples apart.
-    return delayed(partial(func, bare, argument))(*blocks)
+    return delayed(partial(_on_tile, func, bare, argument))(*blocks)
 
 
 def _merge_in_a_tree(parts: list[Delayed]) -> Delayed:
@@ -108,18 +114,8 @@ def _merge(*parts: Measurement) -> Measurement:
     return merge(moments, np.stack([part.totals for part in parts]), axis=0)
 
 
-def _survey_tile(
-    bare: Pair, look: Callable[[Pair, Namespace], Found], *blocks: np.ndarray
-) -> Found:
-    return look(fill(bare, blocks), np)
-
-
-def _measure_tile(bare: Pair, request: Request, *blocks: np.ndarray) -> Measurement:
-    return _TILE.gather(fill(bare, blocks), request)
-
-
-def _tile_tables(bare: Pair, request: Request, *blocks: np.ndarray) -> np.ndarray:
-    return np.concatenate(_measure_tile(bare, request, *blocks)[2:5], axis=1)
+def _tile_tables(tile: Pair, request: Request) -> np.ndarray:
+    return np.concatenate(_TILE.gather(tile, request)[2:5], axis=1)
 
 
 def _tile_boxes(
@@ -143,3 +139,97 @@ def _enlarge_block(
     cells: np.ndarray, sizes: list[int], block_info: dict[None, dict[str, list[int]]]
 ) -> np.ndarray:
     return _TILE.enlarge(cells, sizes, block_info[None]["chunk-shape"], None)
+
+
+class _Sliceable:
+    """Hides an array's `copy` method, which Dask would call on a whole memory map."""
+
+    def __init__(self, array: Array) -> None:
+        self._array = array
+        self.shape, self.ndim, self.dtype = array.shape, array.ndim, array.dtype
+
+    def __getitem__(self, index: tuple[slice, ...]) -> np.ndarray:
+        return np.asarray(self._array[index])
+
+
+def as_chunked(array: Array) -> Array:
+    """Return a Zarr or NumPy array as a Dask array that reads it in place."""
+    stored = getattr(array, "shards", None) or getattr(array, "chunks", None)
+    chunks = _joined(array.shape, array.dtype, stored)
+    meta = np.empty((0,) * array.ndim, array.dtype)
+    # A name would be a hash of every byte.
+    return da.from_array(_Sliceable(array), chunks, name=False, meta=meta)
+
+
+def _joined(shape: tuple[int, ...], dtype: np.dtype, chunks: Array) -> tuple[tuple[int, ...], ...]:
+    """Join neighbouring chunks, along the axis where they are thinnest, until they are large."""
+    if chunks is None:
+        return normalize_chunks("auto", shape, CHUNK_BYTES, dtype)
+    chunks = list(normalize_chunks(chunks, shape))
+    while 2 * np.prod([max(c) for c in chunks], dtype=float) * dtype.itemsize <= CHUNK_BYTES:
+        divided = [axis for axis, sizes in enumerate(chunks) if len(sizes) > 1]
+        if not divided:
+            break
+        axis = min(divided, key=lambda a: max(chunks[a]))
+        chunks[axis] = tuple(sum(chunks[axis][i : i + 2]) for i in range(0, len(chunks[axis]), 2))
+    return tuple(chunks)
+
+
+class Span(NamedTuple):
+    """A tile's pixels along one axis, and the wider range that is read for it."""
+
+    inside: range
+    read: range
+
+
+def _spans(chunks: tuple[int, ...], window: int, halo: int) -> list[Span]:
+    length, halo = sum(chunks), halo if window > 1 else 0
+    cuts = {0, length}
+    for edge in itertools.accumulate(chunks[:-1]):
+        cuts |= {(edge - halo) // window * window, -((edge + halo) // -window) * window}
+    bounds = sorted(cut for cut in cuts if 0 <= cut <= length)
+    return [
+        Span(range(start, stop), range(max(start - halo, 0), min(stop + halo, length)))
+        for start, stop in itertools.pairwise(bounds)
+    ]
+
+
+class Tiling:
+    """A chunked pair whose blocks are tiles."""
+
+    def __init__(self, pair: Pair, halo: int) -> None:
+        widest = max(pair.ref.dtype, pair.dist.dtype, key=lambda dtype: dtype.itemsize)
+        # Channels stay together, so they count toward a chunk's size before any is joined.
+        chunks = (pair.dist.chunks[0], (pair.channels,), *pair.dist.chunks[2:])
+        self.items, _, *spatial = _joined(pair.dist.shape, widest, chunks)
+        self.spans = [_spans(*axis, halo) for axis in zip(spatial, pair.window, strict=True)]
+
+        def tiled(array: Array) -> Array:
+            array = array.rechunk((self.items if array.shape[0] > 1 else 1, -1, *spatial))
+            for axis, spans in enumerate(self.spans, 2):
+                parts = [array[along(axis, slice(s.read.start, s.read.stop))] for s in spans]
+                array = da.concatenate([part.rechunk({axis: -1}) for part in parts], axis)
+            return array
+
+        self.pair = pair.map_arrays(tiled)
+
+    def tiles(self) -> Iterator[tuple[Pair, list[Array]]]:
+        """Yield in C order each tile's pair, without its arrays, and their delayed blocks."""
+        pair, bare = self.pair, self.pair.map_arrays(lambda _: True)
+        arrays = [a for a in (pair.ref, pair.dist, pair.mask, *pair.hidden) if a is not None]
+        blocks = [array.to_delayed(optimize_graph=False) for array in arrays]
+        for item, _, *place in np.ndindex(blocks[1].shape):
+            spans = [axis[index] for axis, index in zip(self.spans, place, strict=True)]
+            start = tuple(s.inside.start - s.read.start for s in spans)
+            stop = tuple(s.inside.stop - s.read.start for s in spans)
+            own = [each[(item if len(each) > 1 else 0, 0, *place)] for each in blocks]
+            yield bare._replace(start=start, stop=stop, first_item=sum(self.items[:item])), own
+
+
+def _on_tile(func: Callable[..., Found], bare: Pair, argument: object, *blocks: Array) -> Found:
+    """Call `func` on a tile's pair, from what `Tiling.tiles` yielded and Dask has computed."""
+    # Dask does not always know that blocks will be masked arrays.
+    hidden = [np.ma.getmaskarray(block) for block in blocks if np.ma.is_masked(block)]
+    ref, dist, *rest = map(np.asarray, blocks)
+    mask = None if bare.mask is None else rest.pop(0)
+    return func(bare._replace(ref=ref, dist=dist, mask=mask, hidden=(*rest, *hidden)), argument)

@@ -216,15 +216,10 @@ def resolve_features(features: FeaturesLike, window: Any = None) -> tuple[Featur
         raise ValueError(f"Feature {min(repeated)!r} is repeated. Give it once, with a weight.")
     sizes = () if window is None else window if isinstance(window, tuple) else (window,)
     for feature, size in itertools.product(found, sizes):
-        if feature.scale > 1 and size % feature.scale:
+        if size % feature.scale or (size < 2 and _is_planar(feature)):
             need = f"that is a multiple of its scale, {feature.scale}"
-        elif size < 2 and _is_planar(feature):
-            need = "of 2 or more along both axes"
-        else:
-            continue
-        raise OptionError(
-            _owner(feature), " needs a ", Keyword("window"), f" {need}, not {window}."
-        )
+            need = f" {need if feature.scale > 1 else 'of 2 or more'}, not {window}."
+            raise OptionError(_owner(feature), " needs a ", Keyword("window"), need)
     return tuple(found)
 
 

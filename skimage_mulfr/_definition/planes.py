@@ -54,6 +54,17 @@ def window_sums(array: Array, window: Sequence[int], xp: Namespace) -> Array:
     return array
 
 
+def enlarge(cells: Array, sizes: Sequence[int], shape: Sequence[int], xp: Namespace) -> Array:
+    """Repeat each of `cells` to `sizes`, and cut the result to `shape`."""
+    for axis, size in reversed(list(enumerate(sizes))):
+        before, length, after = cells.shape[:axis], cells.shape[axis], cells.shape[axis + 1 :]
+        cells = xp.broadcast_to(
+            xp.expand_dims(cells, axis=axis + 1), (*before, length, size, *after)
+        )
+        cells = xp.reshape(cells, (*before, length * size, *after))[along(axis, slice(shape[axis]))]
+    return cells
+
+
 def repeat_to(array: np.ndarray, times: int, length: int, axis: int) -> np.ndarray:
     """Repeat each element along an axis; the last only until the axis has `length`."""
     if times == 1:

@@ -31,12 +31,7 @@ class Pixel:
     """
 
     def __init__(
-        self,
-        here: Array,
-        offset: Array,
-        deviation: Array,
-        axes: Sequence[Neighbours],
-        xp: Namespace,
+        self, here: Array, offset: Array, deviation: Array, axes: list[Neighbours], xp: Namespace
     ) -> None:
         self._here, self._offset, self._axes, self._xp = here, offset, axes, xp
         self.deviation = deviation
@@ -51,13 +46,8 @@ class Pixel:
     def differences(self) -> list[tuple[Array, Array]]:
         """For each axis, the neighbours before and after less the pixel; 0 if one is missing."""
         where, here = self._xp.where, self._here
-        self._differences = self._differences or [
-            (
-                where(axis.has_before, axis.before - here, 0),
-                where(axis.has_after, axis.after - here, 0),
-            )
-            for axis in self._axes
-        ]
+        for before, after, *has in () if self._differences else self._axes:
+            self._differences += [(where(has[0], before - here, 0), where(has[1], after - here, 0))]
         return self._differences
 
     @property
@@ -126,9 +116,7 @@ def window_means(
     xp: Namespace,
 ) -> dict[str, Array]:
     """Return each term's mean by name. `divisors` are the reciprocals of pixels and of steps."""
-    means = {}
-    for term, total in zip(terms, sums, strict=True):
-        means[term.name] = total * term.factor(*divisors, per_range)
+    means = {t.name: s * t.factor(*divisors, per_range) for t, s in zip(terms, sums, strict=True)}
     if "variance" in means:
         means["variance"] = xp.maximum(means["variance"] - means["mean"] * means["mean"], 0)
     if "mean" in means:

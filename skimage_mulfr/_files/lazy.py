@@ -18,7 +18,7 @@ LARGE_BYTES = 256 * 2**20
 def in_chunks(array: Any, path: StrPath) -> Any:
     """Return a Dask array that reads `array` in place, or say how to get Dask."""
     _require_dask(path)
-    from .._backends.dask_tiles import as_chunked
+    from .._backends.dask import as_chunked
 
     return as_chunked(array)
 

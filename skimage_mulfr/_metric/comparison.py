@@ -26,17 +26,11 @@ class Comparison(NamedTuple):
 
 
 def check_pair(
-    ref: Array,
-    dist: Array,
-    mask: Array,
-    options: Options,
-    *,
-    least_windows: int = MIN_WINDOWS,
-    on_host: bool = False,
+    ref: Array, dist: Array, mask: Array, options: Options, on_host: bool = False, fit: bool = True
 ) -> Comparison:
     """Check everything that can be checked before the windows are measured.
 
-    With `on_host`, tensors are copied to NumPy.
+    With `on_host`, tensors are copied to NumPy. Unless it is for a `fit`, one window will do.
     """
     backend, (ref, dist, mask) = choose_backend([ref, dist, mask], options.workers, on_host)
     xp = backend.xp
@@ -61,7 +55,7 @@ def check_pair(
     if 0 in shape:
         raise ValueError(f"The images are empty: their shape is {shape}.")
     spatial = axes.without(shape, axes.batch, axes.channel)
-    window = _check_window(options.window, spatial, axes, least_windows)
+    window = _check_window(options.window, spatial, axes, MIN_WINDOWS if fit else 1)
 
     hidden = [
         axes.arrange(each, xp, batch=own)
@@ -114,7 +108,7 @@ def _check_window(
 def _check_mask(mask: Array, shape: tuple[int, ...], axes: Axes, backend: Backend) -> Array:
     if backend.dtype_code(mask)[0] not in "biu":
         raise ValueError(f"mask must be boolean, not {mask.dtype}. Pass mask > 0, for example.")
-    shared, own = axes.without(shape, axes.batch, axes.channel), axes.without(shape, axes.channel)
+    shared, own = axes.mask_shapes(shape)
     if tuple(mask.shape) not in (shared, own):
         either = str(shared) if shared == own else f"{shared}, or {own} for one per item"
         raise ValueError(

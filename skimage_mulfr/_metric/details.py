@@ -112,10 +112,8 @@ class Rp2Details:
         weights : (n,) ndarray
             The windows' weights.
         """
-        (x, _), (y, weights) = (
-            as_rows(self._job, t, self._found.weights) for t in self._found[2:4]
-        )
-        return x, y, weights
+        x, y = (as_rows(self._job, table, self._found.weights) for table in self._found[2:4])
+        return x[0], *y
 
     def confidence_interval(self, confidence_level: float = 0.95) -> tuple[float, float]:
         """Return an interval within [0, 1] for the mean score of pairs like this one.

@@ -51,7 +51,7 @@ def window_features(
     """
     window = translate_ssim("window_features", window, win_size, unknown)
     options = Options(window, features, data_range, channel_axis, nan_policy, workers)
-    job = check_pair(image, image, mask, options, least_windows=1, on_host=True)
+    job = check_pair(image, image, mask, options, on_host=True, fit=False)
     found = job.backend.measure(
         job.pair, Request(job.columns, stored=len(job.columns), one_image=True)
     )

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from .intervals import critical_value, logit_interval
 from .stats import SufficientStats, as_table
 
-Array = NDArray[np.float64]
+Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,11 +52,11 @@ class MulfrFit:
     _r2_error: float
 
     @property
-    def intercept(self) -> Array:
+    def intercept(self) -> Floats:
         return self.stats.mean_y - self.slope * self.stats.mean_x
 
     @property
-    def covariance(self) -> Array:
+    def covariance(self) -> Floats:
         lever = np.append(-self.stats.mean_x, 1.0)
         heights = np.append(np.full(len(lever) - 1, self._height_variance), 0.0)
         return self._slope_variance * np.outer(lever, lever) + np.diag(heights)
@@ -77,7 +77,7 @@ class MulfrFit:
         reach = critical_value(confidence_level, self.df) * math.sqrt(self._slope_variance)
         return self.slope - reach, self.slope + reach
 
-    def intercept_interval(self, confidence_level: float = 0.95) -> tuple[Array, Array]:
+    def intercept_interval(self, confidence_level: float = 0.95) -> tuple[Floats, Floats]:
         """Return a confidence interval for each intercept.
 
         Parameters
@@ -112,7 +112,7 @@ class MulfrFit:
             return self.r2 - reach, self.r2 + reach
         return logit_interval(self.r2, self._r2_error, self.df, confidence_level)
 
-    def residuals(self, x: ArrayLike, y: ArrayLike) -> Array:
+    def residuals(self, x: ArrayLike, y: ArrayLike) -> Floats:
         """Return y − α − βx for any rows.
 
         Parameters
@@ -140,7 +140,7 @@ class MulfrFit:
         misses = (rows_y - self.stats.mean_y) - self.slope * (rows_x - self.stats.mean_x)
         return misses.reshape(np.shape(y))
 
-    def fitted_values(self, x: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
+    def fitted_values(self, x: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
         """Return the likeliest true values of any rows: their nearest points on the line.
 
         Parameters

@@ -6,16 +6,16 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Array = NDArray[np.floating]
+Floats = NDArray[np.floating]
 Mask = NDArray[np.bool]
-Function = Callable[[Array], Array]
+Function = Callable[[Floats], Floats]
 
 
 class ConvergenceError(RuntimeError):
     """An iteration did not reach a solution."""
 
 
-def finite_array(values: ArrayLike, name: str) -> Array:
+def finite_array(values: ArrayLike, name: str) -> Floats:
     """Return a float copy of real, finite, non-empty values."""
     array = np.asarray(values)
     if array.dtype.kind not in "biuf":
@@ -43,7 +43,7 @@ class UserFunction:
     they return NaN, which makes a search take a shorter step.
     """
 
-    def __init__(self, func: Callable[..., ArrayLike], name: str, usage: str, *args: Array):
+    def __init__(self, func: Callable[..., ArrayLike], name: str, usage: str, *args: Floats):
         if not callable(func):
             raise TypeError(f"{name} must be a function, not {type(func).__name__}. {usage}")
         self._func = func
@@ -57,12 +57,12 @@ class UserFunction:
         if getattr(value, "dtype", None) in (np.float16, np.float32):
             raise ValueError(f"{name} must compute in float64; derivatives need the digits.")
 
-    def _call(self, args: tuple[Array, ...]) -> ArrayLike:
+    def _call(self, args: tuple[Floats, ...]) -> ArrayLike:
         # Copies, in case the function works in place.
         shaped = zip(args, self._shapes, strict=True)
         return self._func(*(arg.reshape(shape).copy() for arg, shape in shaped))
 
-    def __call__(self, *args: Array) -> Array:
+    def __call__(self, *args: Floats) -> Floats:
         try:
             return np.array(self._call(args), dtype=np.float64)
         except (ArithmeticError, ValueError):

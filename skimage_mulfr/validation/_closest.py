@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._checks import Array, ConvergenceError, UserFunction, finite_array
+from ._checks import ConvergenceError, Floats, UserFunction, finite_array
 from ._noise import noise_blocks
 from ._projection import Projector
 
@@ -25,13 +25,13 @@ class ClosestPoint:
         The Mahalanobis distance to it, not squared.
     """
 
-    point: Array
+    point: Floats
     distance: float
 
 
 @np.errstate(all="ignore")
 def closest_point(
-    constraint: Callable[[Array], ArrayLike], point: ArrayLike, covariance: ArrayLike
+    constraint: Callable[[Floats], ArrayLike], point: ArrayLike, covariance: ArrayLike
 ) -> ClosestPoint:
     """Find the x with ``constraint(x) = 0`` that is nearest to a noisy point.
 
@@ -81,7 +81,7 @@ def closest_point(
     if equations.value.size > d:
         raise ValueError(f"constraint returned {equations.value.size} numbers. {_USAGE}")
 
-    def surface(x: Array) -> Array:
+    def surface(x: Floats) -> Floats:
         return equations(x).reshape(1, -1)
 
     projector = Projector(observed[None], root[None])

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
 
-from ._checks import Array, Function, UserFunction
+from ._checks import Floats, Function, UserFunction
 from ._differences import TRUSTED, derivative, first_steps
 
 _USAGE = "constraint(parameters) returns a number or an array that is zero at `parameters`."
@@ -19,11 +19,11 @@ class Tangent(NamedTuple):
     """What makes a constrained minimum a free one."""
 
     lagrangian: Function  # the criterion, plus the curvature that the constraints add
-    basis: Array  # (k, r): the directions that the constraints leave free
-    values: Array  # (c,)
-    jacobian: Array  # (c, k)
+    basis: Floats  # (k, r): the directions that the constraints leave free
+    values: Floats  # (c,)
+    jacobian: Floats  # (c, k)
 
-    def require_met(self, parameters: Array, errors: Array) -> None:
+    def require_met(self, parameters: Floats, errors: Floats) -> None:
         allowed = np.abs(self.jacobian) @ (0.1 * errors + 1e-6 * np.abs(parameters)) + 1e-12
         if np.any(np.abs(self.values) > allowed):
             raise ValueError(
@@ -33,7 +33,7 @@ class Tangent(NamedTuple):
 
 
 def linearise_constraint(
-    constraint: Callable[[Array], ArrayLike], criterion: Function, parameters: Array
+    constraint: Callable[[Floats], ArrayLike], criterion: Function, parameters: Floats
 ) -> Tangent:
     """Return the tangent space and the Lagrangian at a constrained minimum."""
     equations = UserFunction(constraint, "constraint", _USAGE, parameters)
@@ -51,7 +51,7 @@ def linearise_constraint(
     rows = []
     for index in range(equations.value.size):
 
-        def equation(at: Array, index: int = index) -> Array:
+        def equation(at: Floats, index: int = index) -> Floats:
             return equations(at).ravel()[index]
 
         slopes = [derivative(equation, theta, way, 1.0) for way in np.diag(units)]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._checks import Array, Function
+from ._checks import Floats, Function
 from ._differences import derivative, fixed_slope
 from ._jacobian import DISTINCT
 
@@ -19,20 +19,20 @@ NOT_IDENTIFIABLE = (
 class Bowl(NamedTuple):
     """A criterion's second derivatives at one point."""
 
-    basis: Array  # (k, r): directions along which the Hessian is well conditioned
-    steps: Array  # (r,): a good step along each
-    hessian: Array  # (r, r)
+    basis: Floats  # (k, r): directions along which the Hessian is well conditioned
+    steps: Floats  # (r,): a good step along each
+    hessian: Floats  # (r, r)
 
-    def gradient(self, func: Function, point: Array) -> Array:
+    def gradient(self, func: Function, point: Floats) -> Floats:
         pairs = zip(self.basis.T, self.steps, strict=True)
         return np.array([fixed_slope(func, point, way, step) for way, step in pairs])
 
-    def solve(self, gradients: Array) -> Array:
+    def solve(self, gradients: Floats) -> Floats:
         """Return the moves of the minimum that such changes of the gradient cause."""
         return -np.linalg.solve(self.hessian, gradients)
 
 
-def measure_bowl(func: Function, point: Array, basis: Array, rise: float) -> Bowl:
+def measure_bowl(func: Function, point: Floats, basis: Floats, rise: float) -> Bowl:
     """Measure the Hessian in the span of `basis`, with steps that raise `func` by about `rise`.
 
     Weak directions are differenced again on their own, for the reason given in `_jacobian`.

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._checks import Array, Function
+from ._checks import Floats, Function
 
 # Steps form a ladder. An irrational ratio keeps rounded values from agreeing by accident.
 _RATIO = math.e
@@ -24,7 +24,7 @@ TRUSTED = 1e-3
 
 
 class Derivative(NamedTuple):
-    value: Array
+    value: Floats
     error: float  # an estimate of the norm of the value's error
     step: float  # the best start for a search nearby
 
@@ -33,17 +33,17 @@ class Derivative(NamedTuple):
         return bool(self.error < TRUSTED * np.linalg.norm(self.value))
 
 
-def first_steps(values: Array) -> Array:
+def first_steps(values: Floats) -> Floats:
     """Return steps to start from when nothing is known of the scale."""
     return 1e-10 * np.where(values == 0, 1.0, np.abs(values))
 
 
-def _extrapolate(fine: Array, coarse: Array) -> Array:
+def _extrapolate(fine: Floats, coarse: Floats) -> Floats:
     """Cancel the error of order step² between neighbouring rungs (Richardson)."""
     return fine + (fine - coarse) / (_RATIO**2 - 1)
 
 
-def fixed_slope(func: Function, point: Array, direction: Array, step: float) -> Array:
+def fixed_slope(func: Function, point: Floats, direction: Floats, step: float) -> Floats:
     """Return the derivative along `direction`, from a step that `derivative` has chosen."""
     fine, coarse = (
         (func(point + h * direction) - func(point - h * direction)) / (2 * h)
@@ -53,13 +53,13 @@ def fixed_slope(func: Function, point: Array, direction: Array, step: float) -> 
 
 
 def derivative(
-    func: Function, point: Array, direction: Array, step: float, order: int = 1
+    func: Function, point: Floats, direction: Floats, step: float, order: int = 1
 ) -> Derivative:
     """Return the first or second derivative along `direction`, searching from `step`."""
     centre = func(point)
 
     @cache
-    def differences(rung: int) -> tuple[Array, Array]:
+    def differences(rung: int) -> tuple[Floats, Floats]:
         h = step * _RATIO**rung
         up, down = func(point + h * direction) - centre, func(point - h * direction) - centre
         return (up - down) / (2 * h), (up + down) / h / h

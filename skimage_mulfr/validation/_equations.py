@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._checks import Array, UserFunction
+from ._checks import Floats, UserFunction
 
 _USAGE = (
     "model(points, parameters) gets all n points at once, as an (n, d) array, and returns (n,) "
@@ -13,11 +13,11 @@ _USAGE = (
     "and join equations with np.column_stack."
 )
 
-Equations = Callable[[Array, Array], Array]
+Equations = Callable[[Floats, Floats], Floats]
 
 
 def checked_model(
-    model: Callable[[Array, Array], ArrayLike], points: Array, start: Array, deviations: Array
+    model: Callable[[Floats, Floats], ArrayLike], points: Floats, start: Floats, deviations: Floats
 ) -> Equations:
     """Return the model as a function from (parameters, points) to an (n, q) array."""
     n, d = points.shape

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.linalg import norm
 from numpy.typing import ArrayLike
 
-from ._checks import Array, ConvergenceError, Function, finite_array, whole_number
+from ._checks import ConvergenceError, Floats, Function, finite_array, whole_number
 from ._differences import first_steps
 from ._equations import Equations, checked_model
 from ._jacobian import orthonormal_jacobian
@@ -40,18 +40,18 @@ class ImplicitFit:
         Its degrees of freedom: the number of equations over all points, less k.
     """
 
-    parameters: Array
-    covariance: Array
-    cross_covariance: Array = field(repr=False)
-    points: Array = field(repr=False)
-    distances: Array = field(repr=False)
+    parameters: Floats
+    covariance: Floats
+    cross_covariance: Floats = field(repr=False)
+    points: Floats = field(repr=False)
+    distances: Floats = field(repr=False)
     chi_squared: float
     df: int
 
 
 @np.errstate(all="ignore")
 def fit_implicit(
-    model: Callable[[Array, Array], ArrayLike],
+    model: Callable[[Floats, Floats], ArrayLike],
     points: ArrayLike,
     start: ArrayLike,
     covariance: ArrayLike,
@@ -180,7 +180,7 @@ def fit_implicit(
     )
 
 
-def _distances(equations: Equations, points: Array, state: Projection) -> Function:
+def _distances(equations: Equations, points: Floats, state: Projection) -> Function:
     """Return the first-order distances of fixed points from the model, as the parameters change."""
     return lambda theta: apply(state.whiten, equations(theta, points)).ravel()
 
@@ -188,11 +188,11 @@ def _distances(equations: Equations, points: Array, state: Projection) -> Functi
 def _descend(
     equations: Equations,
     projector: Projector,
-    theta: Array,
+    theta: Floats,
     state: Projection,
-    step: Array,
+    step: Floats,
     tries: int = 30,
-) -> tuple[Array, Projection] | None:
+) -> tuple[Floats, Projection] | None:
     """Halve the step until the points come closer to the model; None if they never do."""
     distances = norm(state.residuals, axis=1)
     gaps = _distances(equations, projector.locate(state.offset), state)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._checks import Array, Function
+from ._checks import Floats, Function
 from ._differences import derivative
 
 # Directions count as distinct when the columns' matrix is conditioned better than this.
@@ -17,11 +17,11 @@ DISTINCT = 1e-2
 
 
 class Jacobian(NamedTuple):
-    columns: Array  # (m, r): orthonormal derivatives along `basis`
-    basis: Array  # (k, r): the directions in which the function changes
+    columns: Floats  # (m, r): orthonormal derivatives along `basis`
+    basis: Floats  # (k, r): the directions in which the function changes
     error: float  # of the columns
-    steps: Array  # (k,): the steps from which to start at a point nearby
-    point: Array
+    steps: Floats  # (k,): the steps from which to start at a point nearby
+    point: Floats
 
     def require_full_rank(self) -> None:
         if self.basis.shape[1] < len(self.basis):
@@ -32,7 +32,7 @@ class Jacobian(NamedTuple):
             )
 
 
-def orthonormal_jacobian(func: Function, point: Array, steps: Array) -> Jacobian:
+def orthonormal_jacobian(func: Function, point: Floats, steps: Floats) -> Jacobian:
     """Differentiate `func`, given a first step for each coordinate."""
     basis, restart = np.diag(steps), steps
     for attempt in range(4):

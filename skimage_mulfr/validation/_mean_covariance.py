@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg, special
 
-from ._checks import Array, finite_array
+from ._checks import Floats, finite_array
 from ._noise import square_root
 
 
@@ -29,7 +29,7 @@ class MeanCovarianceResult:
     statistic: float
     df: int
     pvalue: float
-    samples: Array = field(repr=False)
+    samples: Floats = field(repr=False)
 
 
 def mean_covariance_test(
@@ -97,7 +97,7 @@ def mean_covariance_test(
     return MeanCovarianceResult(statistic, df, float(special.chdtrc(df, statistic)), table)
 
 
-def null_hypothesis(mean: ArrayLike, covariance: ArrayLike) -> tuple[Array, Array]:
+def null_hypothesis(mean: ArrayLike, covariance: ArrayLike) -> tuple[Floats, Floats]:
     """Return the (k,) mean, and the (rank, k) matrix that whitens the covariance's range."""
     centre = finite_array(mean, "mean").ravel()
     matrix = np.atleast_2d(finite_array(covariance, "covariance"))

@@ -5,13 +5,13 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._checks import Array, finite_array, whole_number
+from ._checks import Floats, finite_array, whole_number
 from ._mean_covariance import MeanCovarianceResult, mean_covariance_test, null_hypothesis
 from ._noise import apply, noise_blocks
 
 
 def validate_estimator(
-    estimator: Callable[[Array], ArrayLike],
+    estimator: Callable[[Floats], ArrayLike],
     data: ArrayLike,
     data_covariance: ArrayLike,
     *,

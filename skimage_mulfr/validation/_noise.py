@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._checks import Array, finite_array
+from ._checks import Floats, finite_array
 
 _EPS = np.finfo(float).eps
 
 
-def square_root(covariance: Array, name: str) -> Array:
+def square_root(covariance: Floats, name: str) -> Floats:
     """Return L with L L' = covariance, for stacked matrices. Null directions get zero columns.
 
     It factors the correlations, so that small units are not mistaken for a lack of rank.
@@ -30,7 +30,7 @@ def square_root(covariance: Array, name: str) -> Array:
     return deviations[..., :, None] * vectors * np.sqrt(values)[..., None, :]
 
 
-def noise_blocks(covariance: ArrayLike, shape: tuple[int, ...], name: str) -> Array:
+def noise_blocks(covariance: ArrayLike, shape: tuple[int, ...], name: str) -> Floats:
     """Return (blocks, k, k) square roots for the independent runs of k values in flat data.
 
     The points of the data lie along its last axis; in 1-D data each value is a point.
@@ -39,7 +39,7 @@ def noise_blocks(covariance: ArrayLike, shape: tuple[int, ...], name: str) -> Ar
     size = int(np.prod(shape))
     d = shape[-1] if len(shape) > 1 else 1
     n = size // d
-    blocks: Array
+    blocks: Floats
     if given.shape in ((), (n,)):
         blocks = given.reshape(-1, 1, 1) * np.eye(d)
     elif given.shape in ((d, d), (n, d, d)):
@@ -59,6 +59,6 @@ def noise_blocks(covariance: ArrayLike, shape: tuple[int, ...], name: str) -> Ar
     return np.broadcast_to(roots, (n, *roots.shape[1:]))
 
 
-def apply(matrices: Array, vectors: Array) -> Array:
+def apply(matrices: Floats, vectors: Floats) -> Floats:
     """Multiply each of a stack of matrices with its own vector."""
     return np.einsum("nij,nj->ni", matrices, vectors)

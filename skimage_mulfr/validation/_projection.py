@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.linalg import norm
 
-from ._checks import Array, Function, Mask
+from ._checks import Floats, Function, Mask
 from ._differences import TRUSTED, derivative
 from ._noise import apply
 
@@ -20,37 +20,37 @@ _EPS = np.finfo(float).eps
 class Projection(NamedTuple):
     """The state of n points with d coordinates and q equations."""
 
-    offset: Array  # (n, d): u
-    value: Array  # (n, q): f
-    whiten: Array  # (n, q, q): turns f into distances along the normals
-    normals: Array  # (n, q, d): orthonormal rows; NaN where f has no full-rank gradient
-    rounding: Array  # (n,): the least distance that float64 resolves
+    offset: Floats  # (n, d): u
+    value: Floats  # (n, q): f
+    whiten: Floats  # (n, q, q): turns f into distances along the normals
+    normals: Floats  # (n, q, d): orthonormal rows; NaN where f has no full-rank gradient
+    rounding: Floats  # (n,): the least distance that float64 resolves
 
     @property
-    def distance(self) -> Array:
+    def distance(self) -> Floats:
         return norm(self.offset, axis=1)
 
     @property
-    def gap(self) -> Array:
+    def gap(self) -> Floats:
         """The distances that are left to the surface, along the normals."""
         return apply(self.whiten, self.value)
 
     @property
-    def residuals(self) -> Array:
+    def residuals(self) -> Floats:
         """The signed distances of the observed points from the surface, along the normals."""
         return self.gap - apply(self.normals, self.offset)
 
     @property
-    def slide(self) -> Array:
+    def slide(self) -> Floats:
         """The way towards the observed points within the tangent planes; zero at the end."""
         return apply(self.normals.mT, apply(self.normals, self.offset)) - self.offset
 
     @property
-    def slack(self) -> Array:
+    def slack(self) -> Floats:
         """How much of a distance may be rounding."""
         return self.rounding + norm(self.gap, axis=1)
 
-    def negligible(self, lengths: Array) -> Mask:
+    def negligible(self, lengths: Floats) -> Mask:
         """Tell which lengths are small enough to be left when a search stalls."""
         return lengths <= TRUSTED * np.maximum(self.distance, 1) + self.rounding
 
@@ -66,16 +66,16 @@ class Projection(NamedTuple):
 class Projector:
     """Projects the same observed points on one surface after another, reusing its steps."""
 
-    def __init__(self, points: Array, roots: Array):
+    def __init__(self, points: Floats, roots: Floats):
         self._points, self._roots = points, roots
         self._deviations = norm(roots, axis=2)
         self._steps = np.ones(points.shape[1])
-        self._units: Array | float = 1.0
+        self._units: Floats | float = 1.0
 
-    def locate(self, offset: Array) -> Array:
+    def locate(self, offset: Floats) -> Floats:
         return self._points + apply(self._roots, offset)
 
-    def project(self, func: Function, start: Array | None = None) -> tuple[Projection, Mask]:
+    def project(self, func: Function, start: Floats | None = None) -> tuple[Projection, Mask]:
         """Return the projection on func((n, d)) = 0, and for each point whether it converged."""
         state = self._land(func, np.zeros_like(self._points) if start is None else start)
         landed = state.negligible(norm(state.gap, axis=1))
@@ -115,7 +115,7 @@ class Projector:
             best = other.where(converged & other.nearer(best), best)
         return best if best.nearer(state).any() else None
 
-    def _land(self, func: Function, offset: Array) -> Projection:
+    def _land(self, func: Function, offset: Floats) -> Projection:
         """Go to the surface by damped Newton steps, until only rounding is left."""
         state = self._linearise(func, offset)
         active = np.ones(len(offset), bool)
@@ -139,12 +139,12 @@ class Projector:
             state = self._linearise(func, offset)
         return state
 
-    def _linearise(self, func: Function, offset: Array) -> Projection:
+    def _linearise(self, func: Function, offset: Floats) -> Projection:
         points = self.locate(offset)
         value = func(points)
         defined = np.isfinite(value).all(axis=1, keepdims=True)
 
-        def scaled(x: Array) -> Array:
+        def scaled(x: Floats) -> Floats:
             # In like units, so that every point and equation has a say in the step.
             return np.where(defined, func(x) / self._units, 0.0)
 

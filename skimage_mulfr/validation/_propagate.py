@@ -8,7 +8,7 @@ import numpy as np
 from numpy.linalg import norm
 from numpy.typing import ArrayLike
 
-from ._checks import Array, Function, UserFunction, finite_array
+from ._checks import Floats, Function, UserFunction, finite_array
 from ._constraints import linearise_constraint
 from ._curvature import NOT_IDENTIFIABLE, Bowl, measure_bowl
 from ._differences import derivative, first_steps, fixed_slope
@@ -36,18 +36,18 @@ class PropagatedCovariance:
         Σ_ΘX, the covariance of each parameter with each value of the data.
     """
 
-    covariance: Array
-    cross_covariance: Array = field(repr=False)
+    covariance: Floats
+    cross_covariance: Floats = field(repr=False)
 
 
 @np.errstate(all="ignore")
 def propagate_covariance(
-    criterion: Callable[[Array, Array], ArrayLike],
+    criterion: Callable[[Floats, Floats], ArrayLike],
     data: ArrayLike,
     parameters: ArrayLike,
     covariance: ArrayLike,
     *,
-    constraint: Callable[[Array], ArrayLike] | None = None,
+    constraint: Callable[[Floats], ArrayLike] | None = None,
 ) -> PropagatedCovariance:
     """Find how noise in the data moves the minimiser of a criterion, to first order.
 
@@ -99,7 +99,7 @@ def propagate_covariance(
         raise ValueError(f"criterion returned shape {func.value.shape}. {_USAGE}")
     x, theta, deviations = values.ravel(), minimiser.ravel(), norm(roots, axis=2).ravel()
 
-    def cost(x: Array, theta: Array) -> Array:
+    def cost(x: Floats, theta: Floats) -> Floats:
         return func(x, theta).reshape(())
 
     objective: Function = partial(cost, x)
@@ -113,7 +113,7 @@ def propagate_covariance(
     rise = float(abs(cost(x + draw, theta) - cost(x, theta))) / x.size
     bowl = measure_bowl(objective, theta, basis, rise if 0 < rise < np.inf else 1.0)
 
-    def gradient(x: Array) -> Array:
+    def gradient(x: Floats) -> Floats:
         return bowl.gradient(partial(cost, x), theta)
 
     # Moves within the bowl's basis, per value of the data and then per unit of whitened noise.
@@ -129,7 +129,7 @@ def propagate_covariance(
     return PropagatedCovariance(factor @ factor.T, cross.reshape(theta.size, *values.shape))
 
 
-def _mixed_derivatives(gradient: Function, x: Array, deviations: Array, draw: Array) -> Array:
+def _mixed_derivatives(gradient: Function, x: Floats, deviations: Floats, draw: Floats) -> Floats:
     """Return ∂g/∂X for the noisy values, with one search for a step to serve them all."""
     probe = derivative(gradient, x, draw, 1.0)
     if not probe.trusted:
@@ -144,7 +144,7 @@ def _mixed_derivatives(gradient: Function, x: Array, deviations: Array, draw: Ar
     return mixed
 
 
-def _require_minimum(objective: Function, theta: Array, bowl: Bowl, standard_error: float) -> None:
+def _require_minimum(objective: Function, theta: Floats, bowl: Bowl, standard_error: float) -> None:
     """Refuse parameters that a Newton step would move by much of their standard error."""
     newton = bowl.solve(bowl.gradient(objective, theta))
     shift = bowl.basis @ newton

@@ -14,12 +14,11 @@ import zarr
 from distributed import Client, LocalCluster
 
 from skimage_mulfr import rp2_details, rp2_difference, structural_rp2, window_features
-from skimage_mulfr._backends import dask_tiles
 
 
 @pytest.fixture(autouse=True)
 def keep_small_chunks(monkeypatch):
-    monkeypatch.setattr(dask_tiles, "CHUNK_BYTES", 20_000)
+    monkeypatch.setattr("skimage_mulfr._backends.dask.CHUNK_BYTES", 20_000)
 
 
 def block_peak(blocks):

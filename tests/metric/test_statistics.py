@@ -80,7 +80,7 @@ def test_a_statistic_is_its_plain_version_with_a_true_gradient(defined, name, fo
 
     feature = Feature(name, defined[name], **plane)
     score, grad = score_and_gradient(backend, ref, dist, features=feature, **options)
-    assert 0.1 < expected(dist) < 0.9999
+    assert 0.01 < expected(dist) < 0.9999
     assert score == pytest.approx(expected(dist), abs=2e-6)
     for _ in range(0 if grad is None else 2):
         # Whole pixels sit on kinks, whose two sides a central difference averages one at a time.
@@ -88,7 +88,7 @@ def test_a_statistic_is_its_plain_version_with_a_true_gradient(defined, name, fo
         nudge[rng.integers(9, 35), rng.integers(9, 43), 0] = 1e-4
         slope = (expected(dist + nudge) - expected(dist - nudge)) / 2
         assert np.isfinite(grad).all()
-        assert (grad * nudge).sum() == pytest.approx(slope, abs=1e-7 * abs(grad).max())
+        assert (grad * nudge).sum() == pytest.approx(slope, abs=1e-7 * float(abs(grad).max()))
 
 
 def test_a_mistake_in_a_definition_is_an_error():

@@ -3,6 +3,8 @@
 docs/gradient.md derives each step. Tiles are measured again, so nothing per window is kept.
 """
 
+from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -52,29 +54,27 @@ def derivative(
         ends = zip(tile[1:], pair.grid, strict=True)
         around = [slice(max(s.start - 1, 0), min(s.stop + 1, length)) for s, length in ends]
         ring = kernel.readable(pair.cut((tile[0], *around), request.halo))
-        near = kernel.measure(ring, request, workers=1, with_means=True)
+        near = kernel.measure(ring, request, workers=1, means=True)
         p, items = len(request.columns), tile[0]
         slopes = near.x[:, :p] * per_item(of_x[items], near.x)
         slopes += near.y[:, :p] * per_item(of_y[items], near.y)
         slopes -= per_item(centre[items], slopes)
         slopes *= near.weights
         means = iter((near.y if side else near.x)[:, p:].swapaxes(0, 1))
-        factors = [
-            _by_sums(plan, slopes, [next(means) for _ in range(mean_rows(plan))], pair)
-            for plan in passes
-        ]
-        corner = [int(span.start > 0) for span in tile[1:]]
-        part = pair.cut(tile, 2 * request.halo)
-        _fill_tile(grad[pair.pixels(tile)], part, side, passes, factors, corner)
+        factors = [(plan, _by_sums(plan, slopes, means, pair.data_range)) for plan in passes]
+        part, corner = pair.cut(tile, 2 * request.halo), [int(s.start > 0) for s in tile[1:]]
+        _fill_tile(grad[pair.pixels(tile)], part, side, factors, corner)
 
     map_tasks(fill, pair.tiles(TILE_PIXELS * pair.channels), workers)
     return grad
 
 
-def _by_sums(plan: Pass, slopes: np.ndarray, rows: list[np.ndarray], pair: Pair) -> np.ndarray:
+def _by_sums(
+    plan: Pass, slopes: np.ndarray, rows: Iterator[Array], data_range: float
+) -> np.ndarray:
     """Return for each window the derivative by each term's sum, and then the plane's mean."""
-    terms, unit = terms_of(plan.columns), pixel_unit(pair.data_range)
-    per_pixel, per_step, *means = rows
+    terms, unit = terms_of(plan.columns), pixel_unit(data_range)
+    per_pixel, per_step, *means = islice(rows, mean_rows(plan))
     duals = {t.name: Dual(mean, {t.name: 1}) for t, mean in zip(terms, means, strict=True)}
     out, place = np.zeros((len(terms) + 1, *per_pixel.shape)), list(duals)
     for name, column in plan.columns.items():
@@ -82,29 +82,24 @@ def _by_sums(plan: Pass, slopes: np.ndarray, rows: list[np.ndarray], pair: Pair)
         for key, slope in value.slopes.items():
             out[place.index(key)] += slopes[:, column] * (slope * plan.weights[name] * unit)
     for row, term in zip(out, terms, strict=False):
-        row *= term.factor(per_pixel, per_step, 1 / (pair.data_range * unit))
+        row *= term.factor(per_pixel, per_step, 1 / (data_range * unit))
     if "mean" in duals:
-        out[-1] = duals["mean"].value * (pair.data_range * unit)
+        out[-1] = duals["mean"].value * (data_range * unit)
     return out
 
 
 def _fill_tile(
-    target: np.ndarray,
-    tile: Pair,
-    side: int,
-    passes: list[Pass],
-    factors: list[np.ndarray],
-    corner: list[int],
+    target: Array, tile: Pair, side: int, factors: list[tuple[Pass, Array]], corner: list[int]
 ) -> None:
     """Write a tile's derivative. `corner` is where its first window is in each pass's `factors`."""
     image = np.broadcast_to((tile.ref, tile.dist)[side], tile.dist.shape)
     valid = tile.valid()
-    levels = {s: _level(image, valid, tile, s, target) for s in {plan.scale for plan in passes}}
+    levels = {s: _level(image, valid, tile, s, target) for s in {plan.scale for plan, _ in factors}}
     # A pass at full scale covers every channel, or has a peer for each.
     if 1 not in levels:
         target[...] = 0
     written = set()
-    for plan, own in zip(passes, factors, strict=True):
+    for plan, own in factors:
         level = levels[plan.scale]
         by_plane = _plane_derivative(level, tile, plan, own, corner)
         for channel, factor in enumerate(plan.mix) if plan.mix else [(plan.channel, 1)]:

@@ -9,7 +9,7 @@ import inspect
 import itertools
 import os
 from collections.abc import Callable
-from functools import cache, wraps
+from functools import cache, partial, wraps
 from pathlib import Path
 from typing import Any
 
@@ -37,11 +37,7 @@ if hasattr(os, "register_at_fork"):
 def _sources() -> bytes:
     """Digest the code that ends up in compiled functions; Numba only watches their own file."""
     here = Path(__file__).parent
-    paths = [
-        path
-        for folder in (here, here.parents[1] / "_definition")
-        for path in sorted(folder.glob("*.py"))
-    ]
+    paths = sorted([*here.glob("*.py"), *here.parents[1].glob("_definition/*.py")])
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).digest()
 
 
@@ -58,10 +54,7 @@ def _cached(decorator: Any, function: Any, name: str, key: str = "") -> Any:
 
 def entry(function: Any) -> Any:
     """Compile a function for Python to call without the GIL. It may allocate nothing."""
-
-    def decorator(cache: bool) -> Any:
-        return numba.njit(nogil=True, cache=cache, error_model="numpy", _nrt=False)
-
+    decorator = partial(numba.njit, nogil=True, error_model="numpy", _nrt=False)
     return _cached(decorator, function, function.__name__)
 
 
@@ -101,9 +94,7 @@ def routine(write: Callable[..., None]) -> Callable[..., int]:
                 _emit(key, arguments)
             return count
 
-        def decorator(cache: bool) -> Any:
-            return numba.cfunc(types.int64(types.int64, types.int64), cache=cache, _nrt=False)
-
+        decorator = partial(numba.cfunc, types.int64(types.int64, types.int64), _nrt=False)
         with global_compiler_lock:
             if key not in _ROUTINES:
                 _WRITERS[key] = write_body
@@ -133,9 +124,7 @@ def call(typing_context: Any, address: Any, arguments: Any) -> Any:
         given = word(len(arguments))
         wrong = builder.icmp_signed("!=", builder.call(function, [stored, given]), given)
         with cgutils.if_unlikely(builder, wrong):
-            message = (
-                f"A routine was called with {len(arguments)} integers, but takes another number."
-            )
+            message = f"A routine was called with {len(arguments)} integers, the wrong number."
             context.call_conv.return_user_exc(builder, TypeError, (message,))
 
     return types.void(types.int64, types.UniTuple(types.int64, len(arguments))), generate

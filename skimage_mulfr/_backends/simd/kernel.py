@@ -15,7 +15,6 @@ from .threads import share, thread_count
 READABLE = frozenset(map(np.dtype, "?bBhHiIlLqQfd"))
 # Waking a thread takes about as long as measuring this many bytes.
 _BYTES_PER_THREAD = 1 << 19
-_NO_TABLE, _NO_WEIGHTS = np.empty((0, 0, 0, 0)), np.empty((0, 0))
 
 
 def fastest_axis(pair: Pair) -> int:
@@ -32,16 +31,11 @@ def is_readable(pair: Pair) -> bool:
 
 
 def measure(
-    pair: Pair,
-    request: Request,
-    workers: int | None,
-    *,
-    with_means: bool = False,
-    precise: bool = False,
+    pair: Pair, request: Request, workers: int | None, means: bool = False, precise: bool = False
 ) -> Measurement:
     """Measure the built-in columns. Those of Python functions are left as zeros.
 
-    `with_means` is for the gradient. It gives no moments, but tables of all columns, followed by
+    Asking for `means` is for the gradient. It gives no moments, but tables of all columns, followed by
     each pass's `mean_rows`.
     """
     arrays = (pair.ref, pair.dist) if pair.mask is None else (pair.ref, pair.dist, pair.mask)
@@ -53,16 +47,14 @@ def measure(
         (pair.window, pair.start, grid),
         request,
         pair.data_range,
-        with_means,
+        means,
         precise,
     )
-    stored = plan.columns if with_means else request.stored
+    stored = plan.columns if means else request.stored
     addresses = (*[a.ctypes.data for a in arrays], 0)[:3]
     moments, totals = np.zeros((6, plan.tiles, plan.columns)), np.zeros((plan.tiles, 3))
-    table, weights = _NO_TABLE, _NO_WEIGHTS
-    if stored:
-        table = np.empty((sides, items, stored, math.prod(grid)))
-        weights = np.empty((items, math.prod(grid)))
+    table = np.empty((sides, items, stored, math.prod(grid)))
+    weights = np.empty((items if stored else 0, math.prod(grid)))
     threads = thread_count(workers, min(plan.tiles, pair.dist.nbytes // _BYTES_PER_THREAD))
     claims = np.zeros(plan.tiles + 1, np.int64)
     shared = (*plan.arguments, addresses, claims, threads, moments, totals, table, weights)
@@ -72,11 +64,11 @@ def measure(
         measure_tiles(*shared, np.empty(plan.scratch_size), np.empty((4, len(grid) + 1), np.int64))
 
     share(work, threads)
-    if plan.tiles == items or with_means:
+    if plan.tiles == items or means:
         found = Measurement(Moments(*moments), totals)
     else:
         found = _merge_tiles(moments, totals, plan.items)
-    if plan.rounded and not with_means:
+    if plan.rounded and not means:
         weight, _, _, *sums = (field[:, plan.rounded] for field in found.moments[:5])
         if (np.minimum(*(s.sum(axis=1) for s in sums)) < plan.least_spread * weight[:, 0]).any():
             # In a flat picture the rounding would pass for structure.

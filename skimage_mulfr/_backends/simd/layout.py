@@ -1,5 +1,6 @@
 """Lay out the compiled pass for one shape, layout and set of columns: tiles, blocks, scratch."""
 
+import itertools
 import math
 from collections import defaultdict
 from functools import lru_cache
@@ -199,9 +200,8 @@ def _lay_out_scratch(job: np.void, axes: np.ndarray, passes: np.ndarray, terms: 
         "slabs": 2 * job["side_slabs"],
         "columns": terms * COLUMNS_PITCH,
     }
-    offset = 0
-    for name, size in sizes.items():
+    offsets = [0, *itertools.accumulate(map(int, sizes.values()))]
+    for name, offset in zip(sizes, offsets, strict=False):
         job[name] = offset
-        offset += int(size)
     # The driver skips up to a cache line to align it.
-    return offset // 8 + 8
+    return offsets[-1] // 8 + 8

@@ -81,9 +81,6 @@ class Vector:
         order = ir.Constant(ir.VectorType(ir.IntType(32), len(indices)), list(indices))
         return self.like(self.code.builder.shuffle_vector(self.value, (other or self).value, order))
 
-    def lane(self, index: int) -> "Vector":
-        return self.like(self.code.builder.extract_element(self.value, ir.IntType(32)(index)))
-
     def spread(self, lanes: int | None) -> "Vector":
         """Return a scalar in every lane."""
         if lanes is None or self.lanes is not None:
@@ -108,7 +105,7 @@ class Vector:
     def total(self) -> "Vector":
         """Add all lanes, in a fixed order."""
         if self.lanes == 1:
-            return self.lane(0)
+            return self.like(self.code.builder.extract_element(self.value, ir.IntType(32)(0)))
         half = self.lanes // 2
         return (self.pick(range(half)) + self.pick(range(half, 2 * half))).total()
 
