@@ -35,8 +35,8 @@ def measure(
 ) -> Measurement:
     """Measure the built-in columns. Those of Python functions are left as zeros.
 
-    Asking for `means` is for the gradient. It gives no moments, but tables of all columns, followed by
-    each pass's `mean_rows`.
+    With `means`, for the gradient, there are no moments. The tables then hold all columns,
+    followed by each pass's `mean_rows`.
     """
     arrays = (pair.ref, pair.dist) if pair.mask is None else (pair.ref, pair.dist, pair.mask)
     items, grid, sides = pair.items, pair.grid, 1 if request.one_image else 2
