@@ -24,6 +24,8 @@ def choose_backend(
     arrays: list[Array], workers: int | None, on_host: bool
 ) -> tuple[Backend, list[Array]]:
     """Return what measures these arrays, and the arrays: with `on_host`, tensors as NumPy."""
+    if type(arrays[0]) is type(arrays[1]) is np.ndarray and arrays[2] is None:
+        return InMemory(workers), arrays
     libraries = [_library_of(array) for array in arrays]
     foreign = sorted(set(libraries) - {"numpy"})
     if not foreign:

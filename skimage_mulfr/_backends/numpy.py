@@ -11,6 +11,7 @@ from .._definition.pair import Pair, Tile, spans
 from .._definition.planes import repeat_to
 from .._definition.rules import judge
 from .._definition.types import Array, Namespace
+from .._model.line import FLOATS
 from .._model.stats import Moments, pool
 from .functions import add_function_columns
 from .protocol import Boxes, Found, Measurement, Request, refuse_unusable
@@ -77,10 +78,12 @@ class InMemory:
     def measure(self, pair: Pair, request: Request) -> Measurement:
         found = self.gather(pair, request)
         refuse_unusable(self, pair, request, found)
+        if not request.fitted:
+            return found
         verdict = judge(found.moments, request.columns[: request.fitted], request.symmetric)
-        if pair.items == 1:
-            verdict = verdict.as_arrays()
-        if request.fitted and verdict.flat[verdict.flat.argmax()]:
+        if verdict.flat is True:
+            verdict = verdict.settled(values.equal_items(pair, self.survey).item(), FLOATS)
+        elif pair.items > 1 and verdict.flat.any():
             verdict = verdict.settled(values.equal_items(pair, self.survey), np)
         return Measurement(*found[:5], verdict)
 

@@ -33,7 +33,7 @@ class Request(NamedTuple):
 
     @property
     def has_functions(self) -> bool:
-        return any(callable(column.feature.func) for column in self.columns)
+        return any([callable(feature.func) for feature, _ in self.columns])  # noqa: C419 (quicker)
 
     @property
     def halo(self) -> int:

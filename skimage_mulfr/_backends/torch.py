@@ -63,7 +63,8 @@ class _Score(torch.autograd.Function):
         ctx.call = backend, _, pair, _, found = call
         # PyTorch then notices if one of them changes before the backward pass.
         ctx.save_for_backward(ref, dist, mask)
-        return torch.tensor(found.verdict.score, dtype=backend.float_type(pair), device="cpu")
+        score = np.atleast_1d(found.verdict.score)
+        return torch.tensor(score, dtype=backend.float_type(pair), device="cpu")
 
     @staticmethod
     def backward(ctx: Any, upstream: Array) -> tuple[Array, ...]:

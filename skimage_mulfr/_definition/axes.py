@@ -29,6 +29,8 @@ class Axes(NamedTuple):
         return xp.permute_dims(array, tuple(map(self.order.index, range(len(self.order)))))
 
     def without(self, shape: tuple[int, ...], *axes: int | None) -> tuple[int, ...]:
+        if axes.count(None) == len(axes):
+            return shape
         return tuple([length for axis, length in enumerate(shape) if axis not in axes])
 
     def mask_shapes(self, shape: tuple[int, ...]) -> tuple[tuple[int, ...], tuple[int, ...]]:

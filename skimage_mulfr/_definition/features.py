@@ -226,7 +226,7 @@ def resolve_features(features: FeaturesLike, window: Any = None) -> tuple[Featur
 def check_suits(features: tuple[Feature, ...], axes: int, channels: int) -> None:
     """Refuse features that are not for images with so many spatial axes and channels."""
     for feature in features:
-        if (feature.scale > 1 or _is_planar(feature)) and axes != 2:
+        if axes != 2 and (feature.scale > 1 or _is_planar(feature)):
             raise OptionError(
                 f"{_owner(feature)} is for 2-D grey or colour images, and these have {axes} ",
                 *("spatial axes. Pass ", Keyword("channel_axis"), " for colour or "),
@@ -249,7 +249,7 @@ def _owner(feature: Feature) -> str:
 
 
 def sees_grey(color: Sequence[float] | None) -> bool:
-    """Return whether a plane follows brightness, as chroma, whose weights cancel, does not."""
+    """Return whether a plane is one that a negative inverts and a change of hue does not."""
     return color is None or abs(sum(color)) > 0.01 * max(map(abs, color))
 
 
@@ -258,11 +258,6 @@ class Column(NamedTuple):
 
     feature: Feature
     channel: int | None
-
-    @property
-    def is_brightness(self) -> bool:
-        """Whether it is a mean that a negative inverts. A hue rotation inverts chroma too."""
-        return self.feature.func == "mean" and sees_grey(self.feature.color)
 
     def mix(self, channels: int) -> tuple[float, ...] | None:
         """Return each channel's weight in this column's plane, if it has a colour."""
@@ -275,4 +270,4 @@ class Column(NamedTuple):
 def columns_of(features: tuple[Feature, ...], channels: int) -> tuple[Column, ...]:
     """Return the columns by channel, then feature; those with a colour come last."""
     plain = [Column(f, channel) for channel in range(channels) for f in features if f.color is None]
-    return (*plain, *(Column(feature, None) for feature in features if feature.color is not None))
+    return tuple(plain + [Column(feature, None) for feature in features if feature.color])

@@ -68,7 +68,9 @@ def _bad(name: str, wanted: str, value: Any) -> OptionError:
 
 
 def _window(window: Any) -> int | tuple[int, ...]:
-    several = type(window) is not int and np.iterable(window)
+    if type(window) is int and window > 0:
+        return window
+    several = np.iterable(window)
     sizes = tuple([whole_number(size) or 0 for size in (window if several else [window])])
     if not sizes or min(sizes) < 1:
         raise _bad("window", "an integer >= 1, or one for each spatial axis", window)

@@ -17,7 +17,7 @@ def along(axis: int, span: slice) -> tuple[slice | EllipsisType, ...]:
 
 def per_item(value: Array, like: Array) -> Array:
     """Return values for the first axes of `like`, in a shape that broadcasts against it."""
-    return value[(..., *[None] * (like.ndim - value.ndim))]
+    return value if isinstance(value, float) else value[(..., *[None] * (like.ndim - value.ndim))]
 
 
 def pad(array: Array, axis: int, before: int, after: int, fill: float, xp: Namespace) -> Array:

@@ -1,13 +1,15 @@
 """The score of measured windows: the MULFR fit under the four rules that make it safe."""
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
 
 from .._model.line import FLOATS, direction, residual_sum
 from .._model.stats import Moments
-from .features import Column
+from .features import Column, sees_grey
 from .types import Array, Namespace
 
 MIN_WINDOWS = 3
@@ -20,7 +22,7 @@ _NO_SPREAD = 1e-26
 
 
 class Verdict(NamedTuple):
-    """A score and the line behind it, for one item or an array of them.
+    """A score and the line behind it, as arrays over the items, or floats for one NumPy item.
 
     A window's residual is ``of_ref * x + of_dist * y`` about the means. The score is `best`
     less `cost` times the weighted sum of the squared residuals.
@@ -36,10 +38,6 @@ class Verdict(NamedTuple):
     # A flat pair scores 0 until it is `settled`: only its pixels can tell whether it should be 1.
     flat: Array = None
 
-    def as_arrays(self) -> "Verdict":
-        """Return a verdict of floats as one of a single item."""
-        return Verdict(*np.array(self[:5])[:, None], *np.array(self[5:])[:, None])
-
     def settled(self, equal: Array, xp: Namespace) -> "Verdict":
         """Return the verdict with a score of 1 for the flat items that are `equal`."""
         score, best = (xp.where(self.flat & equal, 1.0, each) for each in (self.score, self.best))
@@ -48,7 +46,7 @@ class Verdict(NamedTuple):
     def derivatives(self, side: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the derivatives by the sum of squares of ref (0) or dist (1), and by Sxy."""
         # The slope is optimal or at a bound, so it can be held fixed: only SSE and Syy move.
-        cost = np.where(self.score > 0, self.cost, 0.0)
+        cost = np.atleast_1d(np.where(self.score > 0, self.cost, 0.0))
         by_spread = cost * (self.of_ref**2 + self.of_dist**2) * (1 - self.score)
         by_own = np.where(self.swapped == bool(side), 0, by_spread) - cost * self[3 + side] ** 2
         return by_own, -2 * cost * self.of_ref * self.of_dist
@@ -70,7 +68,7 @@ def decide(weight: Array, sums: Array, mean_sums: Array, symmetric: bool, xp: Na
     unrelated = flat | inverted | (sxy <= 0)
 
     spread = xp.where(flat, 1.0, syy)
-    sxx, syy, sxy = (xp.where(unrelated, 1.0, total) for total in (sxx, syy, sxy))
+    sxx, syy, sxy = [xp.where(unrelated, 1.0, total) for total in (sxx, syy, sxy)]
     run, rise = direction(sxx, syy, sxy, xp)
     rise = xp.where(rise > MAX_SLOPE * run, MAX_SLOPE * run, rise)
     slope = xp.where(run > MAX_SLOPE * rise, 1 / MAX_SLOPE, rise / run)
@@ -78,7 +76,7 @@ def decide(weight: Array, sums: Array, mean_sums: Array, symmetric: bool, xp: Na
     horizontal = unrelated | (score < 0)
     score = xp.where(horizontal, 0.0, xp.where(score > 1, 1.0, score))
     slope = xp.where(horizontal, 0.0, slope)
-    best, cost = (xp.where(flat, 0.0, v) for v in (1 + 0 * slope, 1 / (spread * (1 + slope**2))))
+    best, cost = [xp.where(flat, 0.0, v) for v in (1 + 0 * slope, 1 / (spread * (1 + slope**2)))]
     of_ref, of_dist = xp.where(swapped, 1.0, -slope), xp.where(swapped, -slope, 1.0)
     return Verdict(score, best, cost, of_ref, of_dist, swapped, flat)
 
@@ -87,20 +85,16 @@ def judge(
     moments: Moments, columns: Sequence[Column], symmetric: bool, xp: Namespace = np
 ) -> Verdict:
     """Score each row of (B, p) moments on the first columns. One NumPy row gives plain floats."""
-    means = [index for index, column in enumerate(columns) if column.is_brightness]
+    means = [
+        i for i, c in enumerate(columns) if c.feature.func == "mean" and sees_grey(c.feature.color)
+    ]
     if xp is np and len(moments.weight) == 1:
-        rows = [field[0].tolist() for field in moments[3:]]
-        weight, xp = float(moments.weight[0, 0]), FLOATS
+        rows = [field.tolist()[0][: len(columns)] for field in moments[3:]]
+        weight, xp = moments.weight.item(0), FLOATS
     else:
         rows = [[field[:, i] for i in range(len(columns))] for field in moments[3:]]
         weight = moments.weight[:, 0]
-
-    def add(row: Array, chosen: Sequence[int]) -> Array:
-        # One order of addition for floats and arrays, so a batch changes no bit.
-        total = 0 * weight
-        for index in chosen:
-            total = total + row[index]
-        return total
-
-    sums, mean_sums = ([add(row, some) for row in rows] for some in (range(len(columns)), means))
+    # One order of addition for floats and arrays, so a batch changes no bit.
+    sums = [reduce(add, row, 0 * weight) for row in rows]
+    mean_sums = [reduce(add, [row[i] for i in means], 0 * weight) for row in rows]
     return decide(weight, sums, mean_sums, symmetric, xp)

@@ -52,21 +52,19 @@ def range_from_extremes(kind: str, low: float, high: float) -> float:
     return float(high - low) or 1.0
 
 
-def resolve_range(
-    data_range: float | str | None, pair: Pair, dtypes: tuple[str, str], survey: Survey
+def find_range(
+    data_range: str | None, pair: Pair, dtypes: tuple[str, str], survey: Survey
 ) -> float:
-    """Return the data range as a number. `dtypes` are NumPy's kind and size, such as "u1"."""
+    """Return the range for "auto" or None. `dtypes` are NumPy's kind and size, such as "u1"."""
     if data_range is None:
-        if dtypes in (("u1", "u1"), ("b1", "b1")):
-            return 255.0 if dtypes[0] == "u1" else 1.0
+        if dtypes == ("b1", "b1"):
+            return 1.0
         low, high = extremes(pair, 0, survey)
         raise ValueError(
             "data_range must be given unless both images are uint8 or both are bool. Pass the "
             "span that values could take (1 for floats in [0, 1], 65535 for 16 bits), or "
             f'data_range="auto". The reference runs from {low:.6g} to {high:.6g}.'
         )
-    if not isinstance(data_range, str):
-        return data_range
     low, high = (0, 1) if dtypes[0] in ("u1", "b1") else extremes(pair, 0, survey)
     found = range_from_extremes(dtypes[0][0], low, high)
     # The greatest uint32 may have been rounded up to 2³² on a device without float64.

@@ -69,16 +69,19 @@ def check_pair(
             hidden.append(_check_mask(mask_hidden, shape, axes, backend))
     omit_nan = options.nan_policy == "omit" and "f" in (dtypes[0][0], dtypes[1][0])
     images = (axes.arrange(ref, xp, batch=own_refs), axes.arrange(dist, xp))
-    pair = Pair(*images, window, (0,) * len(spatial), spatial, 1.0, mask, tuple(hidden), omit_nan)
+    data_range: Array = options.data_range or (255.0 if dtypes == ("u1", "u1") else None)
+    known = data_range is not None and not isinstance(data_range, str)
+    region = (window, (0,) * len(spatial), spatial)
+    pair = Pair(*images, *region, data_range if known else 1.0, mask, tuple(hidden), omit_nan)
     check_suits(options.features, len(spatial), pair.channels)
 
     if mask is not None and backend.dtype_code(mask)[0] != "b" and not backend.traced:
         values.check_integer_mask(pair, backend.survey)
     if dtypes[0] != dtypes[1] and not backend.traced:
         values.refuse_mixed_scales(pair, dtypes, backend.survey)
-    data_range = values.resolve_range(options.data_range, pair, dtypes, backend.survey)
-    columns = columns_of(options.features, pair.channels)
-    return Comparison(pair._replace(data_range=data_range), columns, axes, options, backend)
+    if not known:
+        pair = pair._replace(data_range=values.find_range(data_range, pair, dtypes, backend.survey))
+    return Comparison(pair, columns_of(options.features, pair.channels), axes, options, backend)
 
 
 def _check_window(

@@ -226,8 +226,8 @@ def details_of(job: Comparison) -> Rp2Details:
     shifts = (mean_y - mean_x).tolist()
     within, between = fields[1:3, variances], np.maximum(fields[3:5, means], 0) / weight
     return Rp2Details(
-        score=found.verdict.score.item(),
-        swapped=found.verdict.swapped.item(),
+        score=found.verdict.score,
+        swapped=found.verdict.swapped,
         data_range=pair.data_range,
         brightness_shift=np.array([shifts[i] * pair.data_range for i in means]),
         contrast_gain=np.array([_slope(weight, *fields[3:, i].tolist()) for i in means]),

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
+import numpy as np
+
 from .._backends.protocol import Request
 from .._definition.features import DEFAULT_FEATURES, FeaturesLike
 from .._definition.options import Options, translate_ssim
@@ -119,6 +121,7 @@ def structural_rp2(
         found, extras = job.backend.measure(job.pair, request), []
     if full:
         extras.append(pixel_map(job, found))
-    score = found.verdict.score if batch_axis is not None else found.verdict.score[0]
-    score = float(score) if isinstance(score, float) else score
+    score = found.verdict.score
+    if isinstance(score, float) != (batch_axis is None):
+        score = score[0] if batch_axis is None else np.array([score])
     return (score, *extras) if extras else score

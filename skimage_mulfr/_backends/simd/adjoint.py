@@ -11,9 +11,8 @@ from ..._definition.passes import Pass
 from ..._definition.statistics import terms_of
 from ..._definition.terms import Neighbours, Pixel
 from .jit import address_of, call, entry, routine
-from .moments import LANES
-from .stage import is_valid
-from .vectors import DOUBLE, INDEX, Code, Pointer, Vector
+from .stage import is_valid, lanes_of
+from .vectors import INDEX, Code, Pointer, Vector
 
 
 @routine
@@ -28,6 +27,7 @@ def spread_row(
     numbers: Vector,
     spare: Vector,
     *,
+    lane: str,
     statistics: tuple[str, ...],
     stepping_axes: int,
     across: bool,
@@ -37,7 +37,7 @@ def spread_row(
     Invalid pixels are NaN. Rows of `factors` hold a factor for each term, then window means.
     If the last stepping axis runs `across` the row, `spare` has room for two more rows.
     """
-    settings, terms = code.pointer(numbers, DOUBLE), terms_of(statistics)
+    settings, terms = code.pointer(numbers, lane), terms_of(statistics)
     shares = {name: (settings + i).load() for i, name in enumerate(statistics, 1)}
     softness = [term.softness(shares, settings.load()) for term in terms]
     offsets: dict[Hashable, Vector | int] = {"here": 0}
@@ -47,19 +47,19 @@ def spread_row(
 
     # Stores that overlap the one before stall the processor, so these wait for a second loop.
     deferred: dict[Hashable, Pointer] = {
-        (stepping_axes - 1, side): code.pointer(spare, DOUBLE).shift(number * factor_pitch)
+        (stepping_axes - 1, side): code.pointer(spare, lane).shift(number * factor_pitch)
         for number, side in enumerate(("before", "after") if across else ())
     }
     reached = set()
 
     def add_to(key: Hashable, at: Vector, slope: Vector) -> None:
-        place = (code.pointer(out, DOUBLE) + at).shift(offsets[key])
+        place = (code.pointer(out, lane) + at).shift(offsets[key])
         place.store(place.load(slope.lanes) + slope)
 
-    for at, lanes in code.cover(size, LANES):
-        source = code.pointer(pixels, DOUBLE) + at
+    for at, lanes in code.cover(size, lanes_of(lane) // 2):
+        source = code.pointer(pixels, lane) + at
         inputs = {k: Dual(source.shift(o).load(lanes), {k: 1}) for k, o in offsets.items()}
-        rows = code.pointer(factors, DOUBLE) + at
+        rows = code.pointer(factors, lane) + at
         *weights, mean = (rows.shift(i * factor_pitch).load(lanes) for i in range(len(terms) + 1))
         here, duals = inputs["here"], Duals(code)
         valid = is_valid(here.value)
@@ -80,7 +80,7 @@ def spread_row(
             else:
                 add_to(key, at, slope)
     for key in [key for key in deferred if key in reached]:
-        for at, lanes in code.cover(size, LANES):
+        for at, lanes in code.cover(size, lanes_of(lane) // 2):
             add_to(key, at, (deferred[key] + at).load(lanes))
 
 
@@ -127,19 +127,19 @@ def spread(
     """
     first = [int(axis in stepping) for axis in range(plane.ndim)]
     outer = np.ix_(*(np.arange(len(w)) + f for w, f in zip(windows[:-1], first, strict=False)))
-    starts = 8 * np.ravel_multi_index((*outer, first[-1]), plane.shape)
+    starts = plane.itemsize * np.ravel_multi_index((*outer, first[-1]), plane.shape)
     bands = np.ravel_multi_index(np.ix_(*windows[:-1]), factors.shape[1:-1])
-    out = np.zeros(plane.shape)
+    out = np.zeros_like(plane)
     constants = {"stepping_axes": len(stepping), "across": bool(first[-1])}
     _spread_rows(
-        spread_row(statistics=tuple(plan.columns), **constants),
+        spread_row(lane=plane.dtype.name, statistics=tuple(plan.columns), **constants),
         plane.reshape(-1),
         out.reshape(-1),
         np.ascontiguousarray(factors.reshape(len(factors), -1, factors.shape[-1])),
         np.stack([starts.ravel(), bands.ravel()], axis=1),
         windows[-1].searchsorted(np.arange(factors.shape[-1] + 1)).astype(np.uint64),
         np.array([plane.strides[axis] for axis in stepping], np.int64),
-        np.array([data_range, *plan.softness.values()]),
-        np.empty((len(factors) + 2, len(windows[-1]))),
+        np.array([data_range, *plan.softness.values()], plane.dtype),
+        np.empty((len(factors) + 2, len(windows[-1])), plane.dtype),
     )
     return out

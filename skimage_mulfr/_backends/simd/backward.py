@@ -140,8 +140,10 @@ def _plane_derivative(
 
 def _level(image: np.ndarray, valid: Array, tile: Pair, scale: int, target: np.ndarray) -> _Level:
     unit, counts = pixel_unit(tile.data_range), valid
+    # Bytes lose nothing in float32, which takes half the time.
+    real = np.float32 if image.itemsize == 1 and 1e-9 < unit < 1e9 else np.float64
     if scale > 1:
-        pixels = np.multiply(image, unit, dtype=float, order="C")
+        pixels = np.multiply(image, unit, dtype=real, order="C")
         if valid is None:
             valid = np.ones((1, 1, *image.shape[2:]), bool)
         else:
@@ -158,13 +160,13 @@ def _level(image: np.ndarray, valid: Array, tile: Pair, scale: int, target: np.n
         inside.append(slice(start, stop))
         source.append(slice(low, high))
         place.append(slice(low - start + border, high - start + border))
-    channels = np.empty(shape)
+    channels = np.empty(shape, real)
     for axis, span in enumerate(place[2:], 2):
         channels[along(axis, slice(span.start))] = np.nan
         channels[along(axis, slice(span.stop, None))] = np.nan
-    np.multiply(image[*source], unit, out=channels[*place], dtype=float)
+    np.multiply(image[*source], unit, out=channels[*place], dtype=real)
     if counts is not None:
         np.copyto(channels[*place], np.nan, where=counts[*source] == 0)
     if scale == 1:
         return _Level(channels, None, target)
-    return _Level(channels, counts[*inside], np.empty(image[*inside].shape))
+    return _Level(channels, counts[*inside], np.empty(image[*inside].shape, real))

@@ -53,8 +53,8 @@ def measure(
     stored = plan.columns if means else request.stored
     addresses = (*[a.ctypes.data for a in arrays], 0)[:3]
     moments, totals = np.zeros((6, plan.tiles, plan.columns)), np.zeros((plan.tiles, 3))
-    table = np.empty((sides, items, stored, math.prod(grid)))
-    weights = np.empty((items if stored else 0, math.prod(grid)))
+    windows = math.prod(grid) if stored else 0
+    table, weights = np.empty((sides, items, stored, windows)), np.empty((items, windows))
     threads = thread_count(workers, min(plan.tiles, pair.dist.nbytes // _BYTES_PER_THREAD))
     claims = np.zeros(plan.tiles + 1, np.int64)
     shared = (*plan.arguments, addresses, claims, threads, moments, totals, table, weights)
