@@ -1,24 +1,24 @@
-"""Compile with Numba, cache the result on disk, and call vector routines by address.
+"""Compile with Numba, and call vector routines by address.
 
 A routine is specialised on a few constants, such as the dtype. Calling routines by address
 lets one compiled driver serve every case, and a new case compile in a fraction of a second.
 """
 
-import hashlib
 import inspect
 import itertools
 import os
 from collections.abc import Callable
-from functools import cache, partial, wraps
-from pathlib import Path
+from functools import wraps
 from typing import Any
 
 import numba
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 
+from .cache import cache_for
 from .vectors import INDEX, Code, Pointer, Vector
 
 _WRITERS: dict[str, Callable[[Code, Vector], None]] = {}
@@ -33,29 +33,12 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-@cache
-def _sources() -> bytes:
-    """Digest the code that ends up in compiled functions; Numba only watches their own file."""
-    here = Path(__file__).parent
-    paths = sorted([*here.glob("*.py"), *here.parents[1].glob("_definition/*.py")])
-    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).digest()
-
-
-def _cached(decorator: Any, function: Any, name: str, key: str = "") -> Any:
-    # A name of its own gives each case its own cache file and its own symbol.
-    digest = hashlib.sha256(_sources() + key.encode()).hexdigest()[:16]
-    function.__name__ = function.__qualname__ = f"{name}_{digest}"
-    try:
-        return decorator(cache=True)(function)
-    except RuntimeError:
-        # Neither the package's folder nor the user's cache can be written.
-        return decorator(cache=False)(function)
-
-
 def entry(function: Any) -> Any:
     """Compile a function for Python to call without the GIL. It may allocate nothing."""
-    decorator = partial(numba.njit, nogil=True, error_model="numpy", _nrt=False)
-    return _cached(decorator, function, function.__name__)
+    cache = cache_for(function, function.__name__)
+    compiled = numba.njit(function, nogil=True, error_model="numpy", _nrt=False)
+    compiled._cache = cache
+    return compiled
 
 
 # For what an entry calls. Reference counts would be contended between threads.
@@ -94,14 +77,22 @@ def routine(write: Callable[..., None]) -> Callable[..., int]:
                 _emit(key, arguments)
             return count
 
-        decorator = partial(numba.cfunc, types.int64(types.int64, types.int64), _nrt=False)
         with global_compiler_lock:
             if key not in _ROUTINES:
                 _WRITERS[key] = write_body
-                _ROUTINES[key] = _cached(decorator, function, write.__name__, key)
+                _ROUTINES[key] = _compile_routine(function, write.__name__, key)
         return _ROUTINES[key].address
 
     return address
+
+
+def _compile_routine(function: Any, name: str, key: str) -> CFunc:
+    # `numba.cfunc` would compile before it could be given the cache.
+    cache = cache_for(function, name, key)
+    compiled = CFunc(function, ((types.int64, types.int64), types.int64), {}, {"_nrt": False})
+    compiled._cache = cache
+    compiled.compile()
+    return compiled
 
 
 @intrinsic(prefer_literal=True)

@@ -4,6 +4,7 @@ Unlike Numba's `parallel=True`, it survives `fork` and calls from several thread
 """
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -15,35 +16,57 @@ Result = TypeVar("Result")
 
 # The compiled pass is bound by memory bandwidth well before this.
 _MOST_THREADS = 16
-_pool: ThreadPoolExecutor
-_cores: int
+_pool: ThreadPoolExecutor | None = None
+_cores = 0
+_starting = threading.Lock()
+
+
+def _allowed_cores() -> int:
+    """Count the cores that affinity and a container's quota leave us, and start the pool."""
+    global _pool, _cores
+    with _starting:
+        if not _cores:
+            # Imported late, so that a call too small for threads does not pay for it.
+            try:
+                from loky import cpu_count
+            except RuntimeError:  # The interpreter is shutting down, and starts no threads.
+                return 1
+            _cores = cpu_count()
+            _pool = ThreadPoolExecutor(max(min(_cores, _MOST_THREADS) - 1, 1), "skimage_mulfr")
+        return _cores
+
+
+def _forget_pool() -> None:
+    global _pool, _cores
+    _pool, _cores = None, 0
+    _starting.release()
+
+
+if hasattr(os, "register_at_fork"):
+    # A child inherits the pool but not its threads, nor one that is halfway through the import.
+    os.register_at_fork(
+        before=_starting.acquire, after_in_parent=_starting.release, after_in_child=_forget_pool
+    )
 
 
 def usable_cores() -> int:
-    """Return how many cores this process may run on."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _start() -> None:
-    global _pool, _cores
-    _cores = min(usable_cores(), _MOST_THREADS)
-    _pool = ThreadPoolExecutor(max(_cores - 1, 1), thread_name_prefix="skimage_mulfr")
-
-
-_start()
-if hasattr(os, "register_at_fork"):
-    # A child inherits the pool but not its threads.
-    os.register_at_fork(after_in_child=_start)
+    """Return how many cores to use unasked: those allowed, up to ``OMP_NUM_THREADS``."""
+    # The variable may list a number for each level of nesting.
+    outermost = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    limit = int(outermost) if outermost.isdecimal() else 0
+    return 1 if limit == 1 else min(_allowed_cores(), limit or sys.maxsize)
 
 
 def thread_count(workers: int | None, most: int) -> int:
     """Return how many threads to use for work that can occupy `most`."""
-    return max(min(workers or _cores, _cores, most), 1)
+    if most <= 1 or workers == 1:
+        return 1
+    return min(min(workers, _allowed_cores()) if workers else usable_cores(), most, _MOST_THREADS)
 
 
 def share(work: Callable[[], None], threads: int) -> None:
     """Run `work` here and in idle threads, so many in all. Any one run must finish the job."""
-    if threads == 1:
+    if threads == 1 or _pool is None:
         return work()
     helpers = []
     # The pool takes no work once the interpreter is shutting down.
