@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from . import signals
 from .compare import compare
 from .correlate import correlate
 
@@ -37,4 +38,5 @@ def _top(
 
 def main() -> None:
     """Run the command line."""
-    app(prog_name="skimage-mulfr")
+    with signals.handled():
+        app(prog_name="skimage-mulfr")

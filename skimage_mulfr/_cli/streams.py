@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -13,6 +14,7 @@ import typer
 from .._definition.errors import Keyword, OptionError
 from .._report.output import check_outputs, write_whole
 from .._report.text import printable
+from . import signals
 
 if TYPE_CHECKING:
     from .._evaluate.cases import Roster
@@ -70,15 +72,28 @@ def plain_errors() -> Iterator[None]:
 
 
 def finish(run: "Evaluation", writers: Iterable[Callable[[], Any]]) -> None:
-    """Write every output, even if another fails; then list the problems and set the exit status."""
+    """Write every output, even if another fails; then list the problems and set the exit status.
+
+    The first writer is that of the results, which no signal cuts short. After a signal the
+    second, which is the report or plot if there is one, has a limited time and is the last.
+    """
     errors, failures = run.errors, run.summary["failures"]
     status = ERROR if errors else BELOW_THRESHOLD if failures else 0
-    for write in writers:
+    results, *pictures = writers
+
+    def attempt(write: Callable[[], Any]) -> None:
+        nonlocal status
         try:
             with plain_errors():
                 write()
         except typer.Exit:
             status = ERROR
+
+    attempt(results)
+    for number, write in enumerate(pictures):
+        if (number and signals.received) or not signals.within_grace(partial(attempt, write)):
+            tell("error", "Interrupted after the results, before every other output was written.")
+            break
     for failure in failures:
         tell("failed", f"{failure['dist']}: {'; '.join(failure['reasons'])}")
     # A bad reference is the same error for every method.
@@ -101,12 +116,30 @@ def score(roster: "Roster", settings: "Settings", outputs: Iterable[Path | None]
 
     settings = replace(settings, spell=as_flag)
     check_outputs(filter(None, outputs), roster.inputs)
+    signals.hold()
+    with _progress_bar(len(roster.cases)) as advance:
+
+        def progress(pairs: int) -> None:
+            advance(pairs)
+            signals.check()
+
+        return run_roster(roster, settings, None, progress)
+
+
+@contextmanager
+def _progress_bar(total: int) -> Iterator[Callable[[int], None]]:
     if not (sys.stderr and sys.stderr.isatty()):
-        return run_roster(roster, settings, None)
+        yield lambda pairs: None
+        return
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("Scoring", total=len(roster.cases))
-        return run_roster(roster, settings, None, lambda pairs: bar.advance(task, pairs))
+    bar = Progress(*columns, console=Console(stderr=True), transient=True)
+    task = bar.add_task("Scoring", total=total)
+    bar.start()
+    try:
+        yield partial(bar.advance, task)
+    finally:
+        with suppress(OSError):  # The terminal may have been closed.
+            bar.stop()

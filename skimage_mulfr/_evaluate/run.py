@@ -3,10 +3,11 @@
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor, as_completed
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from queue import Empty, SimpleQueue
 
 from .._backends.simd.threads import usable_cores
 from .._definition.errors import OptionError
@@ -20,8 +21,10 @@ from .settings import Settings
 # A row, or the line that says why there is none.
 Outcome = Entry | str
 
-# Is told how many more pairs are done.
+# Is told how many more pairs are done, if only 0, at least this often. It may end the run by
+# raising KeyboardInterrupt.
 Progress = Callable[[int], object]
+PROGRESS_SECONDS = 0.1
 
 # Another process cannot share our decoded reference, so its pairs travel together; but no more
 # than this many, or one reference with many outputs would occupy a single worker.
@@ -58,10 +61,8 @@ def run_cases(
         for reference, indices in _tasks(cases, size):
             task = [cases[index] for index in indices], settings, reference, stop
             futures[pool.submit(_score_task, *task)] = indices
-        for future in as_completed(futures):
+        for future in _as_completed(futures, progress):
             collect(future)
-            if progress is not None:
-                progress(len(futures[future]))
     except KeyboardInterrupt:
         for future in futures:
             if future.done() and not future.cancelled():
@@ -74,6 +75,23 @@ def run_cases(
             stop.set()
             pool.shutdown(wait=False, cancel_futures=True)
     return outcomes
+
+
+def _as_completed(
+    futures: dict[Future[list[Outcome]], list[int]], progress: Progress | None
+) -> Iterator[Future[list[Outcome]]]:
+    """Yield each future as it ends, and call `progress` even while none does."""
+    ended: SimpleQueue[Future[list[Outcome]]] = SimpleQueue()
+    for future in futures:
+        future.add_done_callback(ended.put)
+    left = len(futures)
+    while left:
+        pairs = 0
+        with suppress(Empty):
+            yield (future := ended.get(timeout=PROGRESS_SECONDS))
+            left, pairs = left - 1, len(futures[future])
+        if progress is not None:
+            progress(pairs)
 
 
 def _tasks(cases: Sequence[Case], size: int) -> Iterator[tuple[Reference, list[int]]]:
