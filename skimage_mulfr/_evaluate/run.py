@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -20,6 +20,7 @@ from .settings import Settings
 
 # A row, or the line that says why there is none.
 Outcome = Entry | str
+Pending = Future[list[Outcome]]
 
 # Is told how many more pairs are done, if only 0, at least this often. It may end the run by
 # raising KeyboardInterrupt.
@@ -46,9 +47,9 @@ def run_cases(
     settings = replace(settings, options=replace(settings.options, workers=threads))
 
     outcomes: list[Outcome | None] = [None] * len(cases)
-    futures: dict[Future[list[Outcome]], list[int]] = {}
+    futures: dict[Pending, list[int]] = {}
 
-    def collect(future: Future[list[Outcome]]) -> None:
+    def collect(future: Pending) -> None:
         indices = futures[future]
         try:
             finished = future.result()
@@ -61,8 +62,11 @@ def run_cases(
         for reference, indices in _tasks(cases, size):
             task = [cases[index] for index in indices], settings, reference, stop
             futures[pool.submit(_score_task, *task)] = indices
-        for future in _as_completed(futures, progress):
-            collect(future)
+        for ended in as_completed(futures):
+            if ended is not None:
+                collect(ended)
+            if progress is not None:
+                progress(0 if ended is None else len(futures[ended]))
     except KeyboardInterrupt:
         for future in futures:
             if future.done() and not future.cancelled():
@@ -77,21 +81,18 @@ def run_cases(
     return outcomes
 
 
-def _as_completed(
-    futures: dict[Future[list[Outcome]], list[int]], progress: Progress | None
-) -> Iterator[Future[list[Outcome]]]:
-    """Yield each future as it ends, and call `progress` even while none does."""
-    ended: SimpleQueue[Future[list[Outcome]]] = SimpleQueue()
+def as_completed(futures: Collection[Pending]) -> Iterator[Pending | None]:
+    """Yield each future as it ends, and None whenever none has for `PROGRESS_SECONDS`."""
+    ended: SimpleQueue[Pending] = SimpleQueue()
     for future in futures:
         future.add_done_callback(ended.put)
     left = len(futures)
     while left:
-        pairs = 0
-        with suppress(Empty):
-            yield (future := ended.get(timeout=PROGRESS_SECONDS))
-            left, pairs = left - 1, len(futures[future])
-        if progress is not None:
-            progress(pairs)
+        try:
+            yield ended.get(timeout=PROGRESS_SECONDS)
+            left -= 1
+        except Empty:
+            yield None
 
 
 def _tasks(cases: Sequence[Case], size: int) -> Iterator[tuple[Reference, list[int]]]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._report.results import Entry, is_flagged, is_flat
 from .metrics import offered
-from .resample import Scale, group_numbers, mean_interval
+from .resample import group_numbers, lead_interval, score_interval
 
 WORST_CASES = 3
 
@@ -29,14 +29,14 @@ def summarize(rows: Sequence[Entry], methods: Iterable[str]) -> Entry:
         "data_range_max": max(ranges, default=None),
         "data_range_differs": len(set(ranges)) > 1,
         "methods": [_describe(method, own) for method, own in by_method.items()],
-        **_rank(by_method, "rp2", "logit"),
+        **_rank(by_method, "rp2"),
     }
 
 
 def _describe(method: str, rows: list[Entry]) -> Entry:
     counted = [row for row in rows if not is_flat(row)]
     scores = [row["rp2"] for row in counted]
-    low, high = mean_interval(scores, group_numbers(row["group"] for row in counted), "logit")
+    low, high = score_interval(scores, group_numbers(row["group"] for row in counted))
     worst = heapq.nsmallest(WORST_CASES, counted, key=lambda row: row["rp2"])
     return {
         "method": method,
@@ -61,7 +61,7 @@ def _mean(rows: list[Entry], key: str) -> float | None:
     return fmean([row[key] for row in rows if row[key] < math.inf] or [math.inf])
 
 
-def _rank(by_method: dict[str, list[Entry]], metric: str, scale: Scale) -> Entry:
+def _rank(by_method: dict[str, list[Entry]], metric: str) -> Entry:
     """Rank on the references that all methods share, so that skipping hard ones gains nothing."""
     scores: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     group_of: dict[str, str] = {}
@@ -83,12 +83,12 @@ def _rank(by_method: dict[str, list[Entry]], metric: str, scale: Scale) -> Entry
         ends: tuple[float | None, ...] = (None, None, None)
         if better is not None and worse is not None and better != worse:
             paired = table[better] - table[worse]
-            ends = (float(paired.mean()), *mean_interval(paired, groups, "linear"))
+            ends = (float(paired.mean()), *lead_interval(paired, groups))
         return dict(zip((key, f"{key}_low", f"{key}_high"), ends, strict=True))
 
     ranking = []
     for method, runner_up in zip(order, [*order[1:], None], strict=True):
-        low, high = mean_interval(table[method], groups, scale)
+        low, high = score_interval(table[method], groups)
         lead = difference("lead", method, runner_up)
         ranking.append(
             {

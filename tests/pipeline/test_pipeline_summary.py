@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from skimage_mulfr._evaluate.resample import mean_interval
+from skimage_mulfr._evaluate.resample import lead_interval, score_interval
 from skimage_mulfr._evaluate.summary import summarize
 
 
@@ -18,15 +18,26 @@ def summary_of(scores, group=str, psnr=lambda ref: 30.0):
     return summarize(rows, scores)
 
 
-def test_lead_is_the_paired_t_interval():
-    rng = np.random.default_rng(0)
-    b = rng.uniform(0.6, 0.95, 7)
-    a = b + rng.normal(0.01, 0.004, 7)
-    first, second = summary_of({"b": b, "a": a})["ranking"]
-    expected = tuple(stats.ttest_rel(a, b).confidence_interval())
+def test_lead_is_the_paired_t_interval_stretched_away_from_zero():
+    b = np.random.default_rng(0).uniform(0.6, 0.95, 7)
+    leads = np.linspace(0.004, 0.016, 7)
+    first, second = summary_of({"b": b, "a": b + leads})["ranking"]
+    low, high = stats.ttest_rel(b + leads, b).confidence_interval()
+    expected = low, high + (high - 0.01) * 7 * stats.sem(leads) / 0.01
     assert (first["method"], first["lead_is_clear"], second["lead"]) == ("a", True, None)
     assert (first["lead_low"], first["lead_high"]) == pytest.approx(expected)
     assert (second["behind_best_low"], second["behind_best_high"]) == pytest.approx(expected)
+
+
+def test_intervals_mirror_and_keep_their_bounds():
+    scores, groups = np.array([0.99, 0.98, 0.97, 0.999, 0.9, 0.96]), np.arange(6)
+    low, high = score_interval(scores, groups)
+    assert score_interval(1 - scores, groups) == pytest.approx((1 - high, 1 - low))
+    low, high = lead_interval(1 - scores, groups)
+    assert lead_interval(scores - 1, groups) == pytest.approx((-high, -low))
+    assert score_interval([1, 0.2], groups[:2]) == (0, 1)
+    assert lead_interval([0.8, 0], groups[:2]) == (-1, 1)
+    assert score_interval([1, 1], groups[:2]) == score_interval([], groups[:0]) == (None, None)
 
 
 def test_copies_within_a_group_add_no_confidence():
@@ -67,6 +78,6 @@ def test_coverage_with_few_unequal_groups(sizes):
     hits = 0
     for _ in range(1000):
         values = rng.normal(size=len(sizes))[groups] + rng.normal(0, 0.3, len(groups))
-        low, high = mean_interval(values, groups, "linear")
+        low, high = lead_interval(values, groups, math.inf)
         hits += low <= 0 <= high
     assert hits >= 930

@@ -14,10 +14,11 @@ from skimage_mulfr import evaluate
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 
-# The command, which says on stdout when it reaches a step named in PAUSE, and waits there for a
-# line on stdin. A step is "read NAME COUNT", for that reading of a file, or "replace NAME".
+# The command, which says on stdout when it reaches a step named in PAUSE. At the last of them it
+# waits for a line on stdin, and at the others for ever. A step is "read NAME COUNT", for that
+# reading of a file, or "replace NAME".
 COMMAND = """
-import collections, os, pathlib, signal, sys
+import collections, os, pathlib, signal, sys, threading
 from skimage_mulfr._cli import main, signals
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -29,7 +30,7 @@ counts, read, replace = collections.Counter(), load.read_image, pathlib.Path.rep
 def reach(step):
     if step in os.environ["PAUSE"].split(","):
         os.write(1, f"{step}\\n".encode())
-        os.read(0, 1)
+        os.read(0, 1) if os.environ["PAUSE"].endswith(step) else threading.Event().wait()
 
 def reading(path, *args, **options):
     counts[path] += 1
