@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from .._report import listings
+from .._report.output import report_place
 from . import options, streams
 
 if TYPE_CHECKING:
@@ -35,7 +36,11 @@ def compare(
     output_format: options.FormatOption = None,
     output: options.Output = None,
     report: Annotated[
-        Path | None, Option(metavar="HTML", help="Write a self-contained report.")
+        str | None,
+        Option(
+            metavar="PATH",
+            help="Write a report: page.html shows the failures and the worst, folder/ every pair.",
+        ),
     ] = None,
     damage_map: Annotated[
         Path | None,
@@ -96,17 +101,19 @@ def compare(
         roster = make_roster(ref, dist or None, pairs, mask, pattern)
         maps = {}
         if damage_map is not None:
-            from .._report.pictures import map_paths, write_map
+            from .._report.map_files import map_paths, write_map
 
             paths = map_paths(damage_map, [case.names["dist"] for case in roster.cases])
             maps = dict(zip(roster.cases, paths, strict=True))
-        run = streams.score(roster, settings, [output, report, *maps.values()])
+        page = None if report is None else report_place(report, roster.inputs)[0]
+        run = streams.score(roster, settings, [output, page, *maps.values()])
 
     writers = [partial(_show, run, options.choose_format(output_format, output), output)]
     if report is not None:
         writers.append(partial(run.write_report, report))
     if maps and not run.summary["interrupted"]:
-        writers += [partial(write_map, run._inspect, i, maps[c]) for i, c in enumerate(run._cases)]
+        witness = run._witness()
+        writers += [partial(write_map, witness, i, maps[c]) for i, c in enumerate(run._cases)]
     streams.finish(run, writers)
 
 

@@ -1,18 +1,18 @@
 """The outcome of a run."""
 
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import overload
 
+from .._backends.simd.threads import usable_cores
 from .._report import formats
 from .._report.listings import Field
-from .._report.output import check_outputs, write_whole
-from .._report.results import Entry, Evidence
+from .._report.output import check_outputs, report_place
+from .._report.results import Entry
 from .cases import Case
-from .load import Reference, frames
 from .settings import Settings
+from .witness import Rereader
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,23 +67,29 @@ class Evaluation(Sequence[Entry]):
         return formats.to_csv(self.results)
 
     def write_report(self, path: str | Path) -> None:
-        """Write a self-contained HTML page. The worst pairs are read again for their pictures.
+        """Write the HTML report. Pairs are read again for their pictures.
 
         Parameters
         ----------
         path : str or Path
-            The file, which appears whole or not at all.
+            One file, such as ``"page.html"``, which holds the pictures of the failures and the
+            worst pairs. Or a folder, such as ``"report/"``, which holds those of every pair. A
+            new name without an extension is a folder. The report appears whole or not at all.
 
         Raises
         ------
         ValueError
-            If `path` is one of the run's inputs, or cannot be written.
+            If `path` is or holds one of the run's inputs, or cannot be written.
         """
-        from .._report.page import render_page  # Spares other runs the import of Matplotlib.
+        from .._report import page  # Spares other runs the import of Matplotlib.
 
-        check_outputs([Path(path)], self._inputs)
-        page = render_page(self._document(), self._fields(), self._inspect)
-        write_whole(Path(path), page.encode())
+        target, is_folder = report_place(path, self._inputs)
+        check_outputs([target], self._inputs)
+        if is_folder:
+            workers = self._settings.options.workers or usable_cores()
+            page.write_folder(target, self._document(), self._fields(), self._witness(), workers)
+        else:
+            page.write_file(target, self._document(), self._fields(), self._witness())
 
     def _document(self) -> Entry:
         return {key: getattr(self, key) for key in ("results", "summary", "errors", "settings")}
@@ -92,16 +98,8 @@ class Evaluation(Sequence[Entry]):
         """How tables show the run's metrics."""
         return [Field(metric.title, metric.name, metric.spec) for metric in self._settings.metrics]
 
-    def _inspect(self, index: int) -> Evidence:
-        """Read and measure the worst frame of a row's pair again."""
-        worst = next(iter(self.results[index].get("worst_frames", ())), 0)
-        with closing(frames(self._cases[index], self._settings, Reference(), worst)) as series:
-            if (frame := next(series, None)) is None:
-                raise ValueError(f"{self.results[index]['dist']} has changed since it was scored")
-        checked, pair = frame.comparison, frame.comparison.pair
-        local = checked.axes.arrange(frame.details.window_map, checked.backend.xp)
-        mask = None if pair.mask is None else pair.mask[0]
-        return Evidence(pair.ref[0], pair.dist[0], mask, local[0], pair.window, pair.data_range)
+    def _witness(self) -> Rereader:
+        return Rereader(self.results, self._cases, self._settings)
 
     @overload
     def __getitem__(self, index: int) -> Entry: ...

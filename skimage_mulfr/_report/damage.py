@@ -4,9 +4,11 @@ from typing import Any
 
 import matplotlib
 import numpy as np
-from matplotlib.colors import FuncNorm
+from matplotlib.colors import FuncNorm, ListedColormap, to_hex
 
-COLOUR_MAP = matplotlib.colormaps["inferno_r"].with_extremes(bad="#9aa3ad")
+# Inferno, whose dark end is made quite black.
+_COLOURS = [*matplotlib.colormaps["inferno_r"](range(255)), (0, 0, 0, 1)]
+COLOUR_MAP = ListedColormap(_COLOURS).with_extremes(bad="#9aa3ad")
 TICKS = (1, 0.99, 0.9, 0.75, 0.5, 0)
 
 
@@ -21,6 +23,12 @@ def _unstretch(position: Any) -> Any:
 def colour_scale() -> FuncNorm:
     """Return the scale from 0 to 1, stretched near 1, where most scores lie."""
     return FuncNorm((_stretch, _unstretch), vmin=0, vmax=1)
+
+
+def scale_legend() -> dict[str, Any]:
+    """Return the map's colours from intact to damaged, and where its ticks lie."""
+    colours = [to_hex(COLOUR_MAP(position)) for position in np.linspace(1, 0, 17)]
+    return {"colours": colours, "ticks": [(t, 1 - float(colour_scale()(t))) for t in TICKS]}
 
 
 def worst_plane(local: Any, channel_axis: int | None) -> tuple[np.ndarray, tuple[int, ...]]:

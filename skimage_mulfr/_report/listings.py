@@ -177,6 +177,7 @@ def verdict(run: Entry) -> str:
     if errors:
         parts.append(counted(len(errors), "error"))
     if limits and summary["pairs"] > summary["flat"]:
-        wanted = " and ".join(f"{metric} >= {limit:g}" for metric, limit in limits.items())
-        parts.append(f"{len(summary['failures']) or 'none'} failed {wanted}")
+        wanted = " and ".join(f"{metric} at least {limit:g}" for metric, limit in limits.items())
+        failed = f"{len(summary['failures']):,}" if summary["failures"] else "none"
+        parts.append(f"{failed} failed (required: {wanted})")
     return ", ".join(parts) + "."

@@ -1,9 +1,14 @@
 """Output files, which appear whole or not at all and never replace an input."""
 
 import os
+import re
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+# How the page of a folder names its pictures' subfolder, near its top.
+_PICTURES = re.compile(rb'<meta name="pictures" content="(pictures-[0-9a-f]{8})">')
 
 
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
@@ -40,15 +45,45 @@ def _identity(path: Path) -> object:
     return status.st_dev, status.st_ino
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """Write `content` beside `path`, then move it into place in one step."""
+def report_place(path: str | Path, inputs: Iterable[Path]) -> tuple[Path, bool]:
+    """Return the page to write for the report `path`, and whether `path` is a folder."""
+    place, has_slash = Path(path), os.fspath(path).endswith(("/", os.sep))
+    if not (has_slash or place.is_dir() or not (place.suffix or place.exists())):
+        return place, False
+    homes = {Path(os.path.realpath(home)) for home in {file.parent for file in inputs}}
+    if _identity(place) in {_identity(up) for home in homes for up in (home, *home.parents)}:
+        raise ValueError(f"{path}: this folder holds inputs; give the report one of its own.")
+    page = place / "index.html"
+    if page.exists() and pictures_of(page) is None:
+        raise ValueError(f"{page}: this is not a report's page, and is never overwritten.")
+    return page, True
+
+
+def pictures_of(page: Path) -> Path | None:
+    """Return the subfolder of pictures that belongs to `page`, if that is a folder's report."""
+    if not page.is_file():
+        return None
+    with page.open("rb") as file:
+        found = _PICTURES.search(file.read(1024))
+    return page.with_name(found[1].decode()) if found else None
+
+
+@contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """Give a place beside `path` to write to, then move that file into place in one step."""
     target = Path(os.path.realpath(path))
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        draft.write_bytes(content)
+        yield draft
         draft.replace(target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Write `content` so that `path` never holds a part of it."""
+    with drafting(path) as draft:
+        draft.write_bytes(content)

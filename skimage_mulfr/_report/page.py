@@ -1,22 +1,59 @@
-"""The HTML report: one file, with its pictures, styles and script inside."""
+"""The HTML report, as one file or as a folder. Styles and scripts are always inside the page."""
 
-import base64
-import heapq
-from collections.abc import Sequence
-from typing import Any
+import shutil
+import uuid
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
 
 import jinja2
 
-from . import charts, listings, pictures
-from .results import Entry, Inspect, is_flagged, is_flat
-from .text import number, printable
+from . import charts, listings, shelves, wording
+from .album import Album
+from .damage import scale_legend
+from .lineup import Lineup
+from .listings import Field
+from .output import drafting, pictures_of
+from .results import Entry, Witness, is_flat
+from .text import printable
 
-WORST_PAIRS = 6
-CURVES = 7
+# So many videos get a chart of their frames.
+CURVES = 4
 
 
-def render_page(run: Entry, metrics: Sequence[listings.Field], inspect: Inspect) -> str:
-    """Return the report of `run`, which has the keys of the JSON output."""
+def write_file(path: Path, run: Entry, metrics: Sequence[Field], witness: Witness) -> None:
+    """Write the report of `run`, which has the keys of the JSON output, as one file."""
+    lineup = Lineup(run)
+    _write_page(path, run, metrics, lineup, shelves.albums_in_page(lineup, witness), None)
+
+
+def write_folder(
+    path: Path, run: Entry, metrics: Sequence[Field], witness: Witness, workers: int
+) -> None:
+    """Write the page `path`, and every pair's pictures beside it."""
+    # The pictures get a new subfolder, so an earlier report stays whole until its page is replaced.
+    lineup, earlier = Lineup(run), pictures_of(path)
+    folder = path.with_name(f"pictures-{uuid.uuid4().hex[:8]}")
+    folder.mkdir(parents=True)
+    try:
+        shelves.albums_in_folder(lineup, witness, folder, workers)
+        _write_page(path, run, metrics, lineup, {}, folder.name)
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    if earlier is not None:
+        shutil.rmtree(earlier, ignore_errors=True)
+
+
+def _write_page(
+    path: Path,
+    run: Entry,
+    metrics: Sequence[Field],
+    lineup: Lineup,
+    albums: dict[int, Album],
+    folder: str | None,
+) -> None:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -24,64 +61,76 @@ def render_page(run: Entry, metrics: Sequence[listings.Field], inspect: Inspect)
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"printable": printable, "number": number, "uri": _uri}
+    environment.filters["printable"] = printable
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     summary, rows = run["summary"], run["results"]
-    order = [entry["method"] for entry in summary["ranking"] + summary["methods"]]
-    by_method: dict[str, list[Entry]] = {method: [] for method in order}
+    columns = [c for c in listings.pairs_table(rows, metrics, wide=True).columns if c.spec]
+    pictured = {index for album in albums.values() for index in album.homes}
+    flags = sorted({flag for row in rows for flag in row["flags"]})
+    page = environment.get_template("report.html").generate(
+        run=run,
+        verdict=listings.verdict(run),
+        how_scored=wording.how_scored(run),
+        settings=wording.settings_list(run["settings"]),
+        meanings=wording.COLUMNS,
+        flags={flag: wording.FLAGS.get(flag, "") for flag in flags},
+        notes=listings.notes(summary),
+        ranking=listings.ranking_table(summary),
+        means=listings.methods_table(summary, metrics),
+        frames=listings.frames_table([rows[index] for index in lineup.order]),
+        columns=columns,
+        metric_keys=[metric.key for metric in metrics],
+        methods={name: number for number, name in enumerate(lineup.methods)},
+        has_failed=lineup.has_failed,
+        failures=Counter(failure["method"] for failure in summary["failures"]),
+        colour=charts.colour,
+        shapes=len(charts.MARKERS),
+        charts=_charts(rows, lineup, metrics[0].key),
+        scale=scale_legend(),
+        pictures=lineup.listed(columns),
+        folder=folder,
+        albums=albums,
+        pictured=sorted(pictured),
+        failures_left_out=sum(index not in pictured for index in lineup.failed),
+        megabytes=shelves.PAGE_BYTES // 10**6,
+        passes=shelves.PAGE_PASSES,
+    )
+    with drafting(path) as draft, draft.open("w", encoding="utf-8") as file:
+        file.writelines(page)  # Piece by piece, so that a long table is never in memory.
+
+
+def _charts(rows: Sequence[Entry], lineup: Lineup, key: str) -> Iterator[Entry]:
+    """Yield each chart's title, picture and hint, and the methods that its legend names."""
+    by_method: dict[str, list[Entry]] = {method: [] for method in lineup.methods}
     for row in rows:
         if not is_flat(row):
             by_method[row["method"]].append(row)
-    return environment.get_template("report.html").render(
-        run=run,
-        verdict=listings.verdict(run),
-        notes=listings.notes(summary),
-        ranking=listings.ranking_table(summary),
-        methods=listings.methods_table(summary, metrics),
-        frames=listings.frames_table(rows),
-        pairs=listings.pairs_table(rows, metrics, wide=True),
-        captioned=[*(metric.key for metric in metrics), "brightness_shift", "contrast_gain"],
-        colours={method: charts.colour(index) for index, method in enumerate(by_method)},
-        charts=_charts(by_method),
-        worst=[_case(inspect, index) | {"row": rows[index]} for index in _worst(rows)],
-        scale=pictures.scale_legend(),
-    )
-
-
-def _uri(content: bytes, media_type: str) -> str:
-    return f"data:image/{media_type};base64,{base64.b64encode(content).decode()}"
-
-
-def _charts(by_method: dict[str, list[Entry]]) -> list[Entry]:
-    rows = [row for own in by_method.values() for row in own]
-    found = []
-
-    def add(title: str, draw: Any, data: Any, wide: bool = False) -> None:
-        size = (11.0, 3.0) if wide else (5.5, max(3.0, 0.6 + 0.3 * len(by_method)))
-        svg = charts.render(lambda figure: draw(figure.subplots(), data), size, "svg")
-        found.append({"title": title, "svg": svg, "wide": wide})
-
-    if rows:
-        add("Score distributions", charts.draw_distributions, by_method)
-    if any(row["bpp"] for row in rows):
-        add("Score against bits per pixel", charts.draw_rates, by_method)
-    if series := [row for row in rows if "frames" in row]:
-        worst = heapq.nsmallest(CURVES, range(len(series)), key=lambda i: series[i]["rp2_min"])
-        shown = [series[index] for index in sorted(worst)]  # In the order of the methods' colours.
-        which = f", for the worst {CURVES} of {len(series)}" if len(series) > CURVES else ""
-        add(f"Score by frame{which}", charts.draw_frames, shown, wide=True)
-    return found
-
-
-def _worst(rows: list[Any]) -> list[int]:
-    """The lowest scores, and the lowest flagged pair, whose score may well be high."""
-    damaged = [i for i, row in enumerate(rows) if not is_flat(row)]
-    damaged.sort(key=lambda i: rows[i].get("rp2_min", rows[i]["rp2"]))
-    flagged = [index for index in damaged if is_flagged(rows[index])]
-    return list(dict.fromkeys(damaged[:WORST_PAIRS] + flagged[:1]))
-
-
-def _case(inspect: Inspect, index: int) -> Entry:
-    try:
-        return {"views": pictures.side_by_side(inspect(index)), "problem": None}
-    except (ValueError, MemoryError) as error:  # The file may have changed since it was scored.
-        return {"views": [], "problem": str(error)}
+    if sum(map(len, by_method.values())) > 1:
+        data: Entry = {"by_method": by_method, "key": key, "failed": lineup.has_failed}
+        rings = " A ring marks a failure." * bool(lineup.failed)
+        height = max(2.8, 0.6 + 0.25 * len(by_method))
+        yield {
+            "title": "Scores by method",
+            "svg": charts.inline_svg(partial(charts.draw_distributions, **data), height),
+            "legend": [],
+            "hint": "A dot is a pair. From five pairs on, a bar spans the middle half of them, "
+            f"and a line marks the median.{rings}",
+        }
+        if sized := [name for name, own in by_method.items() if any(row["bpp"] for row in own)]:
+            yield {
+                "title": "Score against file size",
+                "svg": charts.inline_svg(partial(charts.draw_rates, **data)),
+                "legend": sized,
+                "hint": f"Up and to the left is better: less damage from fewer bits.{rings}",
+            }
+    series = [own for own in lineup.pictures if "frames" in rows[own[0]]]
+    for own in series[:CURVES]:
+        shown = [rows[index] for index in own if "frames" in rows[index]]
+        yield {
+            "title": f"Score by frame: {shown[0]['ref']}",
+            "svg": charts.inline_svg(
+                partial(charts.draw_frames, rows=shown, methods=lineup.methods)
+            ),
+            "legend": list(dict.fromkeys(row["method"] for row in shown)),
+            "hint": f"One of the worst {CURVES} of {len(series)} series." * (len(series) > CURVES),
+        }

@@ -1,7 +1,6 @@
 """What the report is given: plain values, which it only lays out."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 # A row of results, or any other record that goes into JSON as it is.
 Entry = dict[str, Any]
@@ -10,7 +9,8 @@ Entry = dict[str, Any]
 class Evidence(NamedTuple):
     """One frame of a pair and its scores by window. Arrays have axes (channel, *spatial).
 
-    They may be lazy. The mask has one channel, and is None if there is none.
+    They may be lazy. The mask has one channel, and is None if there is none. With `has_alpha`,
+    the channels are premultiplied RGB, then alpha.
     """
 
     ref: Any
@@ -19,10 +19,17 @@ class Evidence(NamedTuple):
     window_map: Any
     window: tuple[int, ...]
     data_range: float
+    has_alpha: bool = False
 
 
-# Returns the evidence for the row with this index, or raises ValueError if its files are gone.
-Inspect = Callable[[int], Evidence]
+class Witness(Protocol):
+    """Reads the pair of a row again. It raises ValueError if the files are gone."""
+
+    def frames_to_show(self, index: int) -> dict[int | None, str]:
+        """Return the frames that tell most, each with a word for why. A still has only None."""
+
+    def evidence(self, index: int, frame: int | None) -> Evidence:
+        """Return one frame of the row with this index."""
 
 
 def is_flat(row: Entry) -> bool:

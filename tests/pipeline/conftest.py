@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import browsing
 import numpy as np
 import pytest
 from PIL import Image
@@ -61,3 +62,21 @@ def cli():
         return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
     return invoke
+
+
+@pytest.fixture(scope="module")
+def browser():
+    yield from browsing.launch()
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Write a run's report and open it."""
+    reader = browsing.Reader(browser)
+
+    def open_report(run, name="report.html"):
+        run.write_report(tmp_path / name)
+        return reader.open(tmp_path / name / ("" if "." in name else "index.html"))
+
+    yield open_report
+    reader.close()

@@ -61,8 +61,9 @@ def test_exit_status(cli, folders, arguments, status):
         ("ref good --map one.png", "name a folder"),
         ("ref good --report ref", "folder"),
         ("ref good --report ref/a.png/page.html", "input"),
-        ("ref good --report same -o same", "two outputs"),
-        ("ref good --report same --map same", "two outputs"),
+        ("ref good --report same.html -o same.html", "two outputs"),
+        ("ref good --report same/ -o same", "two outputs"),
+        ("ref good --report same/1-a.png --map same", "two outputs"),
     ],
 )
 def test_bad_usage_is_one_line(cli, folders, arguments, cause):
@@ -195,7 +196,7 @@ def test_options_are_flags_in_the_command_and_keywords_in_python(cli, save, grey
 def test_huge_map_skips_pixels(cli, save, photo, noisy, monkeypatch):
     paths = save("a.png", photo), save("b.png", noisy(photo, 9))
     cli("compare", *paths, "--map", "whole.png")
-    monkeypatch.setattr("skimage_mulfr._report.pictures.MAP_PIXELS", 64 * 80)
+    monkeypatch.setattr("skimage_mulfr._report.map_files.MAP_PIXELS", 64 * 80)
     cli("compare", *paths, "--map", "less.png")
     assert np.array_equal(Image.open("less.png"), np.asarray(Image.open("whole.png"))[::2, ::2])
 
@@ -206,7 +207,8 @@ def test_map_is_bright_where_the_damage_is(cli, save, photo):
     result = cli("compare", save("a.png", photo), save("b.png", dist), "--map", "map.png")
     brightness = np.asarray(Image.open("map.png").convert("L"))
     assert (result.exit_code, brightness.shape) == (0, photo.shape[:2])
-    assert brightness[32:48, 96:112].min() > 200 > 60 > brightness[64:].mean()
+    assert brightness[32:48, 96:112].min() > 100
+    assert np.array_equal(brightness > 0, (photo != dist).any(axis=-1))
 
 
 def test_maps_of_many_pairs_fill_a_folder(cli, folders):

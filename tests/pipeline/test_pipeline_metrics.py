@@ -52,7 +52,7 @@ def test_tables_and_report(added, folders, cli):
     for text in (result.stdout, page):
         assert "Equal share" in text
         assert all(f"{share:.4f}" in text for share in (*shares, shares.mean()))
-    assert f"Equal share <b>{shares[0]:.4f}</b>" in page
+    assert '<button type="button">Equal share</button>' in page
 
 
 def test_correlate(added, folders, cli):

@@ -43,7 +43,7 @@ def test_frames_are_pooled(tmp_path, clip, as_video):
     run.write_report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "Score by frame" in page
-    assert "worst is frame 4" in page
+    assert '"name":"frame 4"' in page
 
 
 def test_worst_frame_threshold(clip):
