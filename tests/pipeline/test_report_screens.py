@@ -11,7 +11,7 @@ from skimage import data
 from skimage_mulfr import evaluate
 
 SCREENS = [(1280, "light"), (1280, "dark"), (390, "light"), (390, "dark")]
-HOLE = np.s_[280:328, 400:448]
+HOLE = np.s_[192:240, 400:448]
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +54,7 @@ def test_viewer(reader, job):
     pictures, page = job[0], reader.page
     page.locator("#failures").get_by_role("link", name="rough/cup.png").click()
     x, y, scale = reader.view()
-    assert (280 < y < 328, 400 < x < 448, scale >= 1) == (True, True, True)
+    assert (192 < y < 240, 400 < x < 448, scale >= 1) == (True, True, True)
 
     stage = page.locator("#stage")
     stage.tap() if reader.width < 600 else reader.press("f")
@@ -91,6 +91,26 @@ def test_viewer(reader, job):
     changed = (pictures["ref/cup"] != pictures["rough/cup"]).any(axis=-1)[place]
     assert 0 < changed.mean() < 1
     assert np.array_equal(pixels[:: int(scale), :: int(scale)].any(axis=-1), changed)
+
+
+def test_pinch_and_wheel_zoom_about_their_point(reader):
+    page = reader.page
+    page.locator("#failures").get_by_role("link", name="rough/cup.png").click()
+    reader.press("f")
+    (x, y, scale), box = reader.view(), page.locator("#stage").bounding_box()
+    left, top = round(box["x"] + box["width"] / 2 + 40), round(box["y"] + box["height"] / 2)
+    if reader.width < 600:
+        touch = page.context.new_cdp_session(page)
+        for kind, gaps in (("touchStart", (0, 50)), ("touchMove", (0, 100)), ("touchEnd", ())):
+            points = [{"x": left, "y": top + gap, "id": n} for n, gap in enumerate(gaps)]
+            touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+    else:
+        page.mouse.move(left, top)
+        for _ in range(2):
+            page.mouse.wheel(0, -50)
+            reader.stage()
+    assert reader.view() == pytest.approx([x + 20 / scale, y, 2 * scale], abs=0.6)
+    assert reader.text("#captions") == "Reference"
 
 
 def test_failures_and_finding(reader):
