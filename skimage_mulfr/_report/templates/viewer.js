@@ -180,5 +180,5 @@ onhashchange = () => follow(location.hash);
 // A link to the address that the page already has changes no hash.
 addEventListener("click", ({ target }) => target.hash === location.hash && follow(target.hash));
 
-if (stage.clientWidth < 500) view.mode = "divider";
+if (stage.clientWidth < 500) view.mode = "flip";
 if (rows[0]?.cells && !follow(location.hash)) openPair(rows[0]);
