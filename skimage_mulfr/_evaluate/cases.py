@@ -82,24 +82,44 @@ class Roster:
             return
         self.inputs.add(Path(pairs))
         for row in read_pairs_table(pairs, ("ref", "dist", *numbers)):
-            cells: Entry = {**row.cells, **{key: row.number(key) for key in numbers}}
-            if cells.get("data_range") != "auto":
-                cells["data_range"] = row.number("data_range")
             paths = {key: row.path(key) for key in ("ref", "dist", "mask")}
-            self._add(cells | paths, {key: str(Path(cells[key])) for key in ("ref", "dist")})
+            shown = {key: str(Path(row.cells[key])) for key in ("ref", "dist") if paths[key]}
+            cells: Entry = row.cells | paths
+            try:
+                row.check()
+                cells |= {key: row.number(key) for key in numbers}
+                if cells.get("data_range") != "auto":
+                    cells["data_range"] = row.number("data_range")
+            except FileError as error:
+                self._reject(str(error), cells, shown)
+            else:
+                self._add(cells, shown)
 
     def _add_record(self, record: Mapping[str, Any], index: int, numbers: Sequence[str]) -> None:
         if not hasattr(record, "items"):
             raise ValueError(f"Row {index} of pairs is no dictionary with 'ref' and 'dist'.")
         given = {str(key): None if _is_blank(cell) else cell for key, cell in record.items()}
         cells: Entry = dict(zip(column_names(list(given), numbers), given.values(), strict=True))
-        for key in ("ref", "dist", *numbers):
-            if cells.get(key) is None:
+        required = "ref", "dist", *numbers
+        for key in required:
+            if key not in cells:
                 raise ValueError(f"Row {index} of pairs has no {key!r}.")
+        faults = [f"no {key!r}" for key in required if cells[key] is None]
         for key in numbers:
             if not isinstance(cells[key], Real) or math.isinf(cells[key]):
-                raise ValueError(f"Row {index} of pairs has {key} {cells[key]!r}, not a number.")
-        self._add(cells)
+                faults.append(f"{key} {cells[key]!r}, not a number")
+        if not faults:
+            return self._add(cells)
+        shown = {key: self._name(cells[key], key) for key in required[:2] if cells[key] is not None}
+        self._reject(f"Row {index} of pairs has {faults[0]}.", cells, shown)
+
+    def _reject(self, message: str, cells: Entry, shown: Entry) -> None:
+        """A bad row of a table costs only itself. Its files are still inputs."""
+        method = _label(cells.get("method"), DEFAULT_METHOD)
+        self.methods[method] = None
+        files = (_as_path(cells.get(key)) for key in ("ref", "dist", "mask"))
+        self.inputs.update(filter(_is_path, files))
+        self.errors.append(error_entry(message, **shown, method=method))
 
     def _add_matches(self, ref: Any, dist: Any, method: str) -> None:
         if not (_is_path(ref) and _is_path(dist)):

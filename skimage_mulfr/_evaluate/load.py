@@ -12,8 +12,9 @@ import numpy as np
 
 from .._definition.options import Options
 from .._files.align import AlignedPair, align
+from .._files.geometry import in_order_of
 from .._files.picture import FileError, Picture, blame
-from .._files.read import read_image, read_mask
+from .._files.read import as_mask, read_image, read_mask
 from .._files.video import is_video, paired_frames
 from .._metric.comparison import check_pair
 from .cases import Case
@@ -44,9 +45,10 @@ def frames(
     case: Case, settings: Settings, reference: Reference, start: int = 0
 ) -> Generator[Frame, None, None]:
     """Yield the frames of a video, the items of a batch, or the one picture, from `start` on."""
-    mask, paths = _read_mask(case.mask, settings), (case.ref, case.dist)
+    paths = case.ref, case.dist
     videos = [not settings.reader and isinstance(p, Path) and is_video(p) for p in paths]
     if all(videos):
+        mask = _read_mask(case.mask, settings)
         stream: Any = paired_frames(*paths, rgb=settings.rgb, max_pixels=settings.max_pixels)
         with closing(stream):
             for index, aligned in islice(enumerate(stream), start, None):
@@ -56,6 +58,7 @@ def frames(
         raise FileError(case.names["dist"], f"of this and {case.names['ref']}, only one is a video")
     else:
         aligned = reference.aligned(case, settings)
+        mask = in_order_of(_read_mask(case.mask, settings, aligned.directions), aligned.ref)
         options = _options(aligned, mask, case, settings)
         if options.batch_axis is None:
             yield Frame(aligned.ref, aligned.dist, mask, options, aligned.has_alpha, None)
@@ -107,10 +110,10 @@ def _read(source: Any, name: str, settings: Settings) -> Picture:
     return picture.with_axes(settings.options.channel_axis, settings.options.batch_axis)
 
 
-def _read_mask(mask: Any, settings: Settings) -> Any:
+def _read_mask(mask: Any, settings: Settings, directions: str | None = None) -> Any:
     if not isinstance(mask, Path):
         return mask
     if settings.reader is None:
-        return read_mask(mask, max_pixels=settings.max_pixels)
+        return read_mask(mask, max_pixels=settings.max_pixels, directions=directions)
     with blame(mask, "the reader failed"):
-        return np.asarray(settings.reader(mask)) != 0
+        return as_mask(Picture.from_array(settings.reader(mask), mask))

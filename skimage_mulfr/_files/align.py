@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from .._definition.axes import Axes, find_axes
+from .colour import background_colour, common_colour, laid_on
 from .depth import common_scale, full_scale, real_type
+from .geometry import common_axes
 from .lazy import computable
 from .picture import FileError, Picture
 
@@ -18,6 +20,8 @@ class AlignedPair:
 
     `data_range` is None unless the files settle it. With `has_alpha`, the last channel is
     alpha and the colours before it are premultiplied, that is, seen against black.
+    `for_viewing` is whether both files were made to be looked at. `mask` has no channel axis,
+    and is False where the reference declares that it has no data. `directions` are the reference's.
     """
 
     ref: Any
@@ -27,6 +31,9 @@ class AlignedPair:
     stack_axis: int | None = None
     data_range: float | None = None
     has_alpha: bool = False
+    for_viewing: bool = False
+    mask: Any = None
+    directions: str | None = None
 
     @property
     def axes(self) -> Axes:
@@ -41,64 +48,63 @@ class AlignedPair:
         return window if self.ref.shape[stack] >= window else axes.without(sizes, *axes[:2])
 
 
-def align(ref: Picture, dist: Picture) -> AlignedPair:
-    """Make two pictures comparable, or raise `FileError`. Lazy pixels stay lazy."""
-    ref, dist = _borrow_axes(ref, dist), _borrow_axes(dist, ref)
-    _check_shapes(ref, dist)
+def align(
+    ref: Picture, dist: Picture, *, ignore_profiles: bool = False, background: str | None = None
+) -> AlignedPair:
+    """Make two pictures comparable, or raise `FileError`. Lazy pixels stay lazy.
+
+    With `ignore_profiles`, values are compared as stored, whatever colours they stand for.
+    Transparent pictures are laid on the `background`, a CSS colour such as "white" or "#808080".
+    """
+    ref, dist = common_axes(ref, dist)
+    mask = _has_data(ref, dist)
     ref, dist = _drop_opaque_alpha(ref), _drop_opaque_alpha(dist)
-    ref, dist, data_range = common_scale(ref, dist)
+    if background is not None:
+        ref, dist = (laid_on(background_colour(background), picture) for picture in (ref, dist))
+    ref, dist, data_range = common_colour(ref, dist, ignore_profiles)
+    if data_range is None:
+        ref, dist, data_range = common_scale(ref, dist)
     has_alpha = bool(ref.alpha or dist.alpha)
     if has_alpha and (ref.bit_depth is None) != (dist.bit_depth is None):
         advice = "save both as unsigned integers or both as floats"
         raise FileError(dist.name, f"transparency has no common scale with {ref.name}; {advice}")
     if has_alpha or (ref.pixels.shape, ref.axes) != (dist.pixels.shape, dist.axes):
         # Grey is repeated, not colour reduced, so that a colour cast in one of them counts.
-        colours = max(3 if has_alpha else 1, _colours(ref), _colours(dist))
+        colours = max(3 if has_alpha else 1, ref.colours, dist.colours)
+        if mask is not None and ref.batch_axis:
+            mask = np.moveaxis(mask, ref.batch_axis, 0)
         ref, dist = _expand(ref, colours, has_alpha), _expand(dist, colours, has_alpha)
     stack_axis = dist.stack_axis if ref.stack_axis is None else ref.stack_axis
-    axes = ref.channel_axis, ref.batch_axis, stack_axis
-    return AlignedPair(ref.pixels, dist.pixels, *axes, data_range, has_alpha)
-
-
-def _borrow_axes(picture: Picture, other: Picture) -> Picture:
-    """A bare array takes the meaning of its axes from a file of the same shape."""
-    chosen = zip(picture.axes[:2], other.axes[:2], strict=True)
-    agree = all(ours in (None, theirs) for ours, theirs in chosen)
-    if picture.axes_declared or not other.axes_declared or not agree:
-        return picture
-    shape, theirs = picture.pixels.shape, other.pixels.shape
-    if shape != theirs and not (other.alpha and shape == (*theirs[:-1], theirs[-1] - 1)):
-        return picture
-    alpha = other.alpha if shape == theirs else None
-    return replace(
-        other, pixels=picture.pixels, name=picture.name, bit_depth=picture.bit_depth, alpha=alpha
+    return AlignedPair(
+        ref.pixels,
+        dist.pixels,
+        ref.channel_axis,
+        ref.batch_axis,
+        stack_axis,
+        data_range,
+        has_alpha,
+        for_viewing=ref.for_viewing and dist.for_viewing,
+        mask=mask,
+        directions=ref.directions,
     )
 
 
-def _colours(picture: Picture) -> int:
-    return picture.channels - bool(picture.alpha)
+def _has_data(ref: Picture, dist: Picture) -> Any:
+    """Where the reference has data, or None. A hole in the output alone is damage, and counts."""
+    value = dist.nodata if ref.nodata is None else ref.nodata
+    if value is None:
+        return None
 
+    def holes(picture: Picture) -> Any:
+        pixels = computable(picture)
+        with np.errstate(over="ignore"):
+            found = np.isnan(pixels) if np.isnan(value) else pixels == value
+        if picture.channel_axis is None:
+            return found
+        # Unsigned samples declare 0 or 255, which one band of a sound pixel may well have.
+        return (found.all if pixels.dtype.kind == "u" else found.any)(axis=picture.channel_axis)
 
-def _extent(picture: Picture) -> tuple[tuple[int, ...], int | None]:
-    """The spatial shape, and the number of frames."""
-    shape, axes = picture.pixels.shape, picture.axes
-    return axes.without(shape, *axes[:2]), None if axes.batch is None else shape[axes.batch]
-
-
-def _describe(picture: Picture) -> str:
-    if not picture.axes_declared:
-        return f"an array of shape {tuple(picture.pixels.shape)}"
-    (*pages, height, width), frames = _extent(picture)
-    counts = [(frames, "frames"), (pages and pages[0], "pages")]
-    counts.append((_colours(picture) > 1 and _colours(picture), "channels"))
-    return ", ".join([f"{width}×{height} pixels", *(f"{n} {what}" for n, what in counts if n)])
-
-
-def _check_shapes(ref: Picture, dist: Picture) -> None:
-    colours = {_colours(ref), _colours(dist)}
-    if _extent(ref) != _extent(dist) or (len(colours) > 1 and colours != {1, 3}):
-        cause = f"size mismatch: {_describe(dist)}, but {ref.name} is {_describe(ref)}"
-        raise FileError(dist.name, cause)
+    return ~(holes(ref) & holes(dist)) if ref.nodata is None else ~holes(ref)
 
 
 def _drop_opaque_alpha(picture: Picture) -> Picture:
@@ -117,8 +123,7 @@ def _expand(picture: Picture, colours: int, with_alpha: bool) -> Picture:
     pixels = pixels.transpose(order)[..., None if channel is None else slice(None)]
     if with_alpha:
         pixels = pixels.astype(real_type(picture))
-    count = pixels.shape[-1] - bool(picture.alpha)
-    colour = np.broadcast_to(pixels[..., :count], (*pixels.shape[:-1], colours))
+    colour = np.broadcast_to(pixels[..., : picture.colours], (*pixels.shape[:-1], colours))
     if with_alpha:
         alpha = pixels[..., -1:] if picture.alpha else np.full_like(pixels[..., :1], full)
         if picture.alpha == "straight":

@@ -1,11 +1,13 @@
 """Put decoded samples in the one layout, upright."""
 
+import struct
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+from .picture import Alpha, Picture, Profile
 
-from .picture import Alpha, Picture
+_ORIENTATION_TAG = 274
 
 
 def make_picture(
@@ -13,38 +15,52 @@ def make_picture(
     path: Path,
     *,
     depth: int | None = None,
-    alpha: Alpha | None = None,
-    orientation: Any = 1,
+    alpha: Alpha | None = "straight",
+    orientation: int | None = None,
     frames: bool = False,
     pages: bool = False,
+    profile: Profile | None = None,
+    linear: bool = False,
 ) -> Picture:
-    """Wrap ``[frames,] [pages,] y, x, channel`` samples, turned by their EXIF orientation.
+    """Wrap ``[frames,] [pages,] y, x [, channel]`` samples, turned by their EXIF orientation.
 
-    `depth` defaults to the whole of an unsigned dtype. Nothing is copied.
+    `depth` defaults to the whole of an unsigned dtype. `alpha` says what a second or fourth
+    channel is, if it is the last. Nothing is copied.
     """
+    if pixels.ndim == 2 + frames + pages:
+        pixels = pixels[..., None]
     if orientation in (5, 6, 7, 8):
         pixels = pixels.swapaxes(-3, -2)
     if orientation in (2, 3, 6, 7):
         pixels = pixels[..., ::-1, :]
     if orientation in (3, 4, 7, 8):
         pixels = pixels[..., ::-1, :, :]
-    grey = pixels.shape[-1] == 1
+    channels = pixels.shape[-1]
+    alpha = alpha if channels in (2, 4) else None
+    bit_depth = (depth or 8 * pixels.itemsize) if pixels.dtype.kind in "bu" else None
+    grey_or_rgb = channels - bool(alpha) in (1, 3) and not pages
     return Picture(
-        pixels[..., 0] if grey else pixels,
+        pixels[..., 0] if channels == 1 else pixels,
         str(path),
-        channel_axis=None if grey else pixels.ndim - 1,
+        channel_axis=None if channels == 1 else pixels.ndim - 1,
         batch_axis=0 if frames else None,
         stack_axis=int(frames) if pages else None,
         alpha=alpha,
-        bit_depth=(depth or 8 * pixels.itemsize) if pixels.dtype.kind in "bu" else None,
+        bit_depth=bit_depth,
         axes_declared=True,
+        for_viewing=grey_or_rgb and (linear or (bit_depth is not None and bit_depth <= 16)),
+        profile=profile or None,
+        linear=linear,
     )
 
 
-def cmyk_to_rgb(samples: Any, full: float) -> Any:
-    """Convert inks, with no colour profile, in their own dtype. Later channels are kept."""
-    inks = samples[..., :4].astype(np.result_type(samples.dtype, np.float32))
-    rgb = (full - inks[..., :3]) * (full - inks[..., 3:]) / full
-    if samples.dtype.kind != "f":
-        rgb = rgb.round()
-    return np.concatenate([rgb.astype(samples.dtype), samples[..., 4:]], axis=-1)
+def exif_orientation(exif: bytes | None) -> int | None:
+    """As in viewers, EXIF that is missing or garbled leaves the picture as stored."""
+    if exif:
+        from PIL import Image
+
+        with suppress(SyntaxError, struct.error):
+            tags = Image.Exif()
+            tags.load(exif)
+            return tags.get(_ORIENTATION_TAG)
+    return None

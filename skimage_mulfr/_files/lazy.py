@@ -1,11 +1,13 @@
 """Open arrays without loading them: `.npy` by memory map, Zarr through Dask."""
 
 import math
+from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from .picture import FileError, Picture, StrPath, check_size
 
@@ -13,6 +15,7 @@ _ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
 
 # Below this, loading an array costs less than a task graph would.
 LARGE_BYTES = 256 * 2**20
+_BAND_ROWS = 128
 
 
 def in_chunks(array: Any, path: StrPath) -> Any:
@@ -46,6 +49,24 @@ def computable(picture: Picture) -> Any:
     if hasattr(pixels, "dask"):
         return pixels
     return in_chunks(pixels, picture.name)
+
+
+def per_pixel(
+    function: Callable[[np.ndarray], np.ndarray], samples: Any, channels: int, dtype: DTypeLike
+) -> Any:
+    """Map the last axis of `samples` to `channels` values, a part at a time, or lazily."""
+
+    def typed(block: np.ndarray) -> np.ndarray:
+        return function(block).astype(dtype, copy=False)
+
+    if not isinstance(samples, np.ndarray):
+        chunks, meta = (*samples.chunks[:-1], (channels,)), np.empty((0,) * samples.ndim, dtype)
+        return samples.rechunk({-1: -1}).map_blocks(typed, chunks=chunks, meta=meta)
+    result = np.empty((*samples.shape[:-1], channels), dtype)
+    for top in range(0, samples.shape[-3], _BAND_ROWS):
+        band = np.s_[..., top : top + _BAND_ROWS, :, :]
+        result[band] = function(samples[band])
+    return result
 
 
 def is_zarr(path: StrPath) -> bool:

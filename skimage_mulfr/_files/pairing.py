@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .medical import is_dicom_series
 from .picture import FileError, StrPath, blame
-from .read import is_image, is_zarr
+from .read import is_image, is_one_picture
 from .video import is_video
 
 Accept = Callable[[Path], bool]
@@ -46,8 +47,8 @@ def pair_name(relative: StrPath) -> str:
 
 
 def is_folder(path: StrPath) -> bool:
-    """Whether `path` is a folder of pictures; a Zarr store is one picture."""
-    return os.path.isdir(path) and not is_zarr(path)
+    """Whether `path` is a folder of pictures; a Zarr store or a DICOM series is one picture."""
+    return os.path.isdir(path) and not is_one_picture(path)
 
 
 class Folder:
@@ -59,7 +60,9 @@ class Folder:
         barred = frozenset() if skip is None else frozenset([Path(skip).resolve()])
         for path in _walk(self.root, barred):
             if accept(path):
-                self.files.setdefault(pair_name(path.relative_to(root)), []).append(path)
+                # A series is often named by its UID, whose last part is no extension.
+                name = f"{path.relative_to(root)}{'.dcm' * is_dicom_series(path)}"
+                self.files.setdefault(pair_name(name), []).append(path)
         if not self.files:
             raise FileError(root, "the folder holds no images")
 

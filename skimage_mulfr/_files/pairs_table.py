@@ -20,8 +20,9 @@ KNOWN_COLUMNS = ("ref", "dist", "method", "group", "mask", "data_range")
 _DELIMITERS = ",;\t|"
 _ROWS_ABOVE_HEADER = 20
 _NUMBER = re.compile(r"[+-]?(?=[.,]?\d)\d*(?P<mark>[.,])?\d*([eE][+-]?\d+)?")
-# 1,234 and 1.234 are each a thousand times as much in some country.
-_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_GROUPED = re.compile(
+    r"[+-]?[1-9]\d{0,2}(?P<group>[.,'’\s])\d{3}((?P=group)\d{3})*((?!(?P=group))[.,]\d+)?"
+)
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,14 @@ class PairsRow:
     cells: dict[str, str]
     line: int
     source: Path
-    decimal_marks: dict[str, set[str]] = field(default_factory=dict, repr=False)
+    fault: str | None = None
+    # For each column, whether a point or comma is decimal, where the table shows it.
+    decimal_marks: dict[str, dict[str, bool]] = field(default_factory=dict, repr=False)
+
+    def check(self) -> None:
+        """Raise `FileError` if the row lacks a required value or has too many cells."""
+        if self.fault:
+            raise self.error(self.fault)
 
     def path(self, column: str) -> Path | None:
         """The cell as a path relative to the table, or None if it is empty or absent."""
@@ -47,14 +55,20 @@ class PairsRow:
         """The cell as a finite number, with a decimal point or comma; None if empty or absent."""
         if not (text := self.cells.get(column)):
             return None
-        match = _NUMBER.fullmatch(text)
-        if not match or not math.isfinite(value := float(text.replace(",", "."))):
+        plain, grouped = _NUMBER.fullmatch(text), _GROUPED.fullmatch(text)
+        if plain and grouped:  # 1,234 and 1.234 are each a thousand times as much in some country.
+            marks, mark = self.decimal_marks.get(column, {}), plain["mark"]
+            if mark not in marks:
+                fraction = text.replace(mark, ".") if marks.get(".") else f"{text}0"
+                raise self.error(
+                    f"{column} is {text!r}, which is ambiguous; write {text.replace(mark, '')} "
+                    f"if {mark!r} separates thousands, or {fraction} if it is the decimal mark"
+                )
+            grouped = None if marks[mark] else grouped
+        digits = (text.replace(grouped["group"], "") if grouped else text).replace(",", ".")
+        if not (plain or grouped) or not math.isfinite(float(digits)):
             raise self.error(f"{column} is {text!r}; write a plain number, such as 1234.5")
-        mark = match["mark"]
-        if _MAYBE_THOUSANDS.fullmatch(text) and self.decimal_marks.get(column) != {mark}:
-            whole = text.replace(mark, "")
-            raise self.error(f"{column} is {text!r}, which is ambiguous; write {whole} or {text}0")
-        return value
+        return float(digits)
 
     def error(self, cause: str) -> FileError:
         """An error that names the table and this row's line."""
@@ -62,7 +76,7 @@ class PairsRow:
 
 
 def read_pairs_table(path: StrPath, required: Sequence[str] = ("ref", "dist")) -> list[PairsRow]:
-    """Read the rows of a pairs file. Every row has a value in each `required` column."""
+    """Read the rows of a pairs file. A row's own faults wait for its `check` or `number`."""
     path = Path(path)
     with blame(path, "is not UTF-8 text; save it as CSV UTF-8"):
         text = path.read_text(encoding="utf-8-sig")
@@ -71,19 +85,24 @@ def read_pairs_table(path: StrPath, required: Sequence[str] = ("ref", "dist")) -
     if repeated := sorted({name for name in columns if name and columns.count(name) > 1}):
         raise FileError(path, f"has more than one column named {', '.join(repeated)}")
     rows: list[PairsRow] = []
-    marks: dict[str, set[str]] = {}
+    marks: dict[str, dict[str, bool]] = {}
     for line, record in records:
         if record == header:  # Tables that were joined end to end.
             continue
         cells = {name: cell for name, cell in zip_longest(columns, record, fillvalue="") if name}
-        rows.append(row := PairsRow(cells, line, path, marks))
+        fault = None
         if any(record[len(columns) :]):
-            raise row.error(f"has more cells than the header; quote any that holds {delimiter!r}")
-        if missing := [name for name in required if not cells[name]]:
-            raise row.error(f"has no value for {' and '.join(missing)}")
+            fault = f"has more cells than the header; quote any that holds {delimiter!r}"
+        elif missing := [name for name in required if not cells[name]]:
+            fault = f"has no value for {' and '.join(missing)}"
+        rows.append(PairsRow(cells, line, path, fault, marks))
     if not rows:
         raise FileError(path, "has a header but no pairs")
-    marks.update({name: _decimal_marks(rows, name, delimiter) for name in rows[0].cells})
+    # One number such as 2,280.94 shows how the whole table is written.
+    telling = [text for row in rows for text in row.cells.values() if "." in text and "," in text]
+    for name in rows[0].cells:
+        own = [row.cells[name] for row in rows if not row.fault]
+        marks[name] = _decimal_marks(own + telling, delimiter)
     return rows
 
 
@@ -123,9 +142,18 @@ def column_names(header: list[str], required: Sequence[str]) -> list[str]:
     return [key if key in known else name for key, name in zip(keys, header, strict=True)]
 
 
-def _decimal_marks(rows: list[PairsRow], column: str, delimiter: str) -> set[str]:
-    """The marks that the column shows to be decimal, by cells that can be read only one way."""
-    matches = (_NUMBER.fullmatch(row.cells[column]) for row in rows)
-    marks = {m["mark"] for m in matches if m and m["mark"] and not _MAYBE_THOUSANDS.fullmatch(m[0])}
+def _decimal_marks(cells: list[str], delimiter: str) -> dict[str, bool]:
+    """Whether each mark is decimal, as shown by the cells that can be read only one way."""
+    decimal, grouping = set(), set()
+    for text in cells:
+        plain, grouped = _NUMBER.fullmatch(text), _GROUPED.fullmatch(text)
+        if grouped and not plain:
+            grouping.add(grouped["group"])
+            decimal |= set(text) & {".", ","} - {grouped["group"]}
+        elif plain and plain["mark"] and not grouped:
+            decimal.add(plain["mark"])
     # Spreadsheets use semicolons where the comma is decimal and the point groups thousands.
-    return marks or (set() if delimiter == ";" else {"."})
+    if not decimal and delimiter != ";" and "." not in grouping:
+        decimal = {"."}
+    marks = dict.fromkeys(grouping - decimal, False)
+    return marks | dict.fromkeys(decimal - grouping if len(decimal) == 1 else (), True)

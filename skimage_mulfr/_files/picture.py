@@ -4,7 +4,9 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self
+from importlib import import_module
+from types import ModuleType
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -18,6 +20,22 @@ Alpha = Literal["straight", "premultiplied"]
 MAX_PIXELS = 500_000_000
 
 NO_MEMORY = "too large for the memory available"
+
+
+class Cicp(NamedTuple):
+    """A colour space by the code points of ITU-T H.273, or by numbers where it has none.
+
+    `xy` holds the chromaticities of red, green, blue and white. Light is a value to the `gamma`.
+    """
+
+    primaries: int
+    transfer: int
+    xy: tuple[float, ...] | None = None
+    gamma: float | None = None
+
+
+# An ICC profile, or what stands for one.
+Profile = bytes | Cicp
 
 
 class FileError(OptionError):
@@ -41,10 +59,20 @@ def blame(path: StrPath, cause: str) -> Iterator[None]:
         raise
     except MemoryError as error:
         raise FileError(path, NO_MEMORY) from error
+    except NotImplementedError as error:
+        raise FileError(path, f"uses a feature that is not supported ({error})") from error
     except Exception as error:  # Decoders raise anything from IndexError to struct.error.
         if isinstance(error, OSError) and error.errno:
             raise FileError(path, str(error.strerror).lower()) from error
         raise FileError(path, f"{cause} ({error or type(error).__name__})") from error
+
+
+def import_extra(module: str, extra: str, path: StrPath) -> ModuleType:
+    """Import the optional library that `path` needs, or say how to install it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise FileError(path, f"needs {module}: pip install 'skimage-mulfr[{extra}]'") from error
 
 
 def check_size(path: StrPath, pixels: int, max_pixels: int) -> None:
@@ -56,7 +84,7 @@ def check_size(path: StrPath, pixels: int, max_pixels: int) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Picture:
-    """Pixels and their meaning. Files are laid out as ``[frames,] [pages,] y, x [, channel]``.
+    """Pixels and their meaning. Most files give ``[frames,] [pages,] y, x [, channel]``.
 
     Attributes
     ----------
@@ -72,6 +100,16 @@ class Picture:
         The declared depth of unsigned samples; None if values have no known scale.
     axes_declared
         False for a bare array, whose axes only the user or its partner can explain.
+    for_viewing
+        Whether the file was made to be looked at. If not, it holds measurements.
+    profile
+        The colour space that the file declares for these pixels. No reader applies it.
+    linear
+        Whether the pixels are floats in proportion to light, which may exceed white.
+    nodata
+        The value that the file declares to mean "no data".
+    directions
+        Where each spatial axis of a medical volume points in the patient, such as "RAS".
     """
 
     pixels: Any
@@ -82,6 +120,11 @@ class Picture:
     alpha: Alpha | None = None
     bit_depth: int | None = None
     axes_declared: bool = False
+    for_viewing: bool = False
+    profile: Profile | None = None
+    linear: bool = False
+    nodata: float | None = None
+    directions: str | None = None
 
     @classmethod
     def from_array(cls, array: Any, name: StrPath = "array") -> Self:
@@ -117,3 +160,8 @@ class Picture:
     def channels(self) -> int:
         """The number of channels, alpha included."""
         return 1 if self.channel_axis is None else self.pixels.shape[self.channel_axis]
+
+    @property
+    def colours(self) -> int:
+        """The number of channels without alpha."""
+        return self.channels - bool(self.alpha)

@@ -1,102 +1,54 @@
-"""Readers for the formats that are decoded whole.
+"""Readers for JPEG and the other plain formats of integer pixels.
 
-Pillow reads most headers and the 8-bit formats. It cuts deeper samples to 8 bits, so
-imagecodecs decodes the others; that in turn ignores orientation and accepts a truncated JPEG.
+Pillow reads most headers and the 8-bit formats. imagecodecs decodes the deeper ones, but
+ignores orientation and accepts a truncated JPEG or QOI.
 """
 
-import math
 import struct
-from contextlib import suppress
-from importlib import import_module
+from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from .headers import avif_depth, jpeg2000_depths, jpegxl_header, png_header
-from .layout import cmyk_to_rgb, make_picture
-from .picture import Alpha, FileError, Picture, check_size
+from . import pillow
+from .headers import jpeg_depth_offset
+from .layout import make_picture
+from .picture import Picture, check_size
 
-_ORIENTATION_TAG = 274
+_BMP_BIT_FIELDS = (3, 6)
 
 
 def read_jpeg(path: Path, max_pixels: int) -> Picture:
     """Only the main picture: a phone's further ones (MPO) are previews and gain maps."""
-    return _decode_with_pillow(_open("Jpeg", path, max_pixels)[1], path)
-
-
-def read_bmp(path: Path, max_pixels: int) -> Picture:
-    return _decode_with_pillow(_open("Bmp", path, max_pixels)[1], path)
-
-
-def read_gif(path: Path, max_pixels: int) -> Picture:
-    return _decode_with_pillow(_open("Gif", path, max_pixels, _NoEarlyEnd)[1], path)
-
-
-def read_png(path: Path, max_pixels: int) -> Picture:
+    data = path.read_bytes()
+    at = jpeg_depth_offset(data)
+    if at is None or data[at] == 8:
+        return pillow.decode(pillow.open_header("Jpeg", data, path, max_pixels), path)
     import imagecodecs
 
-    data = path.read_bytes()
-    # Pillow refuses large profiles and comments, and decodes the pixels to find late EXIF.
-    header = png_header(data)
-    check_size(path, header.pixels, max_pixels)
-    if not header.animated:
-        return _wrap(imagecodecs.png_decode(data), path, exif=header.exif)
-    if header.depth == 16:
-        raise FileError(path, "is a 16-bit animated PNG, which cannot be read at full depth")
-    return _decode_with_pillow(_open("Png", path, max_pixels)[1], path)
+    # Pillow reads the header only if it says 8 bits.
+    header = pillow.open_header("Jpeg", data[:at] + b"\x08" + data[at + 1 :], path, max_pixels)
+    if data.find(b"\xff\xd9", at) < 0:
+        raise EOFError("the file ends early")
+    pixels = imagecodecs.jpeg8_decode(data)
+    return make_picture(pixels, path, depth=data[at], **pillow.declared(header))
 
 
 def read_webp(path: Path, max_pixels: int) -> Picture:
     import imagecodecs
 
-    data, header = _open("WebP", path, max_pixels)
-    if header.is_animated:
-        return _decode_with_pillow(header, path)
-    # Unlike Pillow's WebP decoder, this one lets other threads run.
-    return _wrap(imagecodecs.webp_decode(data), path, exif=header.info.get("exif"))
-
-
-def read_avif(path: Path, max_pixels: int) -> Picture:
-    import imagecodecs
-
-    data, header = _open("Avif", path, max_pixels)
-    pixels = imagecodecs.avif_decode(data)
-    depth = avif_depth(data) if pixels.itemsize > 1 else 8
-    frames = header.is_animated
-    return _wrap(pixels, path, depth=depth, exif=header.info.get("exif"), frames=frames)
-
-
-def read_jpeg2000(path: Path, max_pixels: int) -> Picture:
-    import imagecodecs
-
-    data, header = _open("Jpeg2K", path, max_pixels)
-    if header.mode in ("P", "PA"):
-        return _decode_with_pillow(header, path)
-    depth, *others = jpeg2000_depths(data)
-    if others:
-        raise FileError(path, "has channels of different bit depths, which is not supported")
-    pixels = imagecodecs.jpeg2k_decode(data, planar=False)
-    if header.mode == "CMYK":
-        pixels = cmyk_to_rgb(pixels, 2**depth - 1)
-    return _wrap(pixels, path, depth=depth)
-
-
-def read_jpegxl(path: Path, max_pixels: int) -> Picture:
-    import imagecodecs
-
     data = path.read_bytes()
-    header = jpegxl_header(data)
-    check_size(path, header.pixels, max_pixels)
-    if header.other_channels:
-        raise FileError(path, "has channels besides colour and alpha; save it as TIFF")
-    pixels = imagecodecs.jpegxl_decode(data)
-    # An animation of one frame comes without a frame axis.
-    frames = header.animated and math.prod(pixels.shape[1:3]) == header.pixels
-    return _wrap(
-        pixels, path, depth=header.depth, frames=frames, premultiplied=header.premultiplied
-    )
+    header = pillow.open_header("WebP", data, path, max_pixels)
+    if header.is_animated:
+        return pillow.decode(header, path)
+    # Unlike Pillow's WebP decoder, this one lets other threads run.
+    return make_picture(imagecodecs.webp_decode(data), path, **pillow.declared(header))
+
+
+def read_gif(path: Path, max_pixels: int) -> Picture:
+    stream = _NoEarlyEnd(path.read_bytes() + b";")  # Some writers leave out this closing mark.
+    return pillow.decode(pillow.open_header("Gif", stream, path, max_pixels), path)
 
 
 class _NoEarlyEnd(BytesIO):
@@ -108,63 +60,59 @@ class _NoEarlyEnd(BytesIO):
         return data
 
 
-def _open(
-    plugin: str, path: Path, max_pixels: int, stream: type[BytesIO] = BytesIO
-) -> tuple[bytes, Any]:
-    """The file's bytes, and its header as a Pillow image that is not yet decoded."""
+def read_bmp(path: Path, max_pixels: int) -> Picture:
+    import imagecodecs
+
     data = path.read_bytes()
-    # `Image.open` would apply Pillow's own pixel limit, which only a global can change.
-    image = getattr(import_module(f"PIL.{plugin}ImagePlugin"), f"{plugin}ImageFile")(stream(data))
-    check_size(path, image.width * image.height * getattr(image, "n_frames", 1), max_pixels)
-    return data, image
-
-
-def _orientation(exif: bytes | None) -> Any:
-    """As in viewers, EXIF that is missing or garbled leaves the picture as stored."""
-    if exif:
-        from PIL import Image
-
-        with suppress(SyntaxError, struct.error):
-            tags = Image.Exif()
-            tags.load(exif)
-            return tags.get(_ORIENTATION_TAG)
-    return None
-
-
-def _decode_with_pillow(image: Any, path: Path) -> Picture:
-    if getattr(image, "is_animated", False):
-        # An animated PNG may begin with a poster that is no part of the animation.
-        indices = range(int(getattr(image, "default_image", False)), image.n_frames)
-        frames = np.empty((len(indices), image.height, image.width, 4), np.uint8)
-        for frame, index in zip(frames, indices, strict=True):
-            image.seek(index)
-            frame[...] = image.convert("RGBA")
-        return _wrap(frames, path, exif=image.info.get("exif"), frames=True)
-    if image.mode == "CMYK":
-        pixels = cmyk_to_rgb(np.asarray(image), 255)
+    length, width, height, compression = struct.unpack_from("<Iii4xI", data.ljust(34), 14)
+    if length >= 40 and compression in _BMP_BIT_FIELDS:  # Pillow knows only a few layouts.
+        check_size(path, abs(width * height), max_pixels)
+        picture = make_picture(imagecodecs.bmp_decode(data), path)
     else:
-        opaque = "L" if image.mode in ("1", "L") else "RGB"
-        mode = "RGBA" if image.has_transparency_data else opaque
-        pixels = np.asarray(image if image.mode == mode else image.convert(mode))
-    return _wrap(pixels, path, exif=image.info.get("exif"))
+        picture = pillow.decode(pillow.open_header("Bmp", data, path, max_pixels), path)
+    if length == 124 and data[70:74] == b"DEBM":  # The header says that a profile is embedded.
+        start, size = struct.unpack_from("<II", data, 126)
+        picture = replace(picture, profile=data[14 + start :][:size])
+    return _without_unused_alpha(picture)
 
 
-def _wrap(
-    pixels: np.ndarray,
-    path: Path,
-    *,
-    depth: int | None = None,
-    exif: bytes | None = None,
-    frames: bool = False,
-    premultiplied: bool = False,
-) -> Picture:
-    """In these formats a second or fourth channel is always alpha."""
-    if pixels.ndim == 2 + frames:
-        pixels = pixels[..., None]
-    alpha: Alpha | None = None
-    if pixels.shape[-1] in (2, 4):
-        alpha = "premultiplied" if premultiplied else "straight"
-    orientation = _orientation(exif)
-    return make_picture(
-        pixels, path, depth=depth, alpha=alpha, orientation=orientation, frames=frames
-    )
+def read_tga(path: Path, max_pixels: int) -> Picture:
+    header = pillow.open_header("Tga", path.read_bytes(), path, max_pixels)
+    return _without_unused_alpha(pillow.decode(header, path))
+
+
+def _without_unused_alpha(picture: Picture) -> Picture:
+    """Writers of BMP and TGA pad pixels with zeros, which viewers do not take for transparency."""
+    if picture.alpha and not picture.pixels[..., -1].any():
+        return replace(picture, pixels=picture.pixels[..., :-1], alpha=None)
+    return picture
+
+
+def read_qoi(path: Path, max_pixels: int) -> Picture:
+    import imagecodecs
+
+    data = path.read_bytes()
+    pillow.open_header("Qoi", data, path, max_pixels)
+    if b"\0\0\0\0\0\0\0\x01" not in data[14:]:
+        raise EOFError("the file ends early")
+    return make_picture(imagecodecs.qoi_decode(data), path)
+
+
+def read_netpbm(path: Path, max_pixels: int) -> Picture:
+    """PBM, PGM, PPM and PAM, and PFM, which holds linear light."""
+    import netpbmfile
+
+    with netpbmfile.NetpbmFile(path) as file:
+        check_size(path, file.frames * file.height * file.width, max_pixels)
+        pixels = file.asarray().reshape(-1, file.height, file.width, file.depth)
+    frames = len(pixels) > 1
+    pixels = (pixels if frames else pixels[0]).astype(pixels.dtype.newbyteorder("="))
+    if pixels.dtype.kind == "f":  # The rows run from the bottom up.
+        return make_picture(pixels[..., ::-1, :, :], path, frames=frames, linear=True)
+    if pixels.dtype.kind == "b":  # True is black.
+        pixels = (~pixels).astype(np.uint8)
+    depth = file.maxval.bit_length()
+    if file.maxval != 2**depth - 1:  # White may be any number. Fill the dtype, as viewers do.
+        depth = 8 * pixels.itemsize
+        pixels = (pixels * ((2**depth - 1) / file.maxval)).round().astype(pixels.dtype)
+    return make_picture(pixels, path, depth=depth, frames=frames)

@@ -1,56 +1,83 @@
 """Read any supported file with the one reader that is right for its format."""
 
 import logging
+import os
 import re
 import stat
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import raster
+from . import boxed, hdr, medical, raster
+from .geometry import turned
 from .lazy import computable, is_zarr, read_npy, read_zarr
 from .picture import MAX_PIXELS, FileError, Picture, StrPath, blame
+from .png import read_png
 from .tiff import read_tiff
 
 
-class Format(NamedTuple):
+class FileFormat(NamedTuple):
     """`signature` is a pattern for the first bytes of a file."""
 
     name: str
     suffixes: str
     signature: bytes
     read: Callable[[Path, int], Picture]
+    # TGA and old DICOM have no signature, only a likely opening, so the suffix must agree.
+    needs_name: bool = False
 
 
+_JPEG2000 = ".jp2 .j2k .j2c .jpc .jpf .jpx"
+_NIFTI = rb".{344}n\+1\0|....n\+2\0|\x1f\x8b"
+_RADIANCE = FileFormat("Radiance", "", rb"#\?[A-Z]", hdr.read_radiance)
 FORMATS = (
-    Format("PNG", ".png .apng", rb"\x89PNG", raster.read_png),
-    Format("JPEG", ".jpg .jpeg .jpe .jfif .mpo", rb"\xff\xd8\xff", raster.read_jpeg),
-    Format("TIFF", ".tif .tiff .btf", rb"II[*+]\0|MM\0[*+]", read_tiff),
-    Format("WebP", ".webp", rb"RIFF....WEBP", raster.read_webp),
-    Format("AVIF", ".avif", rb"....ftyp(....)*avi[fs]", raster.read_avif),
-    Format(
-        "JPEG 2000", ".jp2 .j2k .j2c .jpc .jpf .jpx", rb"....jP  |\xffO\xffQ", raster.read_jpeg2000
-    ),
-    Format("JPEG XL", ".jxl", rb"....JXL |\xff\n", raster.read_jpegxl),
-    Format("BMP", ".bmp", rb"BM.{13}\0\0\0", raster.read_bmp),
-    Format("GIF", ".gif", rb"GIF8[79]a", raster.read_gif),
-    Format(".npy", ".npy", rb"\x93NUMPY", read_npy),
+    # First, because its opening 128 bytes may be anything, even a TIFF header.
+    FileFormat("DICOM", ".dcm .dicom .ima", rb".{128}DICM", medical.read_dicom),
+    FileFormat("PNG", ".png .apng", rb"\x89PNG", read_png),
+    FileFormat("JPEG", ".jpg .jpeg .jpe .jfif .mpo", rb"\xff\xd8\xff", raster.read_jpeg),
+    FileFormat("TIFF", ".tif .tiff .btf .svs", rb"II[*+]\0|MM\0[*+]", read_tiff),
+    FileFormat("WebP", ".webp", rb"RIFF....WEBP", raster.read_webp),
+    FileFormat("AVIF", ".avif", rb"....ftyp(....){,12}avi[fs]", boxed.read_avif),
+    FileFormat("HEIC", ".heic .heif .hif", rb"....ftyp(....){,12}he[iv][cxms]", boxed.read_heic),
+    FileFormat("JPEG 2000", _JPEG2000, rb"....jP  |\xffO\xffQ", boxed.read_jpeg2000),
+    FileFormat("JPEG XL", ".jxl", rb"....JXL |\xff\n", boxed.read_jpegxl),
+    FileFormat("BMP", ".bmp", rb"BM.{13}\0\0\0", raster.read_bmp),
+    FileFormat("GIF", ".gif", rb"GIF8[79]a", raster.read_gif),
+    FileFormat("QOI", ".qoi", rb"qoif", raster.read_qoi),
+    FileFormat("PNM", ".pbm .pgm .ppm .pnm .pam", rb"P[1-7]\s", raster.read_netpbm),
+    FileFormat("PFM", ".pfm", rb"P[Ff]4?\s", raster.read_netpbm),
+    FileFormat("OpenEXR", ".exr", rb"v/1\x01", hdr.read_exr),
+    _RADIANCE,
+    FileFormat("NIfTI", ".nii .nii.gz", _NIFTI, medical.read_nifti),
+    FileFormat(".npy", ".npy", rb"\x93NUMPY", read_npy),
+    FileFormat("TGA", ".tga", rb".[\0\1][\1-\3\t-\v]", raster.read_tga, needs_name=True),
+    FileFormat("DICOM", ".dcm", rb"[\2\x08]\0|\0\x08", medical.read_dicom, needs_name=True),
 )
-_SUFFIXES = {suffix for entry in FORMATS for suffix in entry.suffixes.split()}
+_SUFFIXES = tuple(suffix for entry in FORMATS for suffix in entry.suffixes.split())
 
 # The decoders log remarks on sound files (any interlaced PNG) and on faults that end in a
 # FileError anyway. Only those made during our own reading are dropped.
 _outside = ContextVar("outside_read_image", default=True)
-for _library in ("imagecodecs", "tifffile"):
+for _library in ("imagecodecs", "nibabel.global", "tifffile"):
     logging.getLogger(_library).addFilter(lambda record: _outside.get())
 
 
 def is_image(path: StrPath) -> bool:
     """Whether the name is that of an image. A damaged file is one too, so that it is reported."""
-    return Path(path).suffix.lower() in _SUFFIXES or is_zarr(path)
+    name = os.fspath(path).lower()
+    if name.endswith(".hdr"):  # ENVI and Analyze give this name to the header beside their pixels.
+        with suppress(FileError):
+            return bool(re.match(_RADIANCE.signature, first_bytes(Path(path))))
+    return name.endswith((*_SUFFIXES, ".hdr")) or is_one_picture(path)
+
+
+def is_one_picture(folder: StrPath) -> bool:
+    """Whether a folder is a Zarr store or a DICOM series."""
+    return is_zarr(folder) or medical.is_dicom_series(folder)
 
 
 def first_bytes(path: Path) -> bytes:
@@ -59,7 +86,7 @@ def first_bytes(path: Path) -> bytes:
         if not stat.S_ISREG(path.stat().st_mode):
             raise FileError(path, "is a folder or a device, not a file")
         with path.open("rb") as file:
-            opening = file.read(64)
+            opening = file.read(348)
     if not opening:
         raise FileError(path, "the file is empty")
     return opening
@@ -79,22 +106,32 @@ def _read(path: Path, max_pixels: int) -> Picture:
     with blame(path, "cannot be read as Zarr"):
         if is_zarr(path):
             return read_zarr(path, max_pixels)
+    if medical.is_dicom_series(path):
+        with blame(path, "cannot be read as a DICOM series"):
+            return medical.read_dicom_series(path, max_pixels)
     opening = first_bytes(path)
     for entry in FORMATS:
+        if entry.needs_name and path.suffix.lower() != entry.suffixes:
+            continue
         if re.match(entry.signature, opening, re.DOTALL):
             with blame(path, f"the {entry.name} data are truncated, damaged or unsupported"):
                 return entry.read(path, max_pixels)
-    names = ", ".join(entry.name for entry in FORMATS)
+    names = ", ".join(dict.fromkeys(entry.name for entry in FORMATS))
     raise FileError(path, f"is not an image in a known format ({names})")
 
 
-def read_mask(path: StrPath, *, max_pixels: int = MAX_PIXELS) -> Any:
+def read_mask(path: StrPath, *, max_pixels: int = MAX_PIXELS, directions: str | None = None) -> Any:
     """Read black and one other colour as a boolean array without channels; True counts.
 
     Transparent pixels are black. More colours are refused: the ringing of a JPEG
-    or the labels of a segmentation have no one reading.
+    or the labels of a segmentation have no one reading. A medical volume is turned to
+    point in `directions`.
     """
-    picture = read_image(path, max_pixels=max_pixels)
+    return as_mask(turned(read_image(path, max_pixels=max_pixels), directions))
+
+
+def as_mask(picture: Picture) -> Any:
+    """The work of `read_mask`, for a picture that is already read."""
     pixels = computable(picture)
     if picture.channel_axis is None:
         pixels = pixels[..., None]
@@ -104,5 +141,6 @@ def read_mask(path: StrPath, *, max_pixels: int = MAX_PIXELS) -> Any:
     colour = pixels.max(axis=tuple(range(mask.ndim)))
     if not np.all((pixels == colour).all(axis=-1) == mask):
         cause = "has several values besides 0" if mask.any() else "is all black"
-        raise FileError(path, f"the mask {cause}; save what counts as white on black, losslessly")
+        advice = "save what counts as white on black, losslessly"
+        raise FileError(picture.name, f"the mask {cause}; {advice}")
     return mask

@@ -10,12 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from .layout import cmyk_to_rgb, make_picture
+from .colour_models import cmyk_to_rgb, palette_to_rgb, ycbcr_to_rgb
+from .headers import jpeg2000_header
+from .layout import make_picture
 from .lazy import from_disk, is_large
 from .picture import Alpha, FileError, Picture, blame, check_size
 
 _MIN_IS_WHITE, _MIN_IS_BLACK, _RGB, _PALETTE, _CMYK, _YCBCR = 0, 1, 2, 3, 5, 6
 _JPEG_COMPRESSIONS = (6, 7, 33007, 34892)
+_YCBCR_COMPRESSIONS = (33003, 33004)
+_JPEG2000_COMPRESSIONS = (*_YCBCR_COMPRESSIONS, 33005, 34712)
 _ALPHAS: dict[tuple[int, ...], Alpha] = {(1,): "premultiplied", (2,): "straight"}
 # Tiles are joined into Dask chunks of about this many pixels a side.
 _BLOCK_SIDE = 2048
@@ -30,20 +34,46 @@ def read_tiff(path: Path, max_pixels: int) -> Picture:
         samples, axes, page = _load(tiff, path, max_pixels)
         samples = _arrange(samples, axes, path)
         extras = tuple(page.extrasamples)
+        icc = page.tags.valueof("InterColorProfile")
         samples, depth = _to_grey_or_rgb(samples, page, path)
-        orientation = page.tags.valueof("Orientation")
+        orientation, nodata = page.tags.valueof("Orientation"), page.tags.valueof("GDAL_NODATA")
+        measured = tiff.is_ome or tiff.is_imagej or tiff.is_geotiff or nodata is not None
+    if page.photometric == _RGB and extras in ((), (0,)) and not measured:
+        samples = _without_padding(samples)
     stacks = samples.ndim - 3 - ("T" in axes)
     picture = make_picture(
         samples,
         path,
         depth=depth,
         # Among several extra samples, "alpha" is often a mislabelled spectral band.
-        alpha=_ALPHAS.get(extras) if samples.shape[-1] in (2, 4) and "C" not in axes else None,
+        alpha=None if "C" in axes else _ALPHAS.get(extras),
         orientation=orientation,
         frames="T" in axes,
         pages=stacks == 1,
+        profile=None if page.photometric == _CMYK else icc,
     )
-    return replace(picture, axes_declared=stacks <= 1)
+    return replace(
+        picture,
+        axes_declared=stacks <= 1,
+        for_viewing=picture.for_viewing and not (measured or stacks or "C" in axes),
+        nodata=_nodata(nodata, page),
+    )
+
+
+def _without_padding(samples: Any) -> Any:
+    """The X of RGBX is constant. A fourth sample that varies is a band, such as infrared."""
+    padded = samples.shape[-1] == 4 and samples[..., 3].min() == samples[..., 3].max()
+    return samples[..., :3] if padded else samples
+
+
+def _nodata(text: str | None, page: Any) -> float | None:
+    """tifffile gives 0 for no value, and for some that GDAL writes, such as float32's lowest."""
+    if page.photometric not in (_MIN_IS_BLACK, _RGB):
+        return None
+    try:
+        return float((text or "").replace(",", "."))
+    except ValueError:
+        return None
 
 
 def _check_page_chain(tiff: Any) -> None:
@@ -63,6 +93,7 @@ def _load(tiff: Any, path: Path, max_pixels: int) -> tuple[Any, str, Any]:
     page = series.keyframe
     # A slide's other series are its label and overview.
     appended = bool(others) and series.name != "Baseline"
+    _check_colour_model(page, path)
     if appended:
         pages = _appended_pages(tiff, found, path)
         shape, axes = (len(pages), *page.shape), "Z" + page.axes
@@ -88,6 +119,18 @@ def _load(tiff: Any, path: Path, max_pixels: int) -> tuple[Any, str, Any]:
         samples = np.stack([p.asarray() for p in pages]) if appended else series.asarray()
     kept = [(n, axis) for n, axis in zip(shape, axes, strict=True) if n > 1 or axis in "YX"]
     return samples.reshape([n for n, _ in kept]), "".join(axis for _, axis in kept), page
+
+
+def _check_colour_model(page: Any, path: Path) -> None:
+    kind = page.photometric
+    decoded = page.compression in _JPEG_COMPRESSIONS + _JPEG2000_COMPRESSIONS
+    if kind == _YCBCR and decoded and page.planarconfig == 1:
+        return
+    if kind not in (_MIN_IS_WHITE, _MIN_IS_BLACK, _RGB, _PALETTE, _CMYK):
+        name = getattr(kind, "name", kind)
+        raise FileError(
+            path, f"has the colour model {name}, which is not supported; save it as RGB"
+        )
 
 
 def _appended_pages(tiff: Any, found: list[Any], path: Path) -> list[Any]:
@@ -172,38 +215,36 @@ def _to_grey_or_rgb(samples: Any, page: Any, path: Path) -> tuple[Any, int | Non
     depth = page.bitspersample if isinstance(page.bitspersample, int) else None
     full = 2 ** (depth or 8) - 1 if samples.dtype.kind in "bu" else 1
     kind = page.photometric
-    if kind == _YCBCR and page.compression in _JPEG_COMPRESSIONS and page.planarconfig == 1:
-        kind = _RGB  # The JPEG decoder has converted it.
+    if page.compression in _JPEG2000_COMPRESSIONS and kind in (_RGB, _YCBCR):
+        return ycbcr_to_rgb(samples, full) if _decodes_to_ycbcr(page) else samples, depth
+    if kind in (_MIN_IS_WHITE, _PALETTE) and (page.parent.is_imagej or page.parent.is_ome):
+        kind = _MIN_IS_BLACK  # A microscopist's table only says how to display the values.
     if samples.dtype.kind == "b":
         samples = samples.astype(np.uint8)
-    if kind in (_MIN_IS_BLACK, _RGB):
+    if kind in (_MIN_IS_BLACK, _RGB, _YCBCR):  # The JPEG decoder has converted YCbCr.
         return samples, depth
     if kind == _CMYK and samples.shape[-1] >= 4:
-        return cmyk_to_rgb(samples, full), depth
+        return cmyk_to_rgb(samples, full, page.tags.valueof("InterColorProfile")), depth
     if kind == _MIN_IS_WHITE:
         grey = samples.shape[-1] - len(page.extrasamples)
         inverse = ~samples if samples.dtype.kind == "i" else full - samples
         return np.concatenate([inverse[..., :grey], samples[..., grey:]], axis=-1), depth
     if kind == _PALETTE and samples.shape[-1] == 1 + len(page.extrasamples):
-        return _apply_palette(samples, page.colormap), None
-    name = getattr(kind, "name", kind)
-    raise FileError(path, f"has the colour model {name}, which is not supported; save it as RGB")
+        return palette_to_rgb(samples, page.colormap), None
+    raise FileError(path, f"has too few or too many samples for the colour model {kind.name}")
 
 
-def _apply_palette(samples: Any, colormap: np.ndarray) -> Any:
-    # Entries have 16 bits. Writers widen 8-bit colours by 257, by 256 or not at all.
-    table = colormap.T
-    if table.max() < 256:
-        table = table.astype(np.uint8)
-    elif not (table % 257).any() or not (table % 256).any():
-        table = (table >> 8).astype(np.uint8)
-    gain = np.iinfo(table.dtype).max / np.iinfo(samples.dtype).max
+def _decodes_to_ycbcr(page: Any) -> bool:
+    """libvips and Aperio code YCbCr under their own compression numbers, and call it RGB.
 
-    def look_up(block: np.ndarray) -> np.ndarray:
-        alpha = (block[..., 1:] * gain).astype(table.dtype)
-        return np.concatenate([table[block[..., 0]], alpha], axis=-1)
-
-    if isinstance(samples, np.ndarray):
-        return look_up(samples)
-    chunks = (*samples.chunks[:-1], (samples.shape[-1] + 2,))
-    return samples.rechunk({-1: -1}).map_blocks(look_up, chunks=chunks, dtype=table.dtype)
+    The decoder converts only what is subsampled or says in a box that it is YCbCr.
+    """
+    # tifffile writes what it is given under any of the numbers.
+    custom = page.compression in _YCBCR_COMPRESSIONS and not page.software.startswith("tifffile")
+    claimed = custom or page.photometric == _YCBCR
+    if not claimed or page.samplesperpixel != 3 or page.planarconfig != 1:
+        return False
+    file = page.parent.filehandle
+    file.seek(max(zip(page.databytecounts, page.dataoffsets, strict=True))[1])
+    opening = file.read(256)
+    return opening.startswith(b"\xff\x4f") and set(jpeg2000_header(opening).steps) == {(1, 1)}

@@ -12,16 +12,15 @@ import numpy as np
 from .._definition.errors import Keyword
 from .align import AlignedPair, align
 from .layout import make_picture
-from .picture import MAX_PIXELS, FileError, Picture, StrPath, blame, check_size
+from .picture import MAX_PIXELS, FileError, Picture, StrPath, blame, check_size, import_extra
 from .read import first_bytes
 
-_SUFFIXES = ".avi .flv .h264 .hevc .ivf .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ogv .ts"
-_SUFFIXES += " .webm .wmv .y4m"
+_SUFFIXES = ".264 .265 .3gp .avi .flv .h264 .h265 .hevc .ivf .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg"
+_SUFFIXES += " .mts .mxf .nut .ogv .ts .webm .wmv .y4m"
 
 # FFmpeg's numbers.
 _UNSPECIFIED_MATRIX = 2
 _LIMITED_RANGE, _FULL_RANGE = 1, 2
-_RANGE_NAMES = {_LIMITED_RANGE: "limited", _FULL_RANGE: "full"}
 # The EXIF orientation for the signs of a display matrix's a, b, c and d.
 _ORIENTATIONS = {
     (-1, 0, 0, 1): 2,
@@ -44,32 +43,40 @@ def paired_frames(
 ) -> Iterator[AlignedPair]:
     """Yield each pair of frames, upright, as luma or as RGB, with its `data_range` set.
 
-    Different lengths raise `FileError` only at the end, so keep no result until then.
+    Luma is brought to the reference's depth and range. Different lengths raise
+    `FileError` only at the end, so keep no result until then.
     """
     first, second = _Video(Path(ref), max_pixels), _Video(Path(dist), max_pixels)
     with closing(first.frames()) as refs, closing(second.frames()) as dists:
         for a, b in zip_longest(refs, dists):
             if a is None or b is None:
                 continue  # Count the rest, for the message.
-            ranges = _colour_range(a), _colour_range(b)
-            if ranges[0] != ranges[1] and not (_is_rgb(a) or _is_rgb(b)):
-                theirs, ours = (_RANGE_NAMES[value] for value in ranges)
-                raise FileError(dist, f"has {ours} colour range, but {ref} has {theirs} range")
             if rgb:
-                yield _align(first.rgb(a, b, _depth(a)), second.rgb(b, a, _depth(a)), limited=False)
+                pictures = first.rgb(a, b, _depth(a)), second.rgb(b, a, _depth(a))
             else:
-                yield _align(first.luma(a), second.luma(b), ranges[0] == _LIMITED_RANGE)
+                pictures = _on_one_scale(first.luma(a), second.luma(b), a, b)
+            yield replace(align(*pictures), data_range=2 ** _depth(a) - 1)
     if first.count != second.count:
         raise FileError(dist, f"has {second.count} frames, but {ref} has {first.count}")
 
 
-def _align(ref: Picture, dist: Picture, limited: bool) -> AlignedPair:
-    if limited and ref.bit_depth and dist.bit_depth and ref.bit_depth != dist.bit_depth:
-        # Limited range scales by a power of two: white is 235 at 8 bits and 940 at 10.
-        pixels = dist.pixels * np.float32(2.0 ** (ref.bit_depth - dist.bit_depth))
-        dist = replace(dist, pixels=pixels, bit_depth=ref.bit_depth)
-        ref = replace(ref, pixels=ref.pixels.astype(np.float32))
-    return replace(align(ref, dist), data_range=2 ** (ref.bit_depth or 8) - 1)
+def _on_one_scale(ref: Picture, dist: Picture, a: Any, b: Any) -> tuple[Picture, Picture]:
+    """Give the output's luma the black and white of the reference. `a` and `b` are the frames."""
+    (black, white), (low, high) = _black_and_white(a), _black_and_white(b)
+    if (black, white) == (low, high):
+        return ref, dist
+    pixels = (dist.pixels - np.float32(low)) * (white - black) / (high - low) + black
+    if not black:  # Full range cannot show what lies beyond black and white.
+        pixels = pixels.clip(0, white)
+    dist = replace(dist, pixels=pixels, bit_depth=ref.bit_depth)
+    return replace(ref, pixels=ref.pixels.astype(np.float32)), dist
+
+
+def _black_and_white(frame: Any) -> tuple[int, int]:
+    """Limited range scales by a power of two: white is 235 at 8 bits and 940 at 10."""
+    if _colour_range(frame) == _FULL_RANGE:
+        return 0, 2 ** _depth(frame) - 1
+    return 16 << (_depth(frame) - 8), 235 << (_depth(frame) - 8)
 
 
 def _is_rgb(frame: Any) -> bool:
@@ -89,14 +96,14 @@ def _colour_range(frame: Any) -> int:
 
 class _Video:
     def __init__(self, path: Path, max_pixels: int) -> None:
-        try:
-            import av
-        except ImportError as error:
-            raise FileError(path, "video needs PyAV: pip install 'skimage-mulfr[video]'") from error
+        av = import_extra("av", "video", path)
         first_bytes(path)
         self.path, self.max_pixels, self.count = path, max_pixels, 0
         self._av, self._orientation = av, 1
         self._converter = av.video.reformatter.VideoReformatter()
+        # FFmpeg's default shortcuts darken 8-bit 4:2:0 by more than a level.
+        flags = av.video.reformatter.Interpolation
+        self._flags = flags.BILINEAR | flags.ACCURATE_RND | flags.FULL_CHR_H_INT
 
     def frames(self) -> Generator[Any, None, None]:
         # Neither the name nor a playlist inside the file may lead FFmpeg to the network.
@@ -113,9 +120,11 @@ class _Video:
             codec = stream.codec_context
             check_size(self.path, codec.width * codec.height, self.max_pixels)
             codec.thread_type = "AUTO"
+            # Where segments of MPEG-TS were joined, the count of its packets starts again.
+            counted = container.format.name == "mpegts"
             for packet in container.demux(stream):
                 frames = packet.decode()
-                if packet.is_corrupt or any(frame.is_corrupt for frame in frames):
+                if (packet.is_corrupt and not counted) or any(frame.is_corrupt for frame in frames):
                     raise ValueError(f"near frame {self.count}")
                 for frame in frames:
                     if not self.count:
@@ -160,7 +169,9 @@ class _Video:
     def _convert(self, frame: Any, layout: str, dst_color_range: int) -> Any:
         ranges = {"src_color_range": _colour_range(frame), "dst_color_range": dst_color_range}
         with blame(self.path, f"has the unsupported pixel format {frame.format.name}"):
-            return self._converter.reformat(frame, format=layout, **ranges)
+            return self._converter.reformat(
+                frame, format=layout, interpolation=self._flags, **ranges
+            )
 
     def _picture(self, pixels: np.ndarray, depth: int) -> Picture:
         return make_picture(pixels, self.path, depth=depth, orientation=self._orientation)

@@ -2,6 +2,7 @@
 
 import struct
 import zlib
+from pathlib import Path
 
 import imagecodecs
 import numpy as np
@@ -12,6 +13,8 @@ from skimage import data
 import skimage_mulfr
 from skimage_mulfr._files.align import align
 from skimage_mulfr._files.read import read_image
+
+SAMPLES = Path(__file__).parent / "samples"
 
 # Few colours, so that a palette holds the picture exactly.
 RGB = np.asarray(Image.fromarray(data.chelsea()[90:138, 140:204]).quantize(200).convert("RGB"))
@@ -100,6 +103,28 @@ def thumbnail_tiff(path, pixels):
         writer.write(pixels, metadata=None)
 
 
+def netpbm(white, text=False):
+    def write(path, pixels):
+        values = pixels.astype(">u2") * (white // 255)
+        header = (
+            f"P{pixels.ndim + 3 * (not text)}\n# note\n{pixels.shape[1]} {len(pixels)}\n{white}\n"
+        )
+        body = " ".join(map(str, values.flat)).encode() if text else values.astype(">u2").tobytes()
+        path.write_bytes(header.encode() + body)
+
+    return write
+
+
+def slide(path, pixels):
+    """As Aperio's scanners write: the picture, a thumbnail, a smaller level and a label."""
+    options = {"description": "Aperio Image Library v12\n|MPP = 0.25", "metadata": None}
+    with tifffile.TiffWriter(path) as writer:
+        writer.write(pixels, tile=(16, 16), **options)
+        writer.write(pixels[::8, ::8], **options)
+        writer.write(pixels[::2, ::2], tile=(16, 16), **options)
+        writer.write(RGB[:9, :9], subfiletype=1, **options)
+
+
 def as_rgb(pixels):
     return Image.fromarray(pixels).convert("RGB")
 
@@ -134,6 +159,19 @@ LOSSLESS = {
     "boxed.jxl": codec(imagecodecs.jpegxl_encode, lossless=True, effort=1, usecontainer=True),
     "opaque.jxl": codec(imagecodecs.jpegxl_encode, with_alpha, lossless=True, effort=1),
     "16.jxl": codec(imagecodecs.jpegxl_encode, wide, lossless=True, effort=1),
+    "plain.qoi": pillow(as_rgb),
+    "plain.tga": pillow(),
+    "rle.tga": pillow(palette_image, compression="tga_rle", orientation=1),
+    "padded.tga": pillow(lambda p: Image.fromarray(with_alpha(np.asarray(as_rgb(p)), 0))),
+    "plain.pnm": pillow(format="PPM"),
+    "16.pnm": netpbm(65535),
+    "ascii.pnm": netpbm(65535, text=True),
+    "white-is-510.pnm": netpbm(510),
+    "rgbx.tif": tiff(
+        lambda p: with_alpha(np.asarray(as_rgb(p)), 0), photometric="rgb", extrasamples=[0]
+    ),
+    "jpeg2000.tif": tiff(compression=33004, tile=(32, 32)),
+    "plain.svs": slide,
     "plain.tif": tiff(),
     "lzw.TIFF": pillow(compression="tiff_lzw"),
     "tiled.tif": tiff(tile=(32, 32), compression="zlib", bigtiff=True),
@@ -155,8 +193,14 @@ def save(path, pixels, writer=None):
     return path
 
 
-def aligned(ref, dist):
-    return align(read_image(ref), read_image(dist))
+def aligned(ref, dist, **options):
+    return align(read_image(ref), read_image(dist), **options)
+
+
+def psnr(ref, dist):
+    pair = aligned(ref, dist)
+    error = np.mean((pair.ref - pair.dist.astype(float)) ** 2)
+    return 10 * np.log10(pair.data_range**2 / error)
 
 
 def score(ref, dist):

@@ -83,9 +83,20 @@ def test_file_against_folder(tmp_path):
     assert names(sweep) == [("a.png", "q1.jpg"), ("a.png", "q2.jpg")]
 
 
+def test_hdr_is_a_picture_only_if_it_is_radiance(tmp_path):
+    folder = make(tmp_path / "r", "a.tif", "c.nii.gz")
+    (folder / "a.hdr").write_text("ENVI\nsamples = 64\n")
+    (folder / "b.hdr").write_text("#?RADIANCE\n")
+    assert [pair.ref.name for pair in pair_paths(folder, folder).pairs] == [
+        "a.tif",
+        "b.hdr",
+        "c.nii.gz",
+    ]
+
+
 def test_own_choice_of_files(tmp_path):
-    ref, dist = make(tmp_path / "r", "a.nii.gz"), make(tmp_path / "d", "a.nii")
-    assert names(pair_paths(ref, dist, accept=lambda path: True)) == [("a.nii.gz", "a.nii")]
+    ref, dist = make(tmp_path / "r", "a.mrc.gz"), make(tmp_path / "d", "a.mrc")
+    assert names(pair_paths(ref, dist, accept=lambda path: True)) == [("a.mrc.gz", "a.mrc")]
     with pytest.raises(FileError, match="holds no images"):
         pair_paths(ref, dist)
     with pytest.raises(FileError, match="nowhere: no such file"):

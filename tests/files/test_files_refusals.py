@@ -24,6 +24,7 @@ def animation(path, pixels):
 WRITERS = {
     **{name: writer for name, writer in LOSSLESS.items() if name.startswith("plain")},
     "a.jpg": pillow(),
+    "12.jpg": codec(imagecodecs.jpeg8_encode, lambda p: p * np.uint16(16), bitspersample=12),
     "progressive.jpg": pillow(progressive=True),
     "lossy.webp": pillow(),
     "lossy.jxl": codec(imagecodecs.jpegxl_encode, distance=1, effort=1),
@@ -56,10 +57,19 @@ def test_truncated_file_never_gives_other_pixels(tmp_path, name):
             assert_array_equal(read_image(path).pixels, whole, f"cut at {length}")
 
 
-def test_gif_cut_between_frames(tmp_path):
+@pytest.mark.parametrize("name", ["plain.gif", "frames.gif"])
+def test_gif_without_its_closing_mark(tmp_path, name):
+    path = save(tmp_path / name, RGB, WRITERS[name])
+    whole = read_image(path).pixels
+    path.write_bytes(path.read_bytes()[:-1])
+    assert_array_equal(read_image(path).pixels, whole)
+
+
+def test_gif_cut_between_frames_is_a_shorter_animation(tmp_path):
     data = save(tmp_path / "a.gif", RGB, animation).read_bytes()
-    (tmp_path / "a.gif").write_bytes(data[: data.rindex(b"\x00!\xf9\x04") + 1])
-    assert "truncated" in refusal(tmp_path / "a.gif")
+    (tmp_path / "b.gif").write_bytes(data[: data.rindex(b"\x00!\xf9\x04") + 1])
+    with pytest.raises(FileError, match=r"b\.gif: size mismatch: .*2 frames.* 3 frames"):
+        aligned(tmp_path / "a.gif", tmp_path / "b.gif")
 
 
 def test_gif_with_bytes_after_its_end(tmp_path):

@@ -58,8 +58,6 @@ def test_path_finds_a_name_with_decomposed_accents(tmp_path):
         ("a.png,b.png\n", "no column named ref or dist"),
         ("ref;output\na;b\n", "no column named dist;"),
         ("ref,dist,Dist\na,b,c\n", "more than one column named dist"),
-        ("ref,dist\na,b\n\nc,\n", "line 4: has no value for dist"),
-        ("ref,dist\na,b,c\n", "line 2: has more cells than the header"),
         ('ref,dist,note\na,b,"oops\nc,d,\n', "quotation marks"),
     ],
 )
@@ -68,10 +66,29 @@ def test_bad_table(tmp_path, text, cause):
         read(tmp_path, text)
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("ref,dist\na,b\n\nc,\n", "line 4: has no value for dist"),
+        ("ref,dist\na,b\na,b,c\n", "line 3: has more cells than the header"),
+    ],
+)
+def test_bad_row_is_its_own_error(tmp_path, text, cause):
+    good, bad = read(tmp_path, text)
+    good.check()
+    with pytest.raises(FileError, match=rf"pairs\.csv: {cause}"):
+        bad.check()
+
+
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
 def test_other_encodings_are_named(tmp_path, encoding):
     with pytest.raises(FileError, match="save it as CSV UTF-8"):
         read(tmp_path, CLEAN, encoding)
+
+
+def test_another_column_can_show_what_a_comma_means(tmp_path):
+    (row,) = read(tmp_path, 'ref,dist,data_range,bytes\na,b,"1,023","2,280.94"\n')
+    assert row.number("data_range") == 1023
 
 
 def scores(tmp_path, delimiter, cells):
@@ -87,6 +104,9 @@ def scores(tmp_path, delimiter, cells):
         (",", ["4.095"], [4.095]),
         (";", ["1,234", "67,4358"], [1.234, 67.4358]),
         (";", ["1.234", "0.125"], [1.234, 0.125]),
+        (",", ["2,280.94", "1,023", "1.023", "1,000,000"], [2280.94, 1023, 1.023, 1e6]),
+        (";", ["2.280,94", "1,023", "1.023"], [2280.94, 1.023, 1023]),
+        (";", ["2\u202f280,94", "-1'023.5", "65 535"], [2280.94, -1023.5, 65535]),
     ],
 )
 def test_numbers(tmp_path, delimiter, cells, expected):
@@ -97,10 +117,14 @@ def test_numbers(tmp_path, delimiter, cells, expected):
     ("delimiter", "cells", "cause"),
     [
         (",", ["65,535"], "ambiguous"),
+        (",", ["1,023"], "write 1023 if ',' separates thousands, or 1.023 if"),
         (";", ["4.095"], "ambiguous"),
         (";", ["4,095"], "ambiguous"),
         (",", ["4.095", "0,5"], "ambiguous"),
-        *((",", [cell], "plain number") for cell in ("1,234.5", "nan", "#N/A", "1e999", "50%")),
+        *(
+            (",", [cell], "plain number")
+            for cell in ("1,23.5", "1,234,5", "nan", "#N/A", "1e999", "50%")
+        ),
     ],
 )
 def test_numbers_are_not_guessed(tmp_path, delimiter, cells, cause):

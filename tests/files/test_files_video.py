@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from saving import GREY, RGB
 
 from skimage_mulfr._files.picture import FileError
-from skimage_mulfr._files.video import paired_frames
+from skimage_mulfr._files.video import is_video, paired_frames
 
 av = pytest.importorskip("av")
 
@@ -55,6 +55,9 @@ def decoded(ref, dist, **options):
         ("b.y4m", "yuv420p", "wrapped_avframe"),
         ("b.avi", "yuyv422", "rawvideo"),
         ("b.avi", "nv12", "rawvideo"),
+        ("b.nut", "yuv420p", "ffv1"),
+        ("b.3gp", "yuv420p", "libx264"),
+        ("b.264", "yuv420p", "libx264"),
     ],
 )
 def test_luma_is_the_stored_plane(tmp_path, name, layout, codec):
@@ -107,6 +110,43 @@ def test_rgb_of_a_deeper_copy_is_equal_in_the_references_units(tmp_path, deep_re
     assert_allclose(first * 255 / pair.data_range, decoded(paths[0], paths[0], rgb=True)[0], atol=4)
 
 
+def test_rgb_of_subsampled_colour_is_not_darkened(tmp_path):
+    luma = LUMA.clip(60, 200)
+    planar = write(tmp_path / "a.mkv", luma, chroma=140)
+    interleaved = write(tmp_path / "b.nut", luma, "nv12", "rawvideo", chroma=140)
+    first, second, _ = decoded(planar, interleaved, rgb=True)
+    assert_array_equal(first, second)
+    expected = 255 * ((luma[..., None] - 16) / 219 + 12 / 224 * np.array([1.402, -1.0583, 1.772]))
+    assert_allclose(first, expected, atol=0.6)
+
+
+@pytest.mark.parametrize("rgb", [False, True])
+@pytest.mark.parametrize("full_reference", [False, True])
+def test_full_range_against_limited(tmp_path, full_reference, rgb):
+    paths = [
+        write(tmp_path / "a.mkv", np.round(16 + LUMA * (219 / 255)).astype(np.uint8)),
+        write(tmp_path / "b.mkv", LUMA, color_range=2),
+    ]
+    first, second, pair = decoded(*paths[:: -1 if full_reference else 1], rgb=rgb)
+    assert_allclose(first, second, atol=1 if rgb else 0.6)
+    assert pair.data_range == 255
+
+
+def test_joined_transport_streams(tmp_path):
+    parts = [
+        write(tmp_path / "a.ts", luma, codec="libx264").read_bytes() for luma in (LUMA, LUMA[:4])
+    ]
+    (tmp_path / "a.ts").write_bytes(b"".join(parts))
+    assert_array_equal(decoded(tmp_path / "a.ts", tmp_path / "a.ts")[0], [*LUMA, *LUMA[:4]])
+
+
+@pytest.mark.parametrize("name", ["a.265", "a.H265"])
+def test_bare_hevc(tmp_path, name):
+    path = write(tmp_path / "a.hevc", LUMA, codec="libx265").rename(tmp_path / name)
+    assert is_video(path)
+    assert np.abs(decoded(path, path)[0] - LUMA.astype(float)).mean() < 8
+
+
 def test_video_coded_as_rgb(tmp_path):
     path = tmp_path / "a.mov"
     with av.open(str(path), "w") as container:
@@ -132,7 +172,6 @@ def test_phone_video_is_turned_upright(tmp_path, turns, mirrored):
         (LUMA[:4], {}, r"has 4 frames, but .*a\.mkv has 6"),
         (np.concatenate([LUMA, LUMA]), {}, r"has 12 frames, but .*a\.mkv has 6"),
         (LUMA[:, :40], {}, "size mismatch: 50×40 pixels"),
-        (LUMA, {"color_range": 2}, r"has full colour range, but .*a\.mkv has limited"),
     ],
 )
 def test_unlike_videos(tmp_path, luma, tags, cause):

@@ -1,0 +1,159 @@
+"""NIfTI and DICOM."""
+
+import sys
+
+import imagecodecs
+import nibabel
+import numpy as np
+import pydicom
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from pydicom import Dataset, encaps, uid
+from saving import GREY, RGB, aligned, score
+
+from skimage_mulfr import evaluate
+from skimage_mulfr._files.pairing import pair_paths
+from skimage_mulfr._files.picture import FileError
+from skimage_mulfr._files.read import read_image
+
+# Slices, rows and columns.
+VOLUME = np.stack([np.roll(GREY, 5 * k, axis=1) for k in range(5)]).astype(np.int16) * 8 - 99
+# The same in NIfTI's usual x (right), y (anterior) and z.
+RAS = VOLUME.T[::-1, ::-1]
+
+
+def dicom(path, pixels, kind="MONOCHROME2", bits=16, **tags):
+    dataset = Dataset()
+    dataset.SOPClassUID, dataset.SeriesInstanceUID = uid.CTImageStorage, "1.2.3"
+    dataset.set_pixel_data(np.ascontiguousarray(pixels), kind, bits)
+    dataset.update(tags)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    dataset.save_as(path, enforce_file_format=True)
+    return path
+
+
+def series(folder, volume):
+    """Names and numbers run against position, and each slice has its own intercept."""
+    for k, pixels in enumerate(volume):
+        place = {
+            "ImagePositionPatient": [0, 0, 3 * k - 5],
+            "ImageOrientationPatient": [1, 0, 0, 0, 1, 0],
+        }
+        dicom(
+            folder / f"IM{9 - k}",
+            pixels + k,
+            RescaleSlope=1,
+            RescaleIntercept=-k,
+            InstanceNumber=9 - k,
+            **place,
+        )
+    (folder / "LICENSE").write_text("CC BY")
+    return folder
+
+
+def nifti(path, voxels, affine=None, kind=nibabel.Nifti1Image):
+    kind(voxels, np.eye(4) if affine is None else affine).to_filename(path)
+    return path
+
+
+def test_dicom_is_rescaled(tmp_path):
+    picture = read_image(dicom(tmp_path / "a", VOLUME[0], RescaleSlope=0.5, RescaleIntercept=-1024))
+    assert_array_equal(picture.pixels, VOLUME[0] / 2 - 1024)
+    assert (picture.bit_depth, picture.for_viewing) == (None, False)
+
+
+def test_enhanced_dicom_rescales_each_frame(tmp_path):
+    groups = [Dataset() for _ in VOLUME]
+    for k, group in enumerate(groups):
+        group.PixelValueTransformationSequence = [Dataset()]
+        group.PixelValueTransformationSequence[0].update(
+            {"RescaleSlope": k + 1, "RescaleIntercept": 0}
+        )
+    picture = read_image(dicom(tmp_path / "a", VOLUME, PerFrameFunctionalGroupsSequence=groups))
+    assert_array_equal(picture.pixels, VOLUME * np.arange(1, 6)[:, None, None])
+    assert (picture.stack_axis, picture.batch_axis) == (0, None)
+
+
+def test_dicom_kinds(tmp_path):
+    assert_array_equal(read_image(dicom(tmp_path / "a", 255 - GREY, "MONOCHROME1", 8)).pixels, GREY)
+    clip = read_image(dicom(tmp_path / "b", np.stack([RGB, RGB]), "RGB", 8, FrameTime=40))
+    assert (clip.batch_axis, clip.channel_axis, clip.bit_depth) == (0, 3, 8)
+
+
+@pytest.mark.parametrize(
+    ("syntax", "encode"),
+    [
+        (uid.JPEGLSLossless, imagecodecs.jpegls_encode),
+        (
+            uid.JPEGLosslessSV1,
+            lambda p: imagecodecs.jpeg8_encode(p, lossless=True, bitspersample=12),
+        ),
+    ],
+)
+def test_signed_lossless_jpeg_in_dicom(tmp_path, syntax, encode):
+    dataset = pydicom.dcmread(dicom(tmp_path / "a", VOLUME[0], bits=12))
+    dataset.PixelData = encaps.encapsulate([bytes(encode(VOLUME[0].astype(np.uint16) % 4096))])
+    dataset["PixelData"].is_undefined_length = True
+    dataset.file_meta.TransferSyntaxUID = syntax
+    dataset.save_as(tmp_path / "a")
+    assert_array_equal(read_image(tmp_path / "a").pixels, VOLUME[0], strict=True)
+
+
+def test_dicom_without_a_preamble(tmp_path):
+    dataset = Dataset(pydicom.dcmread(dicom(tmp_path / "a", VOLUME[0])))
+    dataset.preamble, dataset.file_meta = None, pydicom.FileMetaDataset()
+    dataset.save_as(tmp_path / "a.dcm", implicit_vr=True)
+    assert_array_equal(read_image(tmp_path / "a.dcm").pixels, VOLUME[0])
+
+
+def test_series_is_a_volume_in_order_of_position(tmp_path):
+    assert_array_equal(read_image(series(tmp_path / "a", VOLUME)).pixels, VOLUME)
+    dicom(tmp_path / "a" / "IM6", VOLUME[0], SeriesInstanceUID="1.2.4")
+    with pytest.raises(FileError, match="several DICOM series"):
+        read_image(tmp_path / "a")
+
+
+def test_series_pair_by_their_folders_and_radiographs_by_their_files(tmp_path):
+    for name in ("1.2.3", "1.2.4"):
+        series(tmp_path / "ct" / name, VOLUME)
+        dicom(tmp_path / "xray" / f"{name}.dcm", VOLUME[0])
+    for folder in (tmp_path / "ct", tmp_path / "xray"):
+        assert [pair.name for pair in pair_paths(folder, folder).pairs] == ["1.2.3", "1.2.4"]
+
+
+@pytest.mark.parametrize("kind", [nibabel.Nifti1Image, nibabel.Nifti2Image])
+@pytest.mark.parametrize("name", ["a.nii", "a.nii.gz"])
+def test_nifti_is_rescaled_and_keeps_its_order(tmp_path, name, kind):
+    kind(RAS / 7, np.eye(4), dtype=np.int16).to_filename(tmp_path / name)
+    picture = read_image(tmp_path / name)
+    assert_allclose(picture.pixels, RAS / 7, atol=0.01)
+    assert aligned(tmp_path / name, tmp_path / name).window(8) == (8, 8, 1)
+
+
+def test_nifti_time_is_a_batch(tmp_path):
+    path = nifti(tmp_path / "a.nii", np.stack([RAS, RAS], axis=-1))
+    assert_array_equal(score(path, path), [1.0, 1.0])
+
+
+def test_volumes_and_masks_meet_in_the_patient_however_they_are_stored(tmp_path):
+    slices, ras = series(tmp_path / "a", VOLUME), nifti(tmp_path / "b.nii", RAS)
+    las = nifti(tmp_path / "c.nii", RAS[::-1], np.diag([-1, 1, 1, 1]))
+    assert score(slices, ras) == score(ras, slices) == score(ras, las) == 1.0
+    inside = np.zeros_like(RAS)
+    inside[:32] = 1
+    half, mask = nifti(tmp_path / "d.nii", RAS * inside), nifti(tmp_path / "m.nii", inside)
+    assert evaluate(slices, half, mask=mask)[0]["rp2"] == 1.0
+
+
+@pytest.mark.parametrize("name", ["a.nii", "a.nii.gz", "a.dcm"])
+def test_truncated_large_or_without_its_extra(tmp_path, monkeypatch, name):
+    path = (dicom if name == "a.dcm" else nifti)(tmp_path / name, VOLUME)
+    with pytest.raises(FileError, match="declares 15,360 pixels"):
+        read_image(path, max_pixels=15_359)
+    path.write_bytes(path.read_bytes()[:-500])
+    with pytest.raises(FileError, match="truncated"):
+        read_image(path)
+    module, extra = ("pydicom", "dicom") if name == "a.dcm" else ("nibabel", "nifti")
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(FileError, match=rf"skimage-mulfr\[{extra}\]"):
+        read_image(path)
