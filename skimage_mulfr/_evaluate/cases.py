@@ -45,17 +45,17 @@ def error_entry(message: str, **names: str) -> Entry:
 class Roster:
     """The cases of a run, what could not be paired, and every file that serves as input."""
 
-    def __init__(self, mask: Any = None, accept: Accept = is_media) -> None:
+    def __init__(self, mask: Any = None, accept: Accept = is_media, series: bool = True) -> None:
         self.cases: list[Case] = []
         self.errors: list[Entry] = []
         self.inputs: set[Path] = set()
         self.methods: dict[str, None] = {}
-        self._accept = accept
+        self._accept, self._series = accept, series
         self._arrays: dict[str, dict[int, tuple[str, Any]]] = {"ref": {}, "dist": {}}
         self._mask = mask
         self.mask_name = None if mask is None else str(mask) if _is_path(mask) else "array"
-        if _is_path(mask) and is_folder(mask):
-            self._mask = Folder(mask, self._admit)
+        if _is_path(mask) and is_folder(mask, series):
+            self._mask = Folder(mask, self._admit, series=series)
         elif _is_path(mask) and not os.path.exists(mask):
             raise FileError(mask, "no such mask file or folder")
 
@@ -125,9 +125,9 @@ class Roster:
         if not (_is_path(ref) and _is_path(dist)):
             self._add({"ref": ref, "dist": dist, "method": method})
             return
-        self.inputs.update(Path(path) for path in (ref, dist) if not is_folder(path))
+        self.inputs.update(Path(p) for p in (ref, dist) if not is_folder(p, self._series))
         try:
-            found = pair_paths(ref, dist, accept=self._admit)
+            found = pair_paths(ref, dist, accept=self._admit, series=self._series)
         except FileError as error:  # One method's missing folder must not cost the others.
             self.errors.append(error_entry(str(error), method=method))
             return

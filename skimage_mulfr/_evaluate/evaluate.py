@@ -140,7 +140,8 @@ def make_roster(
             return path.match(pattern) and (has_reader or is_media(path))
         return path.suffix.lower() not in _NOTES if has_reader else is_media(path)
 
-    roster = Roster(mask, takes_part)
+    # A reader or a pattern is meant for files, so it gets a DICOM series slice by slice.
+    roster = Roster(mask, takes_part, series=pattern is None and not has_reader)
     if ref is not None and dist is not None and pairs is None:
         roster.add_methods(ref, dist)
     elif ref is None and dist is None and pairs is not None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .medical import is_dicom_series
 from .picture import FileError, StrPath, blame
-from .read import is_image, is_one_picture
+from .read import is_image, is_one_picture, is_zarr
 from .video import is_video
 
 Accept = Callable[[Path], bool]
@@ -46,19 +46,25 @@ def pair_name(relative: StrPath) -> str:
     return unicodedata.normalize("NFC", _EXTENSION.sub("", Path(relative).as_posix()))
 
 
-def is_folder(path: StrPath) -> bool:
-    """Whether `path` is a folder of pictures; a Zarr store or a DICOM series is one picture."""
-    return os.path.isdir(path) and not is_one_picture(path)
+def is_folder(path: StrPath, series: bool = True) -> bool:
+    """Whether `path` holds pictures. A Zarr store is one picture, as is a DICOM `series`."""
+    return os.path.isdir(path) and not (is_one_picture(path) if series else is_zarr(path))
 
 
 class Folder:
     """The pictures under a folder by name, without hidden ones or the path `skip`."""
 
-    def __init__(self, root: StrPath, accept: Accept = is_media, skip: StrPath | None = None):
+    def __init__(
+        self,
+        root: StrPath,
+        accept: Accept = is_media,
+        skip: StrPath | None = None,
+        series: bool = True,
+    ):
         self.root = Path(root)
         self.files: dict[str, list[Path]] = {}
         barred = frozenset() if skip is None else frozenset([Path(skip).resolve()])
-        for path in _walk(self.root, barred):
+        for path in _walk(self.root, barred, series):
             if accept(path):
                 # A series is often named by its UID, whose last part is no extension.
                 name = f"{path.relative_to(root)}{'.dcm' * is_dicom_series(path)}"
@@ -76,26 +82,28 @@ class Folder:
         return found[0]
 
 
-def pair_paths(ref: StrPath, dist: StrPath, *, accept: Accept = is_media) -> Pairing:
+def pair_paths(
+    ref: StrPath, dist: StrPath, *, accept: Accept = is_media, series: bool = True
+) -> Pairing:
     """Pair two files or folders; `accept` says which files of a folder take part.
 
     A file pairs with its namesake in a folder. A reference file that has none there
-    pairs with every file of the folder.
+    pairs with every file of the folder. Without `series`, DICOM slices pair one by one.
     """
     ref, dist = Path(ref), Path(dist)
     for path in (ref, dist):
         with blame(path, "cannot be opened"):
             path.stat()
-    if is_folder(ref) and is_folder(dist):
-        refs, dists = Folder(ref, accept, skip=dist), Folder(dist, accept, skip=ref)
+    if is_folder(ref, series) and is_folder(dist, series):
+        refs, dists = Folder(ref, accept, dist, series), Folder(dist, accept, ref, series)
         return _match(refs.files, dists.files, ref, dist)
-    if is_folder(ref):
+    if is_folder(ref, series):
         name = pair_name(dist.name)
-        return Pairing([FilePair(name, Folder(ref, accept, skip=dist).find(name), dist)])
+        return Pairing([FilePair(name, Folder(ref, accept, dist, series).find(name), dist)])
     name = pair_name(ref.name)
-    if not is_folder(dist):
+    if not is_folder(dist, series):
         return Pairing([FilePair(name, ref, dist)])
-    files = Folder(dist, accept, skip=ref).files
+    files = Folder(dist, accept, ref, series).files
     if name in files:
         return _match({name: [ref]}, files, ref, dist)
     return Pairing([FilePair(name, ref, path) for paths in files.values() for path in paths])
@@ -122,7 +130,7 @@ def _ambiguity(paths: list[Path]) -> FileError:
     return FileError(paths[0], f"is ambiguous: it shares its name with {others}; keep only one")
 
 
-def _walk(folder: Path, barred: frozenset[Path]) -> Iterator[Path]:
+def _walk(folder: Path, barred: frozenset[Path], series: bool) -> Iterator[Path]:
     here = folder.resolve()
     barred |= {here}  # Links are followed, but not round in a circle.
     with blame(folder, "cannot be listed"):
@@ -130,7 +138,7 @@ def _walk(folder: Path, barred: frozenset[Path]) -> Iterator[Path]:
     for path in entries:
         if path.name.startswith(".") or here / path.name in barred:
             continue
-        if not is_folder(path):
+        if not is_folder(path, series):
             yield path
         elif path.resolve() not in barred:
-            yield from _walk(path, barred)
+            yield from _walk(path, barred, series)

@@ -121,6 +121,17 @@ def test_series_pair_by_their_folders_and_radiographs_by_their_files(tmp_path):
         assert [pair.name for pair in pair_paths(folder, folder).pairs] == ["1.2.3", "1.2.4"]
 
 
+def test_a_reader_gets_the_slices_of_a_series(tmp_path):
+    folder = series(tmp_path / "a", VOLUME)
+    assert len(evaluate(folder, folder)) == 1
+    assert (
+        len(
+            evaluate(folder, folder, pattern="IM*", reader=lambda p: pydicom.dcmread(p).pixel_array)
+        )
+        == 5
+    )
+
+
 @pytest.mark.parametrize("kind", [nibabel.Nifti1Image, nibabel.Nifti2Image])
 @pytest.mark.parametrize("name", ["a.nii", "a.nii.gz"])
 def test_nifti_is_rescaled_and_keeps_its_order(tmp_path, name, kind):
