@@ -41,7 +41,9 @@ class Rereader:
                 raise ValueError(f"{self._rows[index]['dist']} has changed since it was scored")
         checked, pair = found.comparison, found.comparison.pair
         local = checked.axes.arrange(found.details.window_map, checked.backend.xp)
-        mask = None if pair.mask is None else pair.mask[0]
+        # What a masked array hides, such as -9999, must not set the pictures' black and white.
+        valid = pair.valid(checked.backend.xp) if pair.hidden else pair.mask
+        mask = None if valid is None else valid[0]
         arrays = pair.ref[0], pair.dist[0], mask, local[0]
         return Evidence(*arrays, pair.window, pair.data_range, found._has_alpha)
 

@@ -75,6 +75,14 @@ def test_volume_shows_each_damaged_plane_for_every_method(show, grey, noisy):
     assert reader.shows(outputs["high"][3])
 
 
+def test_hidden_values_do_not_wash_out_the_picture(show, grey):
+    ref = grey.astype(np.float32)
+    ref[:8] = -9999
+    reader = show(evaluate(np.ma.masked_less(ref, 0), ref // 16 * 16, data_range=255))
+    reader.press("f")
+    assert reader.shows(grey)
+
+
 def test_damaged_channel_of_many_is_shown(show, grey, noisy):
     ref = np.stack([noisy(grey, 3, seed) for seed in range(5)])
     dist = ref.copy()
