@@ -26,7 +26,7 @@ FORMS = {"page.html": "page.html", "folder": "folder/index.html"}
 
 # Each returns the milliseconds until the browser has drawn what it asks for.
 USABLE = """async () => {
-  while (document.getElementById("locator").hidden || stage.ariaBusy !== "false")
+  while (!document.querySelector("#viewer:has([aria-busy=false]) #locator:not([hidden])"))
     await new Promise(requestAnimationFrame);
   return performance.now();
 }"""
@@ -82,7 +82,7 @@ def main() -> None:
             times = []
             for _ in range(options.repeats):
                 tab = browser.new_page(viewport={"width": 1280, "height": 800})
-                tab.goto((root / page).as_uri())
+                tab.goto((root / page).as_uri(), wait_until="commit")
                 times.append([tab.evaluate(script) for script in (USABLE, SEARCH, SORT)])
                 elements = tab.locator("*").count()
                 tab.close()

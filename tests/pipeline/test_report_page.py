@@ -179,6 +179,17 @@ def test_folder_holds_every_pair_and_loads_each_on_demand(show, folders, tmp_pat
     assert (seen, len(reader.texts("#pairs a"))) == ({row["ref"] for row in run}, 8)
 
 
+@pytest.mark.parametrize("form", ["page.html", "site"])
+def test_address_of_a_pair_opens_on_it(show, folders, form):
+    run = evaluate("ref", "bad")
+    reader, best = show(run, form), max(range(4), key=lambda index: run[index]["rp2"])
+    address = f"{reader.page.url}#pair-{best}"
+    reader.page.goto("about:blank")
+    reader.page.goto(address)
+    reader.page.wait_for_selector("#locator:visible")
+    assert reader.text("#picture") == run[best]["ref"]
+
+
 def test_long_list_is_built_in_parts(show, grey, monkeypatch):
     monkeypatch.setattr(shelves, "PAGE_PASSES", 2)
     reader = show(evaluate([grey[:16, n : n + 16] for n in range(120)], [grey[:16, :16]] * 120))

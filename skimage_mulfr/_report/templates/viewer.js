@@ -15,7 +15,11 @@ function openPair(row) {
   images.clear();
   complain("");
   describe();
-  if (!run.folder) return receiveAlbum(number, JSON.parse($(`album-${number}`)?.textContent ?? null));
+  if (!run.folder) {
+    const read = () => receiveAlbum(number, JSON.parse($(`album-${number}`)?.textContent ?? null));
+    // Only the first album comes before this script.
+    return number && document.readyState === "loading" ? addEventListener("DOMContentLoaded", read) : read();
+  }
   const src = `${run.folder}/${number}/album.js`;
   const onerror = () => complain(`No pictures: ${src} is missing. Keep the report's folder whole.`);
   document.head.append(make("script", { src, onerror, onload: ({ target }) => target.remove() }));
