@@ -181,8 +181,14 @@ function follow(hash) {
   return true;
 }
 onhashchange = () => follow(location.hash);
-// A link to the address that the page already has changes no hash.
-addEventListener("click", ({ target }) => target.hash === location.hash && follow(target.hash));
+// Links are followed at once, and also when the page already has their address.
+addEventListener("click", (event) => {
+  const { target, ctrlKey, metaKey, shiftKey } = event;
+  if (!target.hash || ctrlKey || metaKey || shiftKey) return;
+  event.preventDefault();
+  history.pushState(null, "", target.hash);
+  follow(target.hash);
+});
 
 if (stage.clientWidth < 500) view.mode = "flip";
 if (rows[0]?.cells && !follow(location.hash)) openPair(rows[0]);
