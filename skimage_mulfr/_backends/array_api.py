@@ -8,6 +8,7 @@ from typing import NoReturn
 import array_api_compat
 import numpy as np
 
+from .._definition.far_values import FAR
 from .._definition.pair import Pair
 from .._definition.planes import device_of, enlarge
 from .._definition.rules import MIN_WINDOWS, judge
@@ -15,7 +16,7 @@ from .._definition.types import Array, Namespace
 from .._model.stats import Moments
 from .array_tables import Arithmetic, Windows
 from .numpy import InMemory
-from .protocol import Boxes, Found, Measurement, Request, refuse_unusable
+from .protocol import Boxes, Found, Measurement, Request, inspect
 
 _KINDS = {"bool": "b", "unsigned integer": "u", "signed integer": "i", "real floating": "f"}
 
@@ -27,11 +28,15 @@ class Tensors:
     """
 
     traced = False
-    has_float64 = True
 
     def __init__(self, tensors: list[Array], xp: Namespace = None) -> None:
         self.tensors, self.xp = tensors, xp or array_api_compat.array_namespace(tensors[0])
         self.arithmetic = Arithmetic(self.xp, self.detach)
+
+    @property
+    def has_float64(self) -> bool:
+        info = self.xp.__array_namespace_info__()
+        return "float64" in info.dtypes(device=device_of(self.tensors[0]), kind="real floating")
 
     def detach(self, tensor: Array) -> Array:
         """Return the values without their derivative."""
@@ -53,6 +58,8 @@ class Tensors:
         def move(a: np.ndarray) -> Array:
             # A copy, since libraries refuse read-only arrays, negative strides and swapped bytes.
             native = a.copy() if a.dtype.isnative else a.astype(a.dtype.newbyteorder())
+            if native.dtype.kind == "f" and native.itemsize > 4:
+                native = native.astype("f8" if self.has_float64 else "f4", copy=False)
             return self.xp.asarray(native, device=device_of(self.tensors[0]))
 
         return move(values), None if hidden is None else move(hidden)
@@ -79,14 +86,18 @@ class Tensors:
         self._refuse_lost_digits(pair)
         xp, pair = self.xp, self._floats(pair)
         found = Windows(pair, self.arithmetic, self.traced).measure(request.columns)
-        if not self.traced:
-            refuse_unusable(self, pair, request, found)
-        verdict = judge(found.moments, request.columns[: request.fitted], request.symmetric, xp)
-        verdict = verdict.settled(pair.equal(xp), xp)
-        # What could not be refused scores NaN.
-        finite = xp.all(xp.isfinite(found.moments.sxx + found.moments.syy), axis=1)
-        score = xp.where(finite & (found.totals[:, 0] >= MIN_WINDOWS), verdict.score, math.nan)
-        return found._replace(verdict=verdict._replace(score=score))
+        suspect = not self.traced and inspect(self, pair, request, found)
+        if request.fit is None:
+            return found
+        verdict = judge(
+            found.moments, request.fit, request.symmetric, pair.data_range, self.arithmetic
+        )
+        if self.traced:
+            # What can neither be refused nor left out scores NaN.
+            usable = xp.all(xp.isfinite(found.moments.sxx + found.moments.syy), axis=1)
+            usable = usable & (found.totals[:, 0] >= MIN_WINDOWS) & (found.totals[:, 3] < FAR / 2)
+            verdict = verdict._replace(score=xp.where(usable, verdict.score, math.nan))
+        return found._replace(verdict=verdict, suspect=suspect)
 
     def backward(self, pair: Pair, request: Request) -> NoReturn:
         raise ValueError(
@@ -116,10 +127,10 @@ class Tensors:
         return pair._replace(ref=ref, dist=dist)
 
     def _refuse_lost_digits(self, pair: Pair) -> None:
-        """Refuse 32-bit integers whose detail a device without float64 would round away."""
+        """Refuse wide integers whose detail a device without float64 would round away."""
         xp = self.xp
         for image in () if self.traced or self.has_float64 else (pair.ref, pair.dist):
-            if self.dtype_code(image) in ("i4", "u4"):
+            if self.dtype_code(image) in ("i4", "u4", "i8", "u8"):
                 sizes, valid = xp.abs(xp.astype(image, xp.float32)), pair.valid(xp)
                 largest = xp.max(sizes if valid is None else xp.where(valid, sizes, 0.0))
                 if float(largest) > max(2**24, 256 * pair.data_range):
@@ -135,9 +146,12 @@ class Jax(Tensors):
         self._jax = jax = sys.modules["jax"]
         # Inside jit, even arithmetic on constants is recorded.
         self.traced = any(isinstance(t, jax.core.Tracer) for t in (*tensors, self.xp.add(0, 0)))
-        self.has_float64 = bool(jax.config.jax_enable_x64)
         # JAX's own gives |0| a slope of 1.
         self.arithmetic.abs = lambda a: a * self.xp.sign(a)
+
+    @property
+    def has_float64(self) -> bool:
+        return bool(self._jax.config.jax_enable_x64)
 
     def detach(self, tensor: Array) -> Array:
         return self._jax.lax.stop_gradient(tensor)

@@ -2,14 +2,23 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from .._definition import planes
-from .._definition.features import Column
+from .._definition.design import Column
+from .._definition.far_values import FAR
 from .._definition.pair import Pair
 from .._definition.passes import Pass, group_columns, pixel_unit
 from .._definition.planes import along, channels_of, make_plane, window_sums
 from .._definition.statistics import STATISTICS, terms_of
-from .._definition.terms import Neighbours, Pixel, reciprocal, window_means, window_weight
+from .._definition.terms import (
+    DIFFERENCE,
+    Neighbours,
+    Pixel,
+    reciprocal,
+    window_means,
+    window_weight,
+)
 from .._definition.types import Array, Namespace
 from .._model.stats import Moments, pool
 from .functions import apply_function, blocks_of
@@ -17,11 +26,14 @@ from .protocol import Measurement
 
 
 class Arithmetic:
-    """A library's namespace as the formulas use it, with the derivatives of `Duals`."""
+    """A library's namespace as the formulas use it, with the derivatives of `Tape`."""
 
     def __init__(self, xp: Namespace, detach: Callable[[Array], Array]) -> None:
         self.xp, self.where, self.square = xp, xp.where, xp.square
         self.abs, self.zeros_like, self.detach = xp.abs, xp.zeros_like, detach
+
+    def hypot(self, a: Array, b: Array) -> Array:
+        return self.xp.hypot(a, b)
 
     def sqrt(self, a: Array) -> Array:
         # Twice, since an infinite slope on the side that is not taken would still give NaN.
@@ -37,6 +49,17 @@ class Arithmetic:
         # PyTorch takes no Python number here.
         is_number = isinstance(value, (int, float))
         return like.new_full((), value) if is_number and hasattr(like, "new_full") else value
+
+
+class _Image(NamedTuple):
+    """One image, which is 0 where it is invalid."""
+
+    image: Array
+    # About each channel's mean, its offset, float32 keeps its digits and a constant stays constant.
+    centred: Array
+    offset: Array
+    # NaN if a pixel is not finite. Added to every column, since a statistic might clip that away.
+    spoiled: Array
 
 
 class Windows:
@@ -58,65 +81,94 @@ class Windows:
 
     def measure(self, columns: tuple[Column, ...]) -> Measurement:
         xp, weights = self.xp, self.weights
-        x, y = (self._table(image, columns) for image in (self.pair.ref, self.pair.dist))
-        moments = pool(Moments(weights, x, y, 0.0, 0.0, 0.0), self.spatial, xp)
-        windows = xp.sum(xp.astype(weights > 0, weights.dtype), axis=self.spatial)
-        return Measurement(moments, windows, x, y, weights)
-
-    def _table(self, image: Array, columns: tuple[Column, ...]) -> Array:
-        """Return the (item, column, *grid) features of one image."""
-        xp, over_pixels = self.xp, {"axis": self.spatial, "keepdims": True}
-        image = (image if self.chosen is None else xp.where(self.chosen, image, 0.0)) * self.unit
-        # About each channel's mean, float32 keeps its digits and a constant stays constant.
-        total = xp.sum(self.arithmetic.detach(image), **over_pixels)
-        pivot = total * reciprocal(xp.sum(self.counts[0], **over_pixels), xp)
-        centred = (image - pivot) * self.valid
-        # NaN or infinity, which a statistic might clip away, reaches every column through this.
-        spoiled = 0 * xp.sum(total, axis=1, keepdims=True)
-
-        # By feature, for all channels at once.
-        found, parts = {}, []
+        sides = [self._centre(image) for image in (self.pair.ref, self.pair.dist)]
+        # A statistic is computed for all channels at once, where its first channel's pass stands.
+        found = []
         for plan in group_columns(columns, self.pair.channels):
             if plan.channel == 0 and plan.columns:
-                for name, values in self._statistics(plan, centred, pivot).items():
-                    found[columns[plan.columns[name]].feature.name] = values
-        for column in columns:
-            if isinstance(column.feature.func, str):
-                parts.append(found[column.feature.name][:, channels_of(column), ...])
-            else:
-                sound = not self.traced and bool(xp.all(spoiled == 0))
-                parts.append(self._function(image[:, channels_of(column), ...], column, sound))
-        table = xp.concat(parts, axis=1) + spoiled
-        return xp.broadcast_to(table, (self.pair.items, *table.shape[1:]))
+                for name, values in self._statistics(plan, sides).items():
+                    found.append((columns[plan.columns[name]].feature, name, values))
+        x, y = (self._table(side, number, columns, found) for number, side in enumerate(sides))
+        moments = pool(Moments(weights, x, y, 0.0, 0.0, 0.0), self.spatial, xp)
 
-    def _statistics(self, plan: Pass, centred: Array, offset: Array) -> dict[str, Array]:
-        """Return the weighted statistics of one pass, from an image less an offset."""
+        windows = xp.sum(xp.astype(weights > 0, weights.dtype), axis=self.spatial)
+        every = (1, *self.spatial)
+        peaks = [xp.max(xp.abs(self.arithmetic.detach(side.centred)), axis=every) for side in sides]
+        # A value that is far from the median leaves some value half as far from the mean.
+        beyond = (xp.minimum(*peaks) / self.data_range - FAR / 2)[:, None]
+        totals = xp.concat([windows, 0 * windows, 0 * windows, beyond], axis=1)
+        return Measurement(moments, totals, x, y, weights)
+
+    def _centre(self, image: Array) -> _Image:
+        xp, over_pixels = self.xp, {"axis": self.spatial, "keepdims": True}
+        image = (image if self.chosen is None else xp.where(self.chosen, image, 0.0)) * self.unit
+        total = xp.sum(self.arithmetic.detach(image), **over_pixels)
+        offset = total * reciprocal(xp.sum(self.counts[0], **over_pixels), xp)
+        spoiled = 0 * xp.sum(total, axis=1, keepdims=True)
+        return _Image(image, (image - offset) * self.valid, offset, spoiled)
+
+    def _table(
+        self, side: _Image, number: int, columns: tuple[Column, ...], found: list[tuple[Array, ...]]
+    ) -> Array:
+        """Return the (item, column, *grid) features of one image."""
+        xp, parts = self.xp, []
+        for column in columns:
+            own = (slice(None), channels_of(column), ...)
+            if column.statistic:
+                same = [
+                    v for f, name, v in found if f is column.feature and name == column.statistic
+                ]
+                part = same[0][number][own]
+            else:
+                sound = not self.traced and bool(xp.all(side.spoiled == 0))
+                part = self._function(side.image[own], column, sound)
+            parts.append(xp.broadcast_to(part, self.weights.shape))
+        return xp.concat(parts, axis=1) + side.spoiled
+
+    def _statistics(self, plan: Pass, sides: list[_Image]) -> dict[str, list[Array]]:
+        """Return the weighted statistics of one pass, for each image."""
         xp, arithmetic, terms = self.xp, self.arithmetic, terms_of(plan.columns)
         window = [size // plan.scale for size in self.pair.window]
-        (plane, valid), counts = (
-            make_plane(centred, self.valid, plan.mix, plan.scale, xp),
-            self.counts,
-        )
-        pivot = offset = make_plane(offset, None, plan.mix, 1, xp)[0]
+        made = [make_plane(side.centred, self.valid, plan.mix, plan.scale, xp) for side in sides]
+        valid, counts = made[0][1], self.counts
         if plan.scale > 1:
-            valid = xp.astype(valid > 0, plane.dtype)
+            valid = xp.astype(valid > 0, self.valid.dtype)
             counts = self._count(valid, window)
-        divisors, deviation = (reciprocal(counts[0], xp), reciprocal(counts[1], xp)), plane
-        if any(term.is_centred and term.degree > 1 for term in terms):
-            # In float32, a small variance is lost unless it is taken about the window's own mean.
-            local = window_sums(arithmetic.detach(plane), window, xp) * divisors[0]
-            deviation = (plane - planes.enlarge(local, [1, 1, *window], plane.shape, xp)) * valid
-            pivot = offset + local
-        axes = [] if all(term.is_centred for term in terms) else self._neighbours(plane, valid)
-        pixel, sums = Pixel(plane, offset, deviation, axes, arithmetic), []
-        for term in terms:
-            each = term.formula(pixel, term.softness(plan.softness, self.data_range), arithmetic)
-            sums.append(window_sums(each if term.is_zero_if_invalid else each * valid, window, xp))
-        means = window_means(terms, sums, divisors, pivot, 1 / self.data_range, arithmetic)
-        return {
-            name: weight * STATISTICS[name].value(means, plan.softness[name], arithmetic)
-            for name, weight in plan.weights.items()
-        }
+        divisors = (reciprocal(counts[0], xp), reciprocal(counts[1], xp))
+
+        sums: list[list[Array]] = []
+        pivots, other = [], None
+        for (plane, _), side in zip(made, sides, strict=True):
+            deviation, offset = plane, make_plane(side.offset, None, plan.mix, 1, xp)[0]
+            pivots.append(offset)
+            if any(term.is_centred and term.degree > 1 for term in terms):
+                # In float32, a small variance is lost unless it is about the window's own mean.
+                local = window_sums(arithmetic.detach(plane), window, xp) * divisors[0]
+                deviation = (
+                    plane - planes.enlarge(local, [1, 1, *window], plane.shape, xp)
+                ) * valid
+                pivots[-1] = offset + local
+            axes = [] if all(term.is_centred for term in terms) else self._neighbours(plane, valid)
+            pixel, own = Pixel(plane, offset, deviation, axes, arithmetic), []
+            pixel.other, other = other, deviation
+            for term in [t for t in terms if sums or t.name != DIFFERENCE.name]:
+                each = term.formula(
+                    pixel, term.softness(plan.softness, self.data_range), arithmetic
+                )
+                own.append(
+                    window_sums(each if term.is_zero_if_invalid else each * valid, window, xp)
+                )
+            sums.append(own)
+        means, found = (
+            window_means(terms, sums, divisors, pivots, 1 / self.data_range, arithmetic),
+            {},
+        )
+        for name, weight in plan.weights.items():
+            both = STATISTICS[name].values(
+                means, plan.softness[name], plan.emphasis[name], arithmetic
+            )
+            found[name] = [weight * each for each in both]
+        return found
 
     def _function(self, image: Array, column: Column, check: bool) -> Array:
         xp, weights = self.xp, self.weights

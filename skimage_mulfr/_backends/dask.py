@@ -132,7 +132,7 @@ def _tile_boxes(
     if parts:
         tile = Measurement(Moments(*fields), None, x, y, weights)
         fields[:, list(parts)] = _TILE.box_moments(tile, tuple(parts.values()))
-    return Measurement(Moments(*fields), np.zeros((len(boxes), 3)))
+    return Measurement(Moments(*fields), np.zeros((len(boxes), 4)))
 
 
 def _enlarge_block(

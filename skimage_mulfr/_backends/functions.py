@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .._definition.features import Column, Feature
+from .._definition.design import Column
+from .._definition.features import Feature
 from .._definition.pair import Pair
 from .._definition.planes import channels_of, make_plane, split_windows
 from .._definition.types import Array, Namespace
@@ -21,7 +22,7 @@ def add_function_columns(pair: Pair, request: Request, found: Measurement) -> No
     sides = [(pair.ref, found.x), (pair.dist, found.y)][request.one_image :]
 
     for index, column in enumerate(request.columns):
-        if isinstance(column.feature.func, str):
+        if column.statistic:
             continue
         for image, table in sides:
             blocks = _blocks(pair, image, valid, column, counts)

@@ -6,15 +6,14 @@ from functools import lru_cache
 
 import numpy as np
 
-from .._definition import values
+from .._definition.far_values import FAR
 from .._definition.pair import Pair, Tile, spans
 from .._definition.planes import repeat_to
 from .._definition.rules import judge
 from .._definition.types import Array, Namespace
-from .._model.line import FLOATS
 from .._model.stats import Moments, pool
 from .functions import add_function_columns
-from .protocol import Boxes, Found, Measurement, Request, refuse_unusable
+from .protocol import Boxes, Found, Measurement, Request, inspect
 from .simd import kernel
 from .simd.backward import derivative
 from .simd.threads import map_tasks
@@ -51,7 +50,7 @@ class InMemory:
     def enlarge(
         self, cells: Array, sizes: Sequence[int], shape: Sequence[int], valid: Array | None
     ) -> Array:
-        out = np.empty(shape)
+        out = np.empty(shape, cells.dtype)
         valid = None if valid is None else np.broadcast_to(valid, (shape[0], *valid.shape[1:]))
 
         def fill(rows: slice) -> None:
@@ -77,25 +76,24 @@ class InMemory:
 
     def measure(self, pair: Pair, request: Request) -> Measurement:
         found = self.gather(pair, request)
-        refuse_unusable(self, pair, request, found)
-        if not request.fitted:
+        suspect = inspect(self, pair, request, found)
+        if request.fit is None:
             return found
-        verdict = judge(found.moments, request.columns[: request.fitted], request.symmetric)
-        if verdict.flat is True:
-            verdict = verdict.settled(values.equal_items(pair, self.survey).item(), FLOATS)
-        elif pair.items > 1 and verdict.flat.any():
-            verdict = verdict.settled(values.equal_items(pair, self.survey), np)
-        return Measurement(*found[:5], verdict)
+        # The compiled pass does not watch bytes, which are far only in a tiny range.
+        if pair.data_range < 255 / FAR:
+            suspect |= any(image.dtype.char in "bB" for image in pair[:2])
+        verdict = judge(found.moments, request.fit, request.symmetric, pair.data_range)
+        return Measurement(*found[:5], verdict, suspect)
 
-    def backward(self, pair: Pair, request: Request) -> tuple[Measurement, Array]:
-        for feature, _ in request.columns:
-            if not isinstance(feature.func, str):
+    def backward(self, pair: Pair, request: Request) -> Measurement:
+        for feature, _, statistic in request.columns:
+            if not statistic:
                 raise ValueError(
                     f"Feature {feature.name!r} is a function without a derivative. Use built-in "
                     "statistics with gradient=True, or write it for tensors and differentiate it."
                 )
         found = self.measure(pair, request)
-        return found, derivative(pair, request, found, 1, self.workers)
+        return found._replace(gradient=derivative(pair, request, found, 1, self.workers))
 
     def gather(self, pair: Pair, request: Request) -> Measurement:
         """Return the moments and tables, unchecked and without a verdict."""

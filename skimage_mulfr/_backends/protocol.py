@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from .._definition import values
-from .._definition.features import Column
+from .._definition.design import Column, Fit
 from .._definition.pair import Pair
 from .._definition.rules import MIN_WINDOWS, Verdict
 from .._definition.types import Array, Namespace
@@ -22,8 +22,9 @@ class Request(NamedTuple):
     """What a backend is to measure."""
 
     columns: tuple[Column, ...]
-    # How many of the first columns enter the score, and how many to keep for each window.
-    fitted: int = 0
+    # Without one, there is no score.
+    fit: Fit | None = None
+    # How many of the first columns to keep for each window.
     stored: int = 0
     symmetric: bool = True
     # It needs a column on each plain channel.
@@ -33,7 +34,7 @@ class Request(NamedTuple):
 
     @property
     def has_functions(self) -> bool:
-        return any([callable(feature.func) for feature, _ in self.columns])  # noqa: C419 (quicker)
+        return not all([column.statistic for column in self.columns])  # noqa: C419 (quicker)
 
     @property
     def halo(self) -> int:
@@ -46,13 +47,18 @@ class Measurement(NamedTuple):
 
     # Fields of shape (B, p).
     moments: Moments
-    # (B, 3): windows with a weight; if requested, Σ((dist − ref) / range)² and its count.
+    # (B, 4): windows with a weight; if requested, Σ((dist − ref) / range)² and its count; and
+    # more than 0 unless it is sure that no value is far from the rest in both images.
     totals: Array
     # If requested: (B, stored, *grid) each, and (B, 1, *grid).
     x: Array = None
     y: Array = None
     weights: Array = None
     verdict: Verdict = Verdict()
+    # Whether any item may have far values. It is False when traced.
+    suspect: bool = False
+    # From `backward`: the derivative of each item's score by `dist`.
+    gradient: Array = None
 
 
 class Backend(Protocol):
@@ -78,8 +84,8 @@ class Backend(Protocol):
     def measure(self, pair: Pair, request: Request) -> Measurement:
         """Measure and score a pair. What cannot be scored raises, or scores NaN when traced."""
 
-    def backward(self, pair: Pair, request: Request) -> tuple[Measurement, Array]:
-        """Return what `measure` does, and the derivative of each item's score by `dist`."""
+    def backward(self, pair: Pair, request: Request) -> Measurement:
+        """Return what `measure` does, with the gradient."""
 
     def enlarge(
         self, cells: Array, sizes: Sequence[int], shape: Sequence[int], valid: Array | None
@@ -90,17 +96,18 @@ class Backend(Protocol):
         """Return the (boxes, p) moments of boxes of windows, from one item's tables."""
 
 
-def refuse_unusable(backend: Backend, pair: Pair, request: Request, found: Measurement) -> None:
-    """Raise ValueError unless the moments are finite, and from enough windows for any fit."""
+def inspect(backend: Backend, pair: Pair, request: Request, found: Measurement) -> bool:
+    """Return `suspect`, or raise unless the moments are finite and from enough windows."""
     sxx, syy, totals = map(backend.concrete, (found.moments.sxx, found.moments.syy, found.totals))
     # The greatest is NaN if any is, and `argmax` is far quicker than `max` on few numbers.
     if not math.isfinite(sxx.item(sxx.argmax()) + syy.item(syy.argmax())):
         values.refuse_not_finite(pair, backend.survey)
     windows = totals[:, 0]
-    if request.fitted and windows[item := int(windows.argmin())] < MIN_WINDOWS:
+    if request.fit and windows[item := int(windows.argmin())] < MIN_WINDOWS:
         where = f" in item {item}" if pair.items > 1 else ""
         raise ValueError(
             f"A fit needs at least {MIN_WINDOWS} windows with valid pixels, and there are "
             f"{windows[item]:.0f}{where}. Use a larger mask or a smaller window; scattered "
             "pixels without valid neighbours need window=1."
         )
+    return totals.item(totals[:, 3].argmax(), 3) > 0

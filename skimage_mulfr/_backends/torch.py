@@ -20,7 +20,7 @@ from .simd.backward import derivative
 class Torch(Tensors):
     def __init__(self, tensors: list[Array], workers: int | None) -> None:
         super().__init__(tensors, xp)
-        self.workers, self.has_float64 = workers, tensors[0].device.type != "mps"
+        self.workers = workers
         self.traced = (
             torch.compiler.is_compiling()
             or torch.jit.is_tracing()
@@ -28,6 +28,10 @@ class Torch(Tensors):
             or torch._C._are_functorch_transforms_active()
             or any(tensor.is_meta for tensor in tensors)
         )
+
+    @property
+    def has_float64(self) -> bool:
+        return bool(self.tensors[0].device.type != "mps")
 
     def detach(self, tensor: Array) -> Array:
         return tensor.detach()

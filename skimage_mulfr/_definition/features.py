@@ -5,15 +5,18 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 from .errors import Keyword, OptionError
-from .statistics import STATISTICS
+from .statistics import DETAIL, DETAIL_OF_DIFFERENCE, STATISTICS
 
 SCALES = (1, 2, 4, 8, 16)
 # The compiled code for a colour grows with its channels times its scale.
 MAX_MIXED = 256
-DEFAULT_FEATURES = ("mean", "variance", "gradient", "edge_density")
+WINDOW_FEATURES = ("mean", "variance", "gradient", "edge_density")
+DEFAULT_FEATURES = (*WINDOW_FEATURES, DETAIL)
+# The weight of `detail` where it is given by name.
+DETAIL_WEIGHT = 4.0
 
 
 @dataclass(frozen=True)
@@ -25,12 +28,13 @@ class Feature:
     name : str
         Its name in results and messages.
     func : str or callable, optional
-        A built-in statistic (``"mean"``, ``"variance"``, ``"gradient"``, ``"edge_density"``,
-        and for 2-D images ``"slope_down"``, ``"slope_across"``, ``"diagonal"``,
-        ``"curvature"``), a registered name, or a function as for `register_feature`.
-        By default, the one called `name`.
-    weight : float
-        A positive factor on its values.
+        A built-in statistic, a registered name, or a function as for `register_feature`.
+        By default, the one called `name`. The statistics are ``"mean"``, ``"variance"``,
+        ``"gradient"``, ``"edge_density"``, ``"detail"`` and ``"texture"``, and for 2-D images
+        ``"orientation"``, ``"slant"``, ``"slope_down"``, ``"slope_across"``, ``"diagonal"``
+        and ``"curvature"``.
+    weight : float, optional
+        A positive factor on its values: 1 by default, but 4 for ``"detail"``.
     scale : {1, 2, 4, 8, 16}
         Measure it on the image reduced by this factor, each pixel the mean of a square.
         For 2-D images, and windows that it divides.
@@ -38,8 +42,14 @@ class Feature:
         Measure it once, on this weighted sum of the channels, not on each channel.
         A grey image counts as having equal channels.
     softness : float, optional
-        For ``"edge_density"`` and the 2-D statistics: the difference between pixels, as a
-        share of the data range, at which the response saturates.
+        For statistics that saturate: the difference between pixels, as a share of the data
+        range, at which they do.
+    emphasis : bool
+        Multiply both images' values in each window by the size of their difference, so that a
+        few large errors count for more than many small ones. For built-in statistics.
+    floor : float, optional
+        Standardise it: divide its sums by its own spread in both images plus this, and count a
+        shift of its mean as error. The perceptual preset's features have one.
 
     Raises
     ------
@@ -55,16 +65,18 @@ class Feature:
     name: str
     func: str | Callable[[Any], Any] | None = None
     _: KW_ONLY
-    weight: float = 1.0
+    weight: float = None  # type: ignore[assignment]
     scale: int = 1
     color: Sequence[float] | None = None
     softness: float | None = None
+    emphasis: bool = False
+    floor: float | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name:
             raise ValueError(f"A feature's name must be a non-empty string, not {self.name!r}.")
         func = self.name if self.func is None else self.func
-        if isinstance(func, str) and func not in STATISTICS:
+        if isinstance(func, str) and (func not in STATISTICS or func == DETAIL_OF_DIFFERENCE):
             func = _registered(func).func  # type: ignore[assignment]
         if not isinstance(func, str) and not callable(func):
             raise ValueError(f"func must be a statistic's name or a function, not {func!r}.")
@@ -76,10 +88,13 @@ class Feature:
                 raise ValueError(f"Feature {self.name!r} does not saturate: omit softness.")
             softness = _positive("softness", self.softness)
         color = None if self.color is None else _color(self.color, self.scale)
-        weight = _positive("weight", self.weight)
-        self.__dict__.update(
-            func=func, weight=weight, scale=int(self.scale), color=color, softness=softness
-        )
+        if self.emphasis and (func == DETAIL or not isinstance(func, str)):
+            raise ValueError(f"emphasis is for built-in statistics other than {DETAIL!r}.")
+        usual = DETAIL_WEIGHT if func == DETAIL else 1.0
+        weight = usual if self.weight is None else _positive("weight", self.weight)
+        floor = None if self.floor is None else _positive("floor", self.floor)
+        self.__dict__.update(func=func, weight=weight, scale=int(self.scale), color=color)
+        self.__dict__.update(softness=softness, emphasis=bool(self.emphasis), floor=floor)
 
     def __hash__(self) -> int:
         # Cheap, and it admits functions that cannot be hashed.
@@ -107,21 +122,43 @@ def _positive(name: str, value: Any) -> float:
     return float(value)
 
 
-_REGISTRY = {name: Feature(name) for name, each in STATISTICS.items() if not each.planar}
+_REGISTRY = {
+    name: Feature(name) for name, each in STATISTICS.items() if not (each.planar or each.joint)
+}
 _DEFAULT = tuple(_REGISTRY[name] for name in DEFAULT_FEATURES)
 
-# Luma and chroma as in JPEG. benchmarks/tune_perceptual.py chooses the weights and softnesses.
-_LUMA = (0.299, 0.587, 0.114)
-PERCEPTUAL = (
-    Feature("luma", "mean", scale=8, color=_LUMA),
-    Feature("blue", "mean", scale=8, color=(-0.168736, -0.331264, 0.5), weight=5),
-    Feature("red", "mean", scale=8, color=(0.5, -0.418688, -0.081312), weight=5),
-    Feature("diagonal", scale=2, color=_LUMA, softness=0.1, weight=8),
-    Feature("curvature", scale=2, color=_LUMA, softness=0.1, weight=5),
-    Feature("fine_down", "slope_down", scale=2, color=_LUMA, softness=0.02),
-    Feature("fine_across", "slope_across", scale=2, color=_LUMA, softness=0.02),
-    Feature("coarse_down", "slope_down", scale=8, color=_LUMA, softness=0.02, weight=0.3),
-    Feature("coarse_across", "slope_across", scale=8, color=_LUMA, softness=0.02, weight=0.3),
+# Luma and chroma as in JPEG. benchmarks/tune_perceptual.py fits the weights and floors.
+_PLANES = {
+    "luma": (0.299, 0.587, 0.114),
+    "blue": (-0.168736, -0.331264, 0.5),
+    "red": (0.5, -0.418688, -0.081312),
+}
+_LUMA, _CHROMA = ["luma"], ["blue", "red"]
+PERCEPTUAL = tuple(
+    Feature(
+        name.format(plane),
+        statistic,
+        weight=weight,
+        scale=scale,
+        color=_PLANES[plane],
+        softness=softness,
+        emphasis=emphasis,
+        floor=floor,
+    )
+    for name, statistic, planes, scale, softness, emphasis, weight, floor in [
+        ("{}", "mean", _LUMA, 1, None, False, 0.41, 0.12),
+        ("{}", "mean", _CHROMA, 1, None, False, 0.36, 0.0083),
+        ("{}_detail", "detail", _LUMA, 1, None, False, 1.8, 0.5),
+        ("{}_detail", "detail", _CHROMA, 1, None, False, 1.4, 0.5),
+        ("fine_orientation", "orientation", _LUMA, 1, 0.15, False, 0.19, 0.0004),
+        ("orientation", "orientation", _LUMA, 2, 0.15, False, 0.7, 0.0004),
+        ("texture", "texture", _LUMA, 2, 0.01, False, 0.43, 0.5),
+        ("slant", "slant", _LUMA, 2, None, True, 0.21, 1.2e-06),
+        ("faint_edges", "edge_density", _LUMA, 4, 0.03, True, 0.83, 0.066),
+        ("strong_edges", "edge_density", _LUMA, 4, 0.2, True, 0.27, 0.009),
+        ("{}_edges", "edge_density", _CHROMA, 8, 0.03, True, 0.17, 0.0056),
+    ]
+    for plane in planes
 )
 
 
@@ -183,8 +220,8 @@ def available_features() -> tuple[str, ...]:
 
     Examples
     --------
-    >>> available_features()[:4]
-    ('mean', 'variance', 'gradient', 'edge_density')
+    >>> available_features()[:5]
+    ('mean', 'variance', 'gradient', 'edge_density', 'detail')
     """
     return tuple(_REGISTRY)
 
@@ -251,23 +288,3 @@ def _owner(feature: Feature) -> str:
 def sees_grey(color: Sequence[float] | None) -> bool:
     """Return whether a plane is one that a negative inverts and a change of hue does not."""
     return color is None or abs(sum(color)) > 0.01 * max(map(abs, color))
-
-
-class Column(NamedTuple):
-    """A column of the feature table: a feature on one channel, or on its colour (None)."""
-
-    feature: Feature
-    channel: int | None
-
-    def mix(self, channels: int) -> tuple[float, ...] | None:
-        """Return each channel's weight in this column's plane, if it has a colour."""
-        color = self.feature.color
-        if color is None:
-            return None
-        return (math.fsum(color),) if channels == 1 else tuple(color)
-
-
-def columns_of(features: tuple[Feature, ...], channels: int) -> tuple[Column, ...]:
-    """Return the columns by channel, then feature; those with a colour come last."""
-    plain = [Column(f, channel) for channel in range(channels) for f in features if f.color is None]
-    return tuple(plain + [Column(feature, None) for feature in features if feature.color])

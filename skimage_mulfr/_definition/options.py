@@ -17,10 +17,21 @@ _SSIM_KEYWORDS = {
     "multichannel": "Pass channel_axis=-1 for colour images, and nothing for grey ones.",
     **dict.fromkeys(("gaussian_weights", "sigma", "truncate"), _NO_GAUSSIAN),
     **dict.fromkeys(("K1", "K2"), _NO_CONSTANTS),
-    "use_sample_covariance": "R_p² always uses each window's population variance, so remove it.",
     "dynamic_range": "Pass data_range= instead.",
     "im1": "The first image is called ref.",
     "im2": "The second image is called dist.",
+}
+
+# SSIM's defaults, which wrappers often pass along. They ask for nothing that R_p² lacks.
+_SSIM_NEUTRAL: dict[str, tuple[object, ...]] = {
+    "multichannel": (False, None),
+    "gaussian_weights": (False,),
+    # It scales every window's variances alike.
+    "use_sample_covariance": (True, False),
+    "K1": (0.01,),
+    "K2": (0.03,),
+    "sigma": (1.5,),
+    "truncate": (3.5,),
 }
 
 
@@ -55,7 +66,9 @@ class Options:
 
 def translate_ssim(function: str, window: Any, win_size: Any, unknown: dict[str, Any]) -> Any:
     """Return the window that a call of `function` means, and refuse keywords that it lacks."""
-    for name in unknown:
+    for name, value in unknown.items():
+        if name in _SSIM_NEUTRAL and value in _SSIM_NEUTRAL[name]:
+            continue
         message = f"{function}() got an unexpected keyword argument {name!r}."
         raise TypeError(f"{message} {_SSIM_KEYWORDS.get(name, '')}".strip())
     if win_size is not None and whole_number(window) != 8:

@@ -63,13 +63,6 @@ class Pair(NamedTuple):
                 valid = sound if valid is None else valid & sound
         return valid
 
-    def equal(self, xp: Namespace, channels: slice = slice(None)) -> Array:
-        """Return for each item whether its valid pixels are exactly equal."""
-        same, valid = self.ref[:, channels, ...] == self.dist[:, channels, ...], self.valid(xp)
-        if valid is not None:
-            same = same | ~valid
-        return xp.all(same, axis=tuple(range(1, same.ndim)))
-
     def tiles(self, samples: int) -> Iterator[Tile]:
         """Divide the pair into tiles of whole windows, of about `samples` values each."""
         extent = (self.items, *self.grid)

@@ -3,11 +3,12 @@
 import math
 from typing import NamedTuple
 
-from .features import Column
+from .design import Column
+from .statistics import DETAIL_OF_DIFFERENCE
 
 
 class Pass(NamedTuple):
-    """One plane, and by statistic: the table column measured on it, its weight and its softness."""
+    """One plane, and by statistic: the table column measured on it, and its feature's settings."""
 
     scale: int
     channel: int
@@ -15,6 +16,12 @@ class Pass(NamedTuple):
     columns: dict[str, int]
     weights: dict[str, float]
     softness: dict[str, float]
+    emphasis: dict[str, bool]
+
+    @property
+    def is_joint(self) -> bool:
+        """Whether it reads both images' pixels together."""
+        return DETAIL_OF_DIFFERENCE in self.columns
 
     @property
     def is_derived(self) -> bool:
@@ -26,18 +33,18 @@ def group_columns(columns: tuple[Column, ...], channels: int) -> list[Pass]:
     """Return passes for the built-in statistics. The first is at full scale: it gives weights."""
     planes: dict[tuple[object, ...], list[Pass]] = {}
     for index, column in enumerate(columns):
-        feature, name = column.feature, column.feature.func
-        if isinstance(name, str):
+        feature, _, name = column
+        if name:
             plane = (feature.scale, column.channel or 0, column.mix(channels))
             existing = planes.setdefault(plane, [])
             if all(name in each.columns for each in existing):
-                existing.append(Pass(*plane, {}, {}, {}))
+                existing.append(Pass(*plane, {}, {}, {}, {}))
             free = next(each for each in existing if name not in each.columns)
             free.columns[name], free.weights[name] = index, feature.weight
-            free.softness[name] = feature.softness or 0.0
+            free.softness[name], free.emphasis[name] = feature.softness or 0.0, feature.emphasis
     passes = sorted([each for group in planes.values() for each in group], key=lambda p: p.scale)
     if not passes or passes[0].scale > 1:
-        passes.insert(0, Pass(1, 0, None, {}, {}, {}))
+        passes.insert(0, Pass(1, 0, None, {}, {}, {}, {}))
     return passes
 
 

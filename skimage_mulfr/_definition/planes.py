@@ -5,7 +5,7 @@ from types import EllipsisType
 
 import numpy as np
 
-from .features import Column
+from .design import Column
 from .terms import reciprocal
 from .types import Array, Namespace
 

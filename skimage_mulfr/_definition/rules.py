@@ -1,4 +1,9 @@
-"""The score of measured windows: the MULFR fit under the four rules that make it safe."""
+"""From moments to the score: the MULFR fit, under the rules that make it safe for images.
+
+docs/definition.md gives the reasons. This is arithmetic over a namespace `xp`, on floats for one
+NumPy item and otherwise on arrays over the items. Both sides of every choice stay finite, so
+that automatic derivatives do too.
+"""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -9,92 +14,116 @@ import numpy as np
 
 from .._model.line import FLOATS, direction, residual_sum
 from .._model.stats import Moments
-from .features import Column, sees_grey
+from .blank import lend_texture
+from .design import Fit
+from .standardise import standardised_sums
+from .tape import Tape, Taped, slopes
 from .types import Array, Namespace
 
 MIN_WINDOWS = 3
-# Mean squared spread of the features at or below which an image counts as flat.
-FLAT = 1e-12
 MAX_SLOPE = 4.0
 INVERTED = -0.5
-# Window means that spread less than this differ by rounding only, and have no correlation.
-_NO_SPREAD = 1e-26
+# As a share of a fit's floor, a spread that is only rounding.
+_NO_SPREAD = 1e-8
 
 
 class Verdict(NamedTuple):
-    """A score and the line behind it, as arrays over the items, or floats for one NumPy item.
+    """A score and how it is shared among the windows.
 
-    A window's residual is ``of_ref * x + of_dist * y`` about the means. The score is `best`
-    less `cost` times the weighted sum of the squared residuals.
+    A column's error in a window is the square of ``of_ref * x + of_dist * y``, about the means
+    unless the column has an entry in `gains`, by which it is then multiplied. The score is `best`
+    less `cost` times the windows' mean error.
     """
 
     score: Array = None
+    # Whether `dist` plays X.
+    swapped: Array = None
     best: Array = None
     cost: Array = None
     of_ref: Array = None
     of_dist: Array = None
-    # Whether `dist` plays X.
-    swapped: Array = None
-    # A flat pair scores 0 until it is `settled`: only its pixels can tell whether it should be 1.
-    flat: Array = None
-
-    def settled(self, equal: Array, xp: Namespace) -> "Verdict":
-        """Return the verdict with a score of 1 for the flat items that are `equal`."""
-        score, best = (xp.where(self.flat & equal, 1.0, each) for each in (self.score, self.best))
-        return self._replace(score=score, best=best)
-
-    def derivatives(self, side: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return the derivatives by the sum of squares of ref (0) or dist (1), and by Sxy."""
-        # The slope is optimal or at a bound, so it can be held fixed: only SSE and Syy move.
-        cost = np.atleast_1d(np.where(self.score > 0, self.cost, 0.0))
-        by_spread = cost * (self.of_ref**2 + self.of_dist**2) * (1 - self.score)
-        by_own = np.where(self.swapped == bool(side), 0, by_spread) - cost * self[3 + side] ** 2
-        return by_own, -2 * cost * self.of_ref * self.of_dist
+    gains: dict[int, Array] | None = None
 
 
-def decide(weight: Array, sums: Array, mean_sums: Array, symmetric: bool, xp: Namespace) -> Verdict:
-    """Apply the rules to (Sxx, Syy, Sxy) of all columns and of the brightness columns.
+def judge(
+    moments: Moments, fit: Fit, symmetric: bool, data_range: float, xp: Namespace = np
+) -> Verdict:
+    """Score each row of (B, p) moments."""
+    lists, xp = _by_column(moments, xp)
+    return decide(lists, fit, symmetric, data_range, xp)
 
-    Both sides of every choice stay finite, so that automatic derivatives do too.
-    """
-    sxx, syy, sxy = sums
-    flat = (sxx <= FLAT * weight) | (syy <= FLAT * weight)
+
+def by_moments(moments: Moments, fit: Fit, symmetric: bool, data_range: float) -> Moments:
+    """Return the derivative of each item's score by each of its NumPy moments."""
+    lists, xp = _by_column(moments, np)
+    taped = Moments(lists.weight, *([Taped(each) for each in field] for field in lists[1:]))
+    score = decide(taped, fit, symmetric, data_range, Tape(xp)).score
+    # A score of 1 is the greatest, so any slope there is rounding.
+    found, zero = slopes((score, 1.0 * (score < 1))), 0 * lists.weight
+    fields = np.array([[zero + found.get(each, 0) for each in field] for field in taped[1:]])
+    return Moments(None, *fields.reshape(5, len(lists.sxx), -1).swapaxes(1, 2))
+
+
+def _by_column(moments: Moments, xp: Namespace) -> tuple[Moments, Namespace]:
+    """Return each field as a list over the columns, and the namespace of their entries."""
+    if xp is np and len(moments.weight) == 1:
+        return Moments(moments.weight.item(0), *[f.tolist()[0] for f in moments[1:]]), FLOATS
+    columns = range(moments.sxx.shape[1])
+    return Moments(moments.weight[:, 0], *[[f[:, i] for i in columns] for f in moments[1:]]), xp
+
+
+def _spreads(moments: Moments, chosen: Sequence[int]) -> list[Array]:
+    """Return Sxx, Syy and Sxy of some columns, per unit of weight."""
+    # One order of addition for floats and arrays, so a batch changes no bit.
+    zero, weight = 0 * moments.weight, moments.weight
+    return [reduce(add, [field[i] for i in chosen], zero) / weight for field in moments[3:]]
+
+
+def decide(
+    moments: Moments, fit: Fit, symmetric: bool, data_range: float, xp: Namespace
+) -> Verdict:
+    """Score moments whose fields are lists over the columns."""
+    sxx, syy, sxy = _spreads(moments, fit.values)
+    for index, weight, partner in fit.details:
+        xx, yy = weight * moments.mean_x[index], weight * moments.mean_y[index]
+        sxx, syy, sxy = sxx + xx, syy + yy, sxy + (xx + yy - weight * moments.mean_x[partner]) / 2
+
+    if fit.standardised:
+        sums, error, gains = standardised_sums(moments, fit, (sxx, syy, sxy), xp)
+        score, swapped, _, _ = _line(*sums, sums[2] < 0, symmetric, xp)
+        cost, one = (1 - score) / (xp.maximum(error, 0.0) + 1e-30), 1 + 0 * moments.weight
+        best = xp.where(error > 1e-15, one, score + cost * error)
+        return Verdict(score, swapped, best, cost, one, -1 * one, gains)
+
+    most = fit.floor * len(fit.pixels)
+    sums, noise, plain = (sxx, syy, sxy), 0.0, (sxx > most) & (syy > most)
+    if plain is not True:
+        sums, noise = lend_texture(moments, fit, sums, data_range, xp)
+    mxx, myy, mxy = _spreads(moments, fit.brightness)
+    # Window means that differ by rounding only have no correlation.
+    spreads = [xp.sqrt(xp.abs(each) + noise + 1e-20) for each in (mxx, myy)]
+    least = _NO_SPREAD * fit.floor
+    unrelated = (mxy < INVERTED * (spreads[0] * spreads[1])) | (sums[0] < least) | (sums[1] < least)
+    score, swapped, slope, spread = _line(*sums, unrelated, symmetric, xp)
+    of_ref, of_dist = xp.where(swapped, 1.0, -1 * slope), xp.where(swapped, -1 * slope, 1.0)
+    cost = 1 / (xp.maximum(spread, least) * (1 + slope * slope))
+    error = of_ref * of_ref * sxx + of_dist * of_dist * syy + 2 * of_ref * of_dist * sxy
+    best = xp.where(plain, 1.0, score + cost * error)
+    return Verdict(score, swapped, best, cost, of_ref, of_dist, {})
+
+
+def _line(
+    sxx: Array, syy: Array, sxy: Array, unrelated: Array, symmetric: bool, xp: Namespace
+) -> tuple[Array, Array, Array, Array]:
+    """Return R², whether the images were exchanged, the slope of Y on X, and Y's spread."""
     swapped = (syy > sxx) & symmetric
-    sxx, syy = xp.where(swapped, syy, sxx), xp.where(swapped, sxx, syy)
-
-    mxx, myy, mxy = mean_sums
-    spread_out = (mxx > _NO_SPREAD * weight) & (myy > _NO_SPREAD * weight)
-    inverted = spread_out & (mxy < INVERTED * (xp.sqrt(abs(mxx)) * xp.sqrt(abs(myy))))
-    unrelated = flat | inverted | (sxy <= 0)
-
-    spread = xp.where(flat, 1.0, syy)
-    sxx, syy, sxy = [xp.where(unrelated, 1.0, total) for total in (sxx, syy, sxy)]
+    sxx, spread = xp.where(swapped, syy, sxx), xp.where(swapped, sxx, syy)
+    unrelated = unrelated | (sxy <= 0)
+    sxx, syy, sxy = [xp.where(unrelated, 1.0, total) for total in (sxx, spread, sxy)]
     run, rise = direction(sxx, syy, sxy, xp)
     rise = xp.where(rise > MAX_SLOPE * run, MAX_SLOPE * run, rise)
     slope = xp.where(run > MAX_SLOPE * rise, 1 / MAX_SLOPE, rise / run)
     score = 1 - residual_sum(sxx, syy, sxy, slope) / syy
     horizontal = unrelated | (score < 0)
     score = xp.where(horizontal, 0.0, xp.where(score > 1, 1.0, score))
-    slope = xp.where(horizontal, 0.0, slope)
-    best, cost = [xp.where(flat, 0.0, v) for v in (1 + 0 * slope, 1 / (spread * (1 + slope**2)))]
-    of_ref, of_dist = xp.where(swapped, 1.0, -slope), xp.where(swapped, -slope, 1.0)
-    return Verdict(score, best, cost, of_ref, of_dist, swapped, flat)
-
-
-def judge(
-    moments: Moments, columns: Sequence[Column], symmetric: bool, xp: Namespace = np
-) -> Verdict:
-    """Score each row of (B, p) moments on the first columns. One NumPy row gives plain floats."""
-    means = [
-        i for i, c in enumerate(columns) if c.feature.func == "mean" and sees_grey(c.feature.color)
-    ]
-    if xp is np and len(moments.weight) == 1:
-        rows = [field.tolist()[0][: len(columns)] for field in moments[3:]]
-        weight, xp = moments.weight.item(0), FLOATS
-    else:
-        rows = [[field[:, i] for i in range(len(columns))] for field in moments[3:]]
-        weight = moments.weight[:, 0]
-    # One order of addition for floats and arrays, so a batch changes no bit.
-    sums = [reduce(add, row, 0 * weight) for row in rows]
-    mean_sums = [reduce(add, [row[i] for i in means], 0 * weight) for row in rows]
-    return decide(weight, sums, mean_sums, symmetric, xp)
+    return score, swapped, xp.where(horizontal, 0.0, slope), spread

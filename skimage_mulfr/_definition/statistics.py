@@ -5,7 +5,7 @@ from functools import reduce
 from operator import add
 from typing import NamedTuple
 
-from .terms import MEAN, VARIANCE, Pixel, Term
+from .terms import DIFFERENCE, MEAN, VARIANCE, Pixel, Term
 from .types import Array, Namespace
 
 
@@ -26,12 +26,31 @@ class Statistic(NamedTuple):
         """Whether its sums over bytes are exact in integers."""
         return all(term.exact for term in self.terms)
 
-    def value(self, means: Mapping[str, Array], softness: Array, xp: Namespace) -> Array:
-        return self.finish(*[means[term.name] for term in self.terms], softness=softness, xp=xp)
+    @property
+    def joint(self) -> bool:
+        """Whether it looks at both images."""
+        return any(term.name == DIFFERENCE.name for term in self.terms)
+
+    @property
+    def degree(self) -> int:
+        """Roughly, the power of a faint texture's size to which it responds."""
+        return 1 if self.softness else max(1, *[term.degree for term in self.terms])
+
+    def values(
+        self, both: Sequence[Mapping[str, Array]], softness: Array, emphasis: bool, xp: Namespace
+    ) -> list[Array]:
+        """Return it for each of two images, from the means of each one's terms."""
+        x, y = (
+            self.finish(*[m[t.name] for t in self.terms], softness=softness, xp=xp) for m in both
+        )
+        return [x * xp.abs(x - y), y * xp.abs(x - y)] if emphasis else [x, y]
 
 
+# The column of `detail` holds each window's variance. With that of the images' difference, this
+# gives the sums of squares and products of the pixels' departures from their window's mean.
+DETAIL, DETAIL_OF_DIFFERENCE = "detail", "detail of the difference"
 STATISTICS: dict[str, Statistic] = {}
-_TERMS = {term.name: term for term in (MEAN, VARIANCE)}
+_TERMS = {term.name: term for term in (MEAN, VARIANCE, DIFFERENCE)}
 
 
 def define(
@@ -51,10 +70,12 @@ def define(
 
 
 def terms_of(statistics: Iterable[str]) -> list[Term]:
-    """Return the distinct terms that the statistics need."""
+    """Return the distinct terms that the statistics need. `DIFFERENCE` comes last."""
     terms = [term for name in statistics for term in STATISTICS[name].terms]
     first = [MEAN] if any(term.is_centred for term in terms) else []
-    return list({term.name: term for term in first + terms}.values())
+    found = {term.name: term for term in first + terms}
+    last = [found.pop(DIFFERENCE.name)] if DIFFERENCE.name in found else []
+    return [*found.values(), *last]
 
 
 def _step(pixel: Pixel, softness: None, xp: Namespace) -> Array:
@@ -83,9 +104,29 @@ def _curvature(pixel: Pixel, softness: Array, xp: Namespace) -> Array:
     return _soft((up + down) + (left + right), softness, xp)
 
 
+def _central(pixel: Pixel) -> list[Array]:
+    """Return the pixel below less the one above, and the right one less the left."""
+    return [after - before for before, after in pixel.differences]
+
+
 def _diagonal(pixel: Pixel, softness: Array, xp: Namespace) -> Array:
-    dy, dx = (after - before for before, after in pixel.differences)
+    dy, dx = _central(pixel)
     return dy * dx / (dy * dy + dx * dx + softness * softness)
+
+
+def _cross(pixel: Pixel, softness: None, xp: Namespace) -> Array:
+    dy, dx = _central(pixel)
+    return dy * dx
+
+
+def _energy(pixel: Pixel, softness: None, xp: Namespace) -> Array:
+    dy, dx = _central(pixel)
+    return dy * dy + dx * dx
+
+
+def _slant(pixel: Pixel, softness: None, xp: Namespace) -> Array:
+    dy, dx = _central(pixel)
+    return xp.abs(dx + dy) - xp.abs(dx - dy)
 
 
 define("mean", [MEAN])
@@ -97,6 +138,22 @@ define(
     lambda ramp, softness, xp: ramp * (1 / softness),
     softness=0.2,
 )
+define(DETAIL, [VARIANCE])
+define(DETAIL_OF_DIFFERENCE, [DIFFERENCE])
+define(
+    "texture",
+    [VARIANCE],
+    lambda variance, softness, xp: variance / (variance + softness * softness),
+    softness=0.01,
+)
+define(
+    "orientation",
+    [Term("cross", _cross, 2), Term("energy", _energy, 2)],
+    lambda cross, energy, softness, xp: cross / (energy + softness * softness),
+    softness=0.15,
+    planar=True,
+)
+define("slant", [Term("slant", _slant, 1)], planar=True)
 define("slope_down", [Term("down", _slope_down, 0, soft=True)], softness=0.02, planar=True)
 define("slope_across", [Term("across", _slope_across, 0, soft=True)], softness=0.02, planar=True)
 define("diagonal", [Term("diagonal", _diagonal, 0, soft=True)], softness=0.1, planar=True)

@@ -1,7 +1,7 @@
 """Terms: what each pixel adds to a sum over its window, and how the sums become means.
 
 This is plain arithmetic over a namespace `xp`. The compiled pass runs it on SIMD vectors, the
-tensor backends on whole arrays, and the gradient on dual numbers.
+tensor backends on whole arrays, and the gradient on `Taped` numbers.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -27,7 +27,8 @@ class Pixel:
     """What a term sees: `value`, `differences` and `steps`, which mean the same on any backend.
 
     A backend may have taken an `offset` off `here` and its neighbours, to keep their digits.
-    `deviation` is the pixel less a pivot near its value, and 0 if the pixel is invalid.
+    `deviation` is the pixel less a pivot near its value, and 0 if the pixel is invalid. For
+    `DIFFERENCE`, the backend sets `other` to the deviation of the other image's pixel.
     """
 
     def __init__(
@@ -35,6 +36,7 @@ class Pixel:
     ) -> None:
         self._here, self._offset, self._axes, self._xp = here, offset, axes, xp
         self.deviation = deviation
+        self.other: Array = None
         self._steps: list[Array] = []
         self._differences: list[tuple[Array, Array]] = []
 
@@ -83,7 +85,7 @@ class Term(NamedTuple):
     @property
     def is_centred(self) -> bool:
         """Whether it is summed about a pivot, which `window_means` then takes out."""
-        return self.name in ("mean", "variance")
+        return self.name in ("mean", "variance", "difference")
 
     @property
     def is_zero_if_invalid(self) -> bool:
@@ -105,23 +107,37 @@ class Term(NamedTuple):
 # Their means are the window's mean and population variance.
 MEAN = Term("mean", lambda pixel, softness, xp: pixel.deviation, 1, exact=True)
 VARIANCE = Term("variance", lambda pixel, softness, xp: xp.square(pixel.deviation), 2, exact=True)
+# The variance of one image less the other. It is summed once, with the second image.
+DIFFERENCE = Term(
+    "difference", lambda pixel, _, xp: xp.square(pixel.deviation - pixel.other), 2, exact=True
+)
 
 
 def window_means(
     terms: Sequence[Term],
-    sums: Sequence[Array],
+    sums: Sequence[Sequence[Array]],
     divisors: tuple[Array, Array],
-    pivot: Array,
+    pivots: Sequence[Array],
     per_range: Array,
     xp: Namespace,
-) -> dict[str, Array]:
-    """Return each term's mean by name. `divisors` are the reciprocals of pixels and of steps."""
-    means = {t.name: s * t.factor(*divisors, per_range) for t, s in zip(terms, sums, strict=True)}
-    if "variance" in means:
-        means["variance"] = xp.maximum(means["variance"] - means["mean"] * means["mean"], 0)
-    if "mean" in means:
-        means["mean"] = means["mean"] + pivot * per_range
-    return means
+) -> list[dict[str, Array]]:
+    """Return each image's mean of each term by name, from each image's sums and pivot.
+
+    `divisors` are the reciprocals of the numbers of pixels and of steps.
+    """
+    x, y = both = [
+        {t.name: s * t.factor(*divisors, per_range) for t, s in zip(terms, own, strict=False)}
+        for own in sums
+    ]
+    if "difference" in y:
+        apart = y["mean"] - x["mean"]
+        x["difference"] = y["difference"] = xp.maximum(y["difference"] - apart * apart, 0)
+    for means, pivot in zip(both, pivots, strict=True):
+        if "variance" in means:
+            means["variance"] = xp.maximum(means["variance"] - means["mean"] * means["mean"], 0)
+        if "mean" in means:
+            means["mean"] = means["mean"] + pivot * per_range
+    return both
 
 
 def reciprocal(count: Array, xp: Namespace) -> Array:

@@ -5,17 +5,15 @@ namespace, and lists the results.
 """
 
 import math
-from collections.abc import Callable
 from functools import partial
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 
 from .errors import Keyword, OptionError
+from .far_values import Concrete, without_strays
 from .pair import Pair
-from .types import Array, Namespace
-
-Survey = Callable[[Pair, Callable[[Pair, Namespace], Any]], list[Any]]
+from .types import Array, Namespace, Survey
 
 _DEPTHS = (8, 10, 12, 14, 16, 32, 64)
 
@@ -53,7 +51,7 @@ def range_from_extremes(kind: str, low: float, high: float) -> float:
 
 
 def find_range(
-    data_range: str | None, pair: Pair, dtypes: tuple[str, str], survey: Survey
+    data_range: str | None, pair: Pair, dtypes: tuple[str, str], survey: Survey, concrete: Concrete
 ) -> float:
     """Return the range for "auto" or None. `dtypes` are NumPy's kind and size, such as "u1"."""
     if data_range is None:
@@ -67,6 +65,11 @@ def find_range(
         )
     low, high = (0, 1) if dtypes[0] in ("u1", "b1") else extremes(pair, 0, survey)
     found = range_from_extremes(dtypes[0][0], low, high)
+    # Nothing is narrower than 8 bits, or than the customary range of floats.
+    if found != {"u": 255, "b": 1}.get(dtypes[0][0], 1):
+        found = range_from_extremes(
+            dtypes[0][0], *without_strays(pair, low, high, survey, concrete)
+        )
     # The greatest uint32 may have been rounded up to 2³² on a device without float64.
     return min(found, 2.0**32 - 1) if dtypes[0] == "u4" else found
 
@@ -121,11 +124,3 @@ def check_integer_mask(pair: Pair, survey: Survey) -> None:
             "mask must be boolean, or hold only 0 and 1 or 0 and 255. Choose what counts, "
             "for example with mask > 0 or mask == label."
         )
-
-
-def equal_items(pair: Pair, survey: Survey, channels: slice = slice(None)) -> np.ndarray:
-    """Return for each item whether its valid pixels are exactly equal."""
-    equal = np.ones(pair.items, bool)
-    for first, found in survey(pair, lambda tile, xp: (tile.first_item, tile.equal(xp, channels))):
-        equal[first : first + len(found)] &= found
-    return equal

@@ -90,5 +90,4 @@ def scores_without_each(job: Comparison, found: Measurement, boxes: Boxes) -> np
     kept = 1 - np.eye(len(boxes))[:, :, None]
     weight, *sums = (kept * field for field in (blocks.weight, *blocks[3:]))
     rest = pool(Moments(weight, blocks.mean_x, blocks.mean_y, *sums), axis=1)
-    verdict = judge(rest, job.columns, job.options.symmetric)
-    return np.where(verdict.flat, found.verdict.score == 1, verdict.score)
+    return judge(rest, job.design(True).fit, job.options.symmetric, job.pair.data_range).score

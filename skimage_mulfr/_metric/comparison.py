@@ -1,28 +1,38 @@
 """Check two images against each other and the options, and choose what will measure them."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 from .._backends.choose import choose_backend
 from .._backends.protocol import Backend
 from .._definition import values
 from .._definition.axes import Axes, find_axes
+from .._definition.design import Design, design_for
 from .._definition.errors import Keyword, OptionError
-from .._definition.features import Column, check_suits, columns_of
+from .._definition.features import check_suits
 from .._definition.options import Options
 from .._definition.pair import Pair
 from .._definition.rules import MIN_WINDOWS
 from .._definition.types import Array
 
+_remembered_design = lru_cache(maxsize=64)(design_for)
+
 
 class Comparison(NamedTuple):
-    """A checked call: the pair, the columns to measure in it, and how the user laid it out."""
+    """A checked call: the pair, how the user laid it out, and how it is to be scored."""
 
     pair: Pair
-    columns: tuple[Column, ...]
     axes: Axes
     options: Options
     backend: Backend
+    # Whether both images are float32 or float16, so that maps are float32.
+    has_narrow_floats: bool
+
+    def design(self, with_pixels: bool = False) -> Design:
+        """Return the columns to measure, and their fit."""
+        make = design_for if self.backend.traced else _remembered_design
+        return make(self.options.features, self.pair.channels, with_pixels)
 
 
 def check_pair(
@@ -80,8 +90,10 @@ def check_pair(
     if dtypes[0] != dtypes[1] and not backend.traced:
         values.refuse_mixed_scales(pair, dtypes, backend.survey)
     if not known:
-        pair = pair._replace(data_range=values.find_range(data_range, pair, dtypes, backend.survey))
-    return Comparison(pair, columns_of(options.features, pair.channels), axes, options, backend)
+        pair = pair._replace(
+            data_range=values.find_range(data_range, pair, dtypes, backend.survey, backend.concrete)
+        )
+    return Comparison(pair, axes, options, backend, all(c in ("f2", "f4") for c in dtypes))
 
 
 def _check_window(

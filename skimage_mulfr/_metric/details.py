@@ -10,18 +10,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._backends.protocol import Measurement, Request
-from .._definition import values
-from .._definition.features import DEFAULT_FEATURES, Column, Feature, FeaturesLike
+from .._definition.design import Design, Fit
+from .._definition.features import DEFAULT_FEATURES, FeaturesLike
 from .._definition.options import Options, translate_ssim
-from .._definition.rules import FLAT, judge
-from .._model.line import direction
+from .._definition.rules import decide
+from .._model.line import FLOATS, direction
 from .._model.stats import Moments, SufficientStats
 from .blocks import cut_blocks, scores_without_each
 from .comparison import Comparison, check_pair
 from .maps import pixel_map, window_map
+from .measuring import measure
 from .window_features import as_rows
 
 Floats = NDArray[np.float64]
+# A mean squared spread that is only rounding.
+_FLAT = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,13 +39,13 @@ class Rp2Details:
         Whether `dist`, having the larger spread, played X in the fit.
     data_range : float
     brightness_shift, contrast_gain : (C,) ndarray
-        For each channel, what the score forgives: how much brighter `dist` is, in the input's
+        For each channel, what the default score forgives: how much brighter `dist` is, in the input's
         units, and how steeply its window means rise with those of `ref` (NaN if `ref` is flat).
     slope : float
     intercept : (p,) ndarray
         The unbounded fit of `dist` on `ref`; NaN if it is vertical or undefined.
     stats : SufficientStats
-        The sums behind that fit. `columns` names their columns.
+        The sums behind that fit, before any floor is applied. `columns` names their columns.
     feature_scores, feature_shifts : dict
         By name, the score from one feature alone, and its mean in `dist` less that in `ref`.
     channel_scores : (C,) ndarray
@@ -69,6 +72,7 @@ class Rp2Details:
     pixel_std: Floats = field(repr=False)
     window_std: Floats = field(repr=False)
     _job: Comparison = field(repr=False)
+    _design: Design = field(repr=False)
     _found: Measurement = field(repr=False)
 
     @property
@@ -84,23 +88,26 @@ class Rp2Details:
     @property
     def columns(self) -> tuple[tuple[str, int | None], ...]:
         """The feature and channel of each column; None for a feature with a `color`."""
-        return tuple((column.feature.name, column.channel) for column in self._job.columns)
+        fitted = self._design.columns[: self._design.fitted]
+        return tuple((column.feature.name, column.channel) for column in fitted)
 
     @property
     def psnr(self) -> float:
         """The peak signal-to-noise ratio over valid pixels, in dB; infinite if they are equal."""
-        _, error, samples = self._found.totals[0].tolist()
+        error, samples = self._found.totals[0, 1:3].tolist()
         return psnr(error / samples, 1.0)
 
     @cached_property
     def window_map(self) -> Any:
         """The map with one value for each window and channel, in the input's axis order."""
-        return self._job.axes.restore(window_map(self._job, self._found), self._job.backend.xp)
+        return self._job.axes.restore(
+            window_map(self._job, self._design, self._found), self._job.backend.xp
+        )
 
     @cached_property
     def map(self) -> Any:
         """The map at the input's size, NaN at invalid pixels. Its ``nanmean`` is the score."""
-        return pixel_map(self._job, self._found)
+        return pixel_map(self._job, self._design, self._found)
 
     def tables(self) -> tuple[Floats, Floats, Floats]:
         """Return the features of each window, as `window_features` lays them out.
@@ -108,18 +115,20 @@ class Rp2Details:
         Returns
         -------
         x, y : (n, p) ndarray
-            The features of `ref` and `dist`.
+            The features of `ref` and `dist`. For `detail`, the root mean square of its values.
         weights : (n,) ndarray
             The windows' weights.
         """
-        x, y = (as_rows(self._job, table, self._found.weights) for table in self._found[2:4])
+        fitted, found = self._design.columns[: self._design.fitted], self._found
+        x, y = (as_rows(self._job, fitted, table, found.weights) for table in found[2:4])
         return x[0], *y
 
     def confidence_interval(self, confidence_level: float = 0.95) -> tuple[float, float]:
-        """Return an interval within [0, 1] for the mean score of pairs like this one.
+        """Return an interval within [0, 1] that shows how much the score depends on the place.
 
-        It treats both the scene and the damage as random, and comes from leaving out each of
-        16 spatial blocks in turn.
+        If the pixels that were scored are a random sample of a larger picture's regions, it holds
+        that picture's score. It does not predict the score of another picture or crop. It comes
+        from leaving out each of 16 spatial blocks in turn.
 
         Parameters
         ----------
@@ -190,7 +199,7 @@ def rp2_details(
     >>> photo = data.camera()
     >>> details = rp2_details(photo, photo // 2)
     >>> round(details.score, 3), details.contrast_gain.round(2), details.brightness_shift.round()
-    (0.985, array([0.5]), array([-65.]))
+    (0.991, array([0.5]), array([-65.]))
     >>> low, high = details.confidence_interval()
     >>> low < details.score < high
     True
@@ -202,28 +211,30 @@ def rp2_details(
 
 def details_of(job: Comparison) -> Rp2Details:
     """Measure one pair that was checked `on_host`."""
-    symmetric = job.options.symmetric
-    pair, p = job.pair, len(job.columns)
-    columns, means, variances = _with_pixel_columns(job.columns, pair.channels)
-    found = job.backend.measure(pair, Request(columns, p, p, symmetric, squared_error=True))
-    fields = np.array(found.moments)[:, 0]
-    weight, (mean_x, mean_y) = float(fields[0, 0]), fields[1:3]
-    _, error, samples = found.totals[0].tolist()
-    slope = _slope(weight, *fields[3:, :p].sum(axis=1).tolist())
-    by_feature, by_channel = _groups(job.columns, pair.channels)
+    symmetric, design = job.options.symmetric, job.design(with_pixels=True)
+    # The jackknife applies the rules again, so it needs every column that they read.
+    stored = design.mapped if design.fit.standardised else len(design.columns)
+    request = Request(design.columns, design.fit, stored, symmetric, squared_error=True)
+    job, found = measure(job, request, job.backend.measure)
+    pair, fields = job.pair, np.array(found.moments)[:, 0]
+    weight, (means, variances) = (
+        float(fields[0, 0]),
+        map(list, zip(*design.fit.pixels, strict=True)),
+    )
+    error, samples = found.totals[0, 1:3].tolist()
+    stats, lists = _fitted_stats(design, fields), Moments(weight, *fields[1:].tolist())
+    slope = _slope(weight, *(float(each.sum()) for each in (stats.sxx, stats.syy, stats.sxy)))
+    by_feature, by_channel = _parts(design, pair.channels)
 
-    def score_of(chosen: list[int], channels: slice = slice(None)) -> float:
-        if not chosen:
-            return math.nan
-        part = judge(Moments(*fields[:, None, chosen]), [columns[i] for i in chosen], symmetric)
-        if not part.flat:
-            return part.score
-        # Some pixel differs, which settles it unless only some channels are in question.
-        if error and (channels == slice(None) or pair.channels == 1):
-            return 0.0
-        return float(values.equal_items(pair, job.backend.survey, channels)[0])
+    def score_of(fit: Fit | None) -> float:
+        return (
+            math.nan
+            if fit is None
+            else decide(lists, fit, symmetric, pair.data_range, FLOATS).score
+        )
 
-    shifts = (mean_y - mean_x).tolist()
+    shifts = (fields[2] - fields[1]).tolist()
+    own_shifts = (stats.mean_y - stats.mean_x).tolist()
     within, between = fields[1:3, variances], np.maximum(fields[3:5, means], 0) / weight
     return Rp2Details(
         score=found.verdict.score,
@@ -232,42 +243,45 @@ def details_of(job: Comparison) -> Rp2Details:
         brightness_shift=np.array([shifts[i] * pair.data_range for i in means]),
         contrast_gain=np.array([_slope(weight, *fields[3:, i].tolist()) for i in means]),
         slope=slope,
-        intercept=mean_y[:p] - slope * mean_x[:p],
-        stats=SufficientStats(weight, *fields[1:, :p]),
-        feature_scores={name: score_of(chosen) for name, chosen in by_feature.items()},
-        feature_shifts={n: sum(shifts[i] for i in c) / len(c) for n, c in by_feature.items()},
-        channel_scores=np.array([score_of(c, slice(n, n + 1)) for n, c in enumerate(by_channel)]),
+        intercept=stats.mean_y - slope * stats.mean_x,
+        stats=stats,
+        feature_scores={name: score_of(fit) for name, (_, fit) in by_feature.items()},
+        feature_shifts={
+            n: sum(own_shifts[i] for i in c) / len(c) for n, (c, _) in by_feature.items()
+        },
+        channel_scores=np.array([score_of(fit) for fit in by_channel]),
         mean_squared_error=error / samples * pair.data_range * pair.data_range,
         pixel_std=np.sqrt(np.maximum(within, 0) + between) * pair.data_range,
         window_std=np.sqrt(between) * pair.data_range,
         _job=_detached(job),
+        _design=design,
         _found=found,
     )
 
 
-@lru_cache(maxsize=64)
-def _with_pixel_columns(
-    columns: tuple[Column, ...], channels: int
-) -> tuple[tuple[Column, ...], list[int], list[int]]:
-    """Add each channel's plain mean and variance where they are missing, and say where they are."""
-    means, variances = (
-        [Column(Feature(name), channel) for channel in range(channels)]
-        for name in ("mean", "variance")
-    )
-    place = {column: i for i, column in enumerate(dict.fromkeys((*columns, *means, *variances)))}
-    return tuple(place), [place[c] for c in means], [place[c] for c in variances]
+def _fitted_stats(design: Design, fields: Floats) -> SufficientStats:
+    """Return the sums of the features' columns. All dimensions of a `detail` share one column."""
+    weight, own = float(fields[0, 0]), fields[1:, : design.fitted].copy()
+    for index, partner in design.partners.items():
+        factor = weight * design.columns[index].feature.weight
+        xx, yy, apart = (factor * float(v) for v in (*fields[1:3, index], fields[1, partner]))
+        own[:, index] = 0, 0, xx, yy, (xx + yy - apart) / 2
+    return SufficientStats(weight, *own)
 
 
 @lru_cache(maxsize=64)
-def _groups(columns: tuple[Column, ...], channels: int) -> tuple[dict[str, Any], list[Any]]:
-    """Return the columns of each feature, and of each channel."""
+def _parts(
+    design: Design, channels: int
+) -> tuple[dict[str, tuple[list[int], Fit]], list[Fit | None]]:
+    """Return the columns and fit of each feature alone, and the fit of each channel."""
     by_feature: dict[str, list[int]] = {}
     by_channel: list[list[int]] = [[] for _ in range(channels)]
-    for index, (feature, channel) in enumerate(columns):
+    for index, (feature, channel, _) in enumerate(design.columns[: design.fitted]):
         by_feature.setdefault(feature.name, []).append(index)
         if channel is not None or channels == 1:
             by_channel[channel or 0].append(index)
-    return by_feature, by_channel
+    fits = [design.part(own, channel) if own else None for channel, own in enumerate(by_channel)]
+    return {name: (own, design.part(own)) for name, own in by_feature.items()}, fits
 
 
 def psnr(mean_squared_error: float, data_range: float) -> float:
@@ -277,7 +291,7 @@ def psnr(mean_squared_error: float, data_range: float) -> float:
 
 def _slope(weight: float, sxx: float, syy: float, sxy: float) -> float:
     run, rise = direction(sxx, syy, sxy)
-    return rise / run if run and sxx > FLAT * weight else math.nan
+    return rise / run if run and sxx > _FLAT * weight else math.nan
 
 
 def _detached(job: Comparison) -> Comparison:

@@ -31,10 +31,10 @@ class Rp2Difference:
     b: Rp2Details
 
     def confidence_interval(self, confidence_level: float = 0.95) -> tuple[float, float]:
-        """Return an interval within [-1, 1] for the mean difference over scenes like this one.
+        """Return an interval within [-1, 1] for how much the difference depends on the place.
 
-        The same spatial block is left out of both scores at a time, so what the scene
-        contributes to both cancels.
+        If it excludes 0, one copy is better across this picture; it says nothing of other
+        pictures. The same spatial block is left out of both scores at a time.
 
         Parameters
         ----------

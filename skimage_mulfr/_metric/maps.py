@@ -3,12 +3,13 @@
 import math
 
 from .._backends.protocol import Measurement
+from .._definition.design import Design
 from .._definition.planes import per_item
 from .._definition.types import Array
 from .comparison import Comparison
 
 
-def window_map(job: Comparison, found: Measurement) -> Array:
+def window_map(job: Comparison, design: Design, found: Measurement) -> Array:
     """Return the map with one value for each window, with axes (item, channel, *grid)."""
     xp, channels, verdict, moments = job.backend.xp, job.pair.channels, found.verdict, found.moments
     of_ref, of_dist = (per_item(each, found.x) for each in (verdict.of_ref, verdict.of_dist))
@@ -16,29 +17,34 @@ def window_map(job: Comparison, found: Measurement) -> Array:
         moments.mean_y, found.x
     )
     errors: dict[int | None, Array] = {}
-    for index, (_, channel) in enumerate(job.columns):
-        own = (slice(None), slice(index, index + 1), ...)
-        residual = found.x[own] * of_ref
-        residual += found.y[own] * of_dist
-        residual -= centres[own]
-        if channel in errors:
-            errors[channel] += residual**2
+    gains, partners = verdict.gains or {}, design.partners
+    for index, (feature, channel, _) in enumerate(design.columns[: design.fitted]):
+        x, y = (table[:, index : index + 1, ...] for table in (found.x, found.y))
+        if index in partners:
+            # Of the variances of x, y and y − x, that of of_ref · x + of_dist · y.
+            apart = found.x[:, partners[index] : partners[index] + 1, ...]
+            error = (x * of_ref + y * of_dist) * (feature.weight * (of_ref + of_dist))
+            error = error - apart * (feature.weight * of_ref * of_dist)
         else:
-            errors[channel] = residual**2
+            error = x * of_ref + y * of_dist
+            error = (error if index in gains else error - centres[:, index : index + 1, ...]) ** 2
+        error = error * per_item(gains[index], error) if index in gains else error
+        errors[channel] = errors[channel] + error if channel in errors else error
     if None in errors:
         # A feature of a colour belongs to all channels alike.
         mixed = errors.pop(None) / channels
         errors = {channel: errors.get(channel, 0) + mixed for channel in range(channels)}
     error = xp.concat(list(errors.values()), axis=1) if channels > 1 else errors[0]
-    cost = channels * moments.weight[:, 0] * verdict.cost
+    cost = channels * verdict.cost
     result = per_item(verdict.best, error) - per_item(cost, error) * error
-    return xp.where(found.weights > 0, result, math.nan)
+    result = xp.where(found.weights > 0, result, math.nan)
+    return xp.astype(result, xp.float32) if job.has_narrow_floats else result
 
 
-def pixel_map(job: Comparison, found: Measurement) -> Array:
+def pixel_map(job: Comparison, design: Design, found: Measurement) -> Array:
     """Return the map at the input's size and in the user's axes, with NaN at invalid pixels."""
     xp, axes = job.backend.xp, job.axes
-    windows, valid = axes.restore(window_map(job, found), xp), job.pair.valid(xp)
+    windows, valid = axes.restore(window_map(job, design, found), xp), job.pair.valid(xp)
     sizes, shape = [1] * len(axes.order), list(windows.shape)
     spatial = axes.order[-len(job.pair.window) :]
     for axis, size, length in zip(spatial, job.pair.window, job.pair.stop, strict=True):

@@ -10,6 +10,7 @@ from .._definition.features import DEFAULT_FEATURES, FeaturesLike
 from .._definition.options import Options, translate_ssim
 from .comparison import check_pair
 from .maps import pixel_map
+from .measuring import measure
 
 
 def structural_rp2(
@@ -33,8 +34,9 @@ def structural_rp2(
     """Return R_p², the structural similarity of two images, from 0 to 1.
 
     Both images are cut into windows, features are measured in each, and one
-    errors-in-variables line is fitted to all of them. The score is its R². A uniform shift
-    of brightness or colour costs nothing; `rp2_details` reports it.
+    errors-in-variables line is fitted to all of them. The score is its R². With the default
+    features a uniform shift costs nothing, and `rp2_details` reports it; the perceptual preset
+    counts it.
 
     Parameters
     ----------
@@ -45,10 +47,11 @@ def structural_rp2(
     window : int or sequence of int
         The side of a window, or one for each spatial axis.
     features : str, Feature, callable, or a sequence of them
-        What to measure. ``"perceptual"`` is the set for photographs.
+        What to measure. ``"perceptual"`` is the set for pictures that are made to be looked at.
     data_range : float or "auto", optional
         The span that values could take. Needed unless both images are uint8 or both bool.
-        ``"auto"`` infers it from the valid pixels of `ref`.
+        ``"auto"`` infers it from the valid pixels of `ref`. Values more than 3 ranges from
+        the median in both images, such as a sun or a mark for no data, are left out.
     channel_axis : int, optional
         The axis of colour channels. All channels enter one fit.
     batch_axis : int, optional
@@ -71,24 +74,25 @@ def structural_rp2(
     workers : int, optional
         The most threads to use. It changes no bit of the result.
     **unknown
-        Refused. For a keyword of SSIM's, the message says what to do instead.
+        SSIM's other keywords are accepted at their defaults, and anything else is refused.
 
     Returns
     -------
-    score : float or array
+    score : numpy.float64 or array
         With `batch_axis`, one for each item.
     grad : ndarray
         If `gradient`. In the shape and units of `dist`, and 0 at invalid pixels.
     map : array
         If `full`. Of the shape of `dist`, NaN at invalid pixels, with a ``nanmean`` equal to
-        the score. Badly damaged windows go below 0. Lazy for Dask and Zarr input.
+        the score. Badly damaged windows go below 0. Lazy for Dask and Zarr input, and
+        float32 for float32 and float16 images.
 
     Raises
     ------
     ValueError
         If the shapes differ, an axis is shorter than its window, fewer than 3 windows are
-        valid, a valid pixel is not finite, `data_range` is missing, or integers stand beside
-        floats in [0, 1].
+        valid, a valid pixel is not finite, `data_range` is missing or far too small, or
+        integers stand beside floats in [0, 1].
     TypeError
         For an unknown keyword. For one of SSIM's, the message says what to do instead.
 
@@ -100,28 +104,28 @@ def structural_rp2(
     --------
     >>> from skimage import data
     >>> photo = data.camera()
-    >>> round(structural_rp2(photo, photo // 32 * 32), 4)
-    0.9758
+    >>> print(round(structural_rp2(photo, photo // 32 * 32), 4))
+    0.9555
     >>> cat = data.chelsea()
     >>> score, damage = structural_rp2(cat, cat // 32 * 32, channel_axis=-1, full=True)
-    >>> round(score, 4), damage.shape
-    (0.9376, (300, 451, 3))
+    >>> print(round(score, 2), damage.shape)
+    0.86 (300, 451, 3)
     """
     window = translate_ssim("structural_rp2", window, win_size, unknown)
     options = Options(
         window, features, data_range, channel_axis, nan_policy, workers, symmetric, batch_axis
     )
     job = check_pair(ref, dist, mask, options)
-    fitted = len(job.columns)
-    request = Request(job.columns, fitted, fitted if full else 0, options.symmetric)
+    design, backend = job.design(), job.backend
+    request = Request(design.columns, design.fit, design.mapped if full else 0, options.symmetric)
+    job, found = measure(job, request, backend.backward if gradient else backend.measure)
+    score, extras = found.verdict.score, []
+    if isinstance(score, float):
+        score = np.float64(score) if batch_axis is None else np.array([score])
+    elif batch_axis is None:
+        score = score[0]
     if gradient:
-        found, grad = job.backend.backward(job.pair, request)
-        extras = [job.axes.restore(grad, job.backend.xp)]
-    else:
-        found, extras = job.backend.measure(job.pair, request), []
+        extras.append(job.axes.restore(found.gradient, backend.xp))
     if full:
-        extras.append(pixel_map(job, found))
-    score = found.verdict.score
-    if isinstance(score, float) != (batch_axis is None):
-        score = score[0] if batch_axis is None else np.array([score])
+        extras.append(pixel_map(job, design, found))
     return (score, *extras) if extras else score

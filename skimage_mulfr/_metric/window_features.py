@@ -1,21 +1,24 @@
 """The features of one image, as a table."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._backends.protocol import Request
-from .._definition.features import DEFAULT_FEATURES, FeaturesLike
+from .._definition.design import Column, columns_of
+from .._definition.features import WINDOW_FEATURES, FeaturesLike
 from .._definition.options import Options, translate_ssim
+from .._definition.statistics import DETAIL
 from .comparison import Comparison, check_pair
 
 
 def window_features(
     image: Any,
     window: int | Sequence[int] = 8,
-    features: FeaturesLike = DEFAULT_FEATURES,
+    features: FeaturesLike = WINDOW_FEATURES,
     *,
     data_range: float | Literal["auto"] | None = None,
     channel_axis: int | None = None,
@@ -32,7 +35,9 @@ def window_features(
     image : array_like
         A real image, with any number of spatial axes. Tensors are copied to NumPy.
     window, features, data_range, channel_axis, mask, nan_policy, win_size, workers, **unknown
-        As for `structural_rp2`.
+        As for `structural_rp2`, but `detail` is not among the default features, since it is
+        not one number. If it is asked for, its column holds the root mean square of its values.
+        A feature's `emphasis` and `floor` take two images, and are not applied.
 
     Returns
     -------
@@ -52,16 +57,19 @@ def window_features(
     window = translate_ssim("window_features", window, win_size, unknown)
     options = Options(window, features, data_range, channel_axis, nan_policy, workers)
     job = check_pair(image, image, mask, options, on_host=True, fit=False)
-    found = job.backend.measure(
-        job.pair, Request(job.columns, stored=len(job.columns), one_image=True)
-    )
-    return as_rows(job, found.x, found.weights)
+    plain = tuple(replace(f, emphasis=False) if f.emphasis else f for f in options.features)
+    columns = tuple(columns_of(plain, job.pair.channels))
+    found = job.backend.measure(job.pair, Request(columns, stored=len(columns), one_image=True))
+    return as_rows(job, columns, found.x, found.weights)
 
 
 def as_rows(
-    job: Comparison, table: Any, weights: Any
+    job: Comparison, columns: Sequence[Column], table: Any, weights: Any
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Return copies of one item's (1, p, *grid) table and weights as (n, p) and (n,)."""
     table, weights = job.backend.concrete(table), job.backend.concrete(weights).flatten()
-    rows = table.reshape(-1, weights.size).T
-    return np.where(weights[:, None] > 0, rows, 0.0), weights
+    rows = np.where(weights[:, None] > 0, table.reshape(-1, weights.size)[: len(columns)].T, 0.0)
+    for index, (feature, _, statistic) in enumerate(columns):
+        if statistic == DETAIL:
+            rows[:, index] = np.sqrt(feature.weight * rows[:, index])
+    return rows, weights

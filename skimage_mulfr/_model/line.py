@@ -14,6 +14,9 @@ FLOATS = SimpleNamespace(
     # It rounds as arrays do, which math.hypot does not.
     hypot=lambda a, b: float(np.hypot(a, b)),
     sqrt=math.sqrt,
+    abs=abs,
+    maximum=max,
+    minimum=min,
     where=lambda condition, yes, no: yes if condition else no,
 )
 

@@ -41,7 +41,7 @@ def plot_map(
     >>> from skimage_mulfr import rp2_details
     >>> details = rp2_details(data.camera(), data.camera() // 32 * 32)
     >>> plot_map(details, ax=Figure().subplots()).get_title()
-    'rp2 0.97582'
+    'rp2 0.95555'
     """
     title = []
     if isinstance(details, Rp2Details):
@@ -65,7 +65,7 @@ def plot_fit(details: Rp2Details, *, ax: Axes | None = None) -> Axes:
     """Draw each feature's windows, output against reference, with the fitted parallel lines.
 
     The lines share one slope, and each has its own intercept. The closer the points lie to
-    their lines, the higher the score.
+    their lines, the higher the score. `detail` is drawn by its length in each window.
 
     Parameters
     ----------
@@ -86,7 +86,7 @@ def plot_fit(details: Rp2Details, *, ax: Axes | None = None) -> Axes:
     >>> from skimage_mulfr import rp2_details
     >>> details = rp2_details(data.camera(), data.camera() // 32 * 32)
     >>> len(plot_fit(details, ax=Figure().subplots()).lines)
-    4
+    5
     """
     x, y, weights = details.tables()
     valid = np.flatnonzero(weights > 0)

@@ -3,14 +3,15 @@
 import importlib
 import itertools
 import os
-from typing import NamedTuple
 
 import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
 from skimage import data
 
-DEFAULT = ("mean", "variance", "gradient", "edge_density")
+FOUR = ("mean", "variance", "gradient", "edge_density")
+DEFAULT = (*FOUR, "detail")
+FAINT = 3 / 255
 
 
 def library(name):
@@ -35,7 +36,7 @@ def steps_of(plane, window):
     return np.array(steps).reshape(len(steps), *plane.shape)
 
 
-def table(image, valid, window, features=DEFAULT):
+def table(image, valid, window, features=FOUR):
     """Features and weights of a scaled (channel, *spatial) image."""
     planes = np.where(valid, image, np.nan)
     steps = [steps_of(plane, window) for plane in planes]
@@ -47,7 +48,7 @@ def table(image, valid, window, features=DEFAULT):
             step = step[~np.isnan(step)]
             if not valid[box].all() and not step.size:
                 weight = 0
-            found = dict.fromkeys(DEFAULT, 0.0)
+            found = dict.fromkeys(FOUR, 0.0)
             if weight:
                 found |= {"mean": pixels.mean(), "variance": pixels.var()}
             if step.size:
@@ -63,18 +64,56 @@ def sums(x, y, weights):
     return [(weights[:, None] * a * b).sum() for a, b in ((x, x), (y, y), (x, y))]
 
 
-def score_of_tables(x, y, weights, means, equal=False, symmetric=True):
-    sxx, syy, sxy = sums(x, y, weights)
-    if min(sxx, syy) <= 1e-12 * weights.sum():
-        return float(equal)
+def r2(sxx, syy, sxy, symmetric=True):
+    """R² of the line with the least perpendicular distances, its slope held within bounds."""
     if symmetric and syy > sxx:
         sxx, syy = syy, sxx
-    mxx, myy, mxy = sums(x[:, means], y[:, means], weights)
-    if sxy <= 0 or mxy < -0.5 * np.sqrt(mxx * myy):
+    if sxy <= 0:
         return 0.0
     run, rise = np.linalg.eigh([[sxx, sxy], [sxy, syy]])[1][:, 1]
     slope = np.clip(rise / run if run else np.inf, 0.25, 4)
     return max(1 - (syy - 2 * slope * sxy + slope**2 * sxx) / (1 + slope**2) / syy, 0.0)
+
+
+def detail_sums(ref, dist, valid, window, weights):
+    """Sxx, Syy and Sxy of each pixel's departure from its window's mean, in all channels."""
+    total = np.zeros(3)
+    for box, weight in zip(windows(valid.shape, window), weights, strict=True):
+        for x, y in zip(ref, dist, strict=True) if weight else ():
+            x, y = (p[box][valid[box]] - p[box][valid[box]].mean() for p in (x, y))
+            total += weight * np.array([x @ x, y @ y, x @ y]) / len(x)
+    return total
+
+
+def score_of_sums(totals, brightness, pixels, floor, data_range=255, symmetric=True):
+    """Apply the rules. `pixels` holds each image's means and variances, and the weights."""
+    x, y, weights = pixels
+    (sxx, syy, sxy), (mxx, myy, mxy) = (np.divide(s, weights.sum()) for s in (totals, brightness))
+
+    def average(values):
+        return np.average(values, axis=0, weights=weights)
+
+    def spread(values):
+        return average((values - average(values)) ** 2)
+
+    def fade(ratio):
+        return max(1 - ratio / 5, 0) ** 4
+
+    (mx, vx), (my, vy) = ((t[:, ::2], t[:, 1::2]) for t in (x, y))
+    rounding = (0.5 / np.clip(data_range, 255, 65535)) ** 2
+    scene, within = spread(mx) + spread(my), average(vx + vy)
+    live = max(((scene + within) / (scene + within + rounding / 1000)).sum(), 1)
+    noise, scene = within.sum() / 4 + rounding * live, scene.sum()
+    short = max(floor * live - min(sxx, syy), 0)
+    uneven = spread(vx - vy).sum() / (16 * noise * FAINT**2)
+    agreeing = fade(spread(mx - my).sum() / (noise + scene / 10) + uneven)
+    alike = 1 / (1 + ((average(mx - my) ** 2).sum() / live / 0.02**2) ** 2)
+    shared, apart = short * agreeing * alike, short * (1 - alike) * fade(scene / noise)
+    sxx, syy, sxy = sxx + shared + apart, syy + shared + apart, sxy + shared
+    extra = short / (floor * live) * noise / 16 + 1e-20
+    if min(sxx, syy) < 1e-8 * floor or mxy < -0.5 * np.sqrt((mxx + extra) * (myy + extra)):
+        return 0.0
+    return r2(sxx, syy, sxy, symmetric)
 
 
 def scaled(image, data_range, channel_axis):
@@ -89,12 +128,20 @@ def score(
     ref, dist = (scaled(image, data_range, channel_axis) for image in (ref, dist))
     valid = np.ones(ref.shape[1:], bool) if mask is None else mask
     window = np.broadcast_to(window, valid.ndim).tolist()
-    (x, weights), (y, _) = (table(image, valid, window, features) for image in (ref, dist))
+    (x, weights), (y, _) = (table(image, valid, window) for image in (ref, dist))
     if np.count_nonzero(weights) < 3:
         return None
-    means = np.tile([name == "mean" for name in features], len(ref))
-    equal = (ref == dist)[:, valid].all()
-    return score_of_tables(x, y, weights, means, equal, **rules)
+
+    def columns(names):
+        chosen = np.tile([name in names for name in FOUR], len(ref))
+        return x[:, chosen], y[:, chosen], weights
+
+    totals = np.array(sums(*columns(features)))
+    if "detail" in features:
+        totals += 4**2 * detail_sums(ref, dist, valid, window, weights)
+    floor = sum({"variance": FAINT**2, "detail": 4 * FAINT}.get(f, FAINT) ** 2 for f in features)
+    brightness = sums(*columns({"mean"} & set(features)))
+    return score_of_sums(totals, brightness, columns(FOUR[:2]), floor, data_range, **rules)
 
 
 def box_mean(plane, size):
@@ -116,7 +163,7 @@ def statistic(name, plane, side, softness):
     edged = np.pad(plane, 1, constant_values=np.nan)
     sides = (edged[:-2, 1:-1], edged[2:, 1:-1], edged[1:-1, :-2], edged[1:-1, 2:])
     up, down, left, right = (np.where(np.isnan(each), plane, each) - plane for each in sides)
-    dy, dx, steps = down - up, right - left, steps_of(plane, (side, side))
+    dy, dx, steps = down - up, right - left, steps_of(plane, (8, 8))
 
     def mean(values):
         return box_mean(values, side)
@@ -138,6 +185,9 @@ def statistic(name, plane, side, softness):
         "slope_across": lambda: mean(soft(right, softness or 0.02)),
         "curvature": lambda: mean(soft(up + down + left + right, softness or 0.1)),
         "diagonal": lambda: mean(dx * dy / (dx**2 + dy**2 + (softness or 0.1) ** 2)),
+        "texture": lambda: variance() / (variance() + (softness or 0.01) ** 2),
+        "orientation": lambda: mean(dx * dy) / (mean(dx**2 + dy**2) + (softness or 0.15) ** 2),
+        "slant": lambda: mean(abs(dx + dy) - abs(dx - dy)),
         # Those of the recipe in CONTRIBUTING.md.
         "mean_square": lambda: mean(plane**2),
         "std": lambda: np.sqrt(variance()),
@@ -146,26 +196,7 @@ def statistic(name, plane, side, softness):
     return np.nan_to_num(formulas[name]()).ravel()
 
 
-class Declared(NamedTuple):
-    statistic: str
-    scale: int = 1
-    color: tuple | None = None
-    weight: float = 1
-    softness: float | None = None
-
-
 LUMA, BLUE, RED = (0.299, 0.587, 0.114), (-0.168736, -0.331264, 0.5), (0.5, -0.418688, -0.081312)
-PERCEPTUAL = [
-    Declared("mean", 8, LUMA),
-    Declared("mean", 8, BLUE, 5),
-    Declared("mean", 8, RED, 5),
-    Declared("diagonal", 2, LUMA, 8, 0.1),
-    Declared("curvature", 2, LUMA, 5, 0.1),
-    Declared("slope_down", 2, LUMA, 1, 0.02),
-    Declared("slope_across", 2, LUMA, 1, 0.02),
-    Declared("slope_down", 8, LUMA, 0.3, 0.02),
-    Declared("slope_across", 8, LUMA, 0.3, 0.02),
-]
 
 
 def planes_of(image, valid, feature):
@@ -175,31 +206,48 @@ def planes_of(image, valid, feature):
     return [box_mean(np.where(valid, plane, np.nan), feature.scale) for plane in image]
 
 
+def column_sums(feature, x, y, weights, window):
+    """Sxx, Syy and Sxy of one unweighted column per unit of weight, and its squared shift."""
+    side = window // feature.scale
+    if feature.func == "detail":
+        found = detail_sums([x], [y], ~np.isnan(x), (side, side), weights)
+        return found / weights.sum(), 0
+    x, y = (statistic(feature.func, p, side, feature.softness)[:, None] for p in (x, y))
+    if feature.emphasis:
+        x, y = x * abs(x - y), y * abs(x - y)
+    shift = np.average((x - y)[:, 0], weights=weights)
+    return np.array(sums(x, y, weights)) / weights.sum(), shift**2
+
+
 def score_of(ref, dist, features, window=8, *, data_range=255, channel_axis=None, mask=None):
-    """The score of 2-D images for declared features."""
+    """The score of 2-D images for `Feature` objects, of which only the fields are read."""
     ref, dist = (scaled(image, data_range, channel_axis) for image in (ref, dist))
     valid = np.ones(ref.shape[1:], bool) if mask is None else mask
-    _, weights = table(ref[:1], valid, (window, window), ["mean"])
-    x, y = (
-        np.transpose(
-            [
-                f.weight * statistic(f.statistic, plane, window // f.scale, f.softness)
-                for f in features
-                for plane in planes_of(image, valid, f)
-            ]
-        )
-        for image in (ref, dist)
-    )
-    means = [
-        f.statistic == "mean" and f.color not in (BLUE, RED)
-        for f in features
-        for _ in range(1 if f.color else len(ref))
-    ]
-    return score_of_tables(x, y, weights, means)
-
-
-def perceptual_score(ref, dist, **options):
-    return score_of(ref, dist, PERCEPTUAL, **options)
+    (x, weights), (y, _) = (table(i, valid, (window, window), FOUR[:2]) for i in (ref, dist))
+    totals, brightness, floor, apart, spread = np.zeros(3), np.zeros(3), 0, 0, 0.0005
+    for feature in features:
+        squared, grey = feature.weight**2, feature.color not in (BLUE, RED)
+        degree = {"variance": 2, "mean_square": 2, "std": 2, "cube": 3}.get(feature.func, 1)
+        floor += squared * FAINT ** (2 * degree * (1 + feature.emphasis))
+        for planes in zip(*(planes_of(i, valid, feature) for i in (ref, dist)), strict=True):
+            own, shift = column_sums(feature, *planes, weights, window)
+            if feature.func == "mean" and grey and not feature.emphasis:
+                brightness += squared * own
+            if feature.floor is None:
+                totals += squared * own
+                continue
+            own = own + np.array([1, 1, -1]) * shift / 4
+            totals += squared * own / (own[0] + own[1] + feature.floor)
+            if feature.func in ("mean", "detail"):
+                apart += own[0] + own[1] - 2 * own[2] if grey else shift
+                spread += own[0] + own[1] + shift / 2 if grey else shift
+    if all(feature.floor is None for feature in features):
+        both = (totals * weights.sum(), brightness * weights.sum())
+        return score_of_sums(*both, (x, y, weights), floor, data_range)
+    # x and y each move away from the other by half their difference.
+    mix = np.array([[1.5, -0.5], [-0.5, 1.5]])
+    (sxx, sxy), (_, syy) = 1 + mix @ totals[np.array([[0, 2], [2, 1]])] @ mix
+    return r2(sxx, syy, sxy * max(1 - (apart / spread) ** 8, 0))
 
 
 def posterize(image):
@@ -207,14 +255,14 @@ def posterize(image):
 
 
 def reference_cases():
-    """Published scores, as (name, ref, dist, options, score)."""
+    """Published scores of the four window features, as (name, ref, dist, options, score)."""
     cam, cat, text = data.camera(), data.chelsea(), data.text()
     row, column = np.indices(cam.shape)
     volume = np.stack([np.roll(cam, 3 * k, 0)[:100, 200:300] for k in range(20)])
     disc = (row - 200) ** 2 + (column - 250) ** 2 < 150**2
     checks = cam + 20.0 * (-1) ** (row + column)
     coarse, colour = (cam, posterize(cam)), {"channel_axis": -1}
-    return [
+    cases = [
         ("default", *coarse, {}, 0.975822219),
         ("mean", *coarse, {"features": ("mean",)}, 0.996782955),
         ("variance", *coarse, {"features": ("variance",)}, 0.992882997),
@@ -238,6 +286,7 @@ def reference_cases():
         ("volume", volume, posterize(volume), {}, 0.996221142),
         ("slices", volume, posterize(volume), {"window": (1, 8, 8)}, 0.994291181),
     ]
+    return [(*case[:3], {"features": FOUR} | case[3], case[4]) for case in cases]
 
 
 def noisy_pair(shape, seed=0, noise=0.05):

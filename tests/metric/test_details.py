@@ -70,7 +70,7 @@ def test_the_result_is_frozen_and_owes_nothing_to_its_inputs(cam):
 
 
 def test_statistics_merge_in_any_order_and_pickle(cat):
-    details = rp2_details(cat, posterize(cat), channel_axis=-1)
+    details = rp2_details(cat, posterize(cat), 8, plain.FOUR, channel_axis=-1)
     x, y, weights = details.tables()
     pieces = np.split(np.random.default_rng(0).permutation(len(x)), [0, 1, 700])
     parts = [SufficientStats.from_tables(x[i] + 1e3, y[i], weights[i]) for i in pieces]
@@ -82,10 +82,14 @@ def test_statistics_merge_in_any_order_and_pickle(cat):
 
 def test_the_interval_is_a_logit_jackknife_over_sixteen_blocks(cam):
     details = rp2_details(np.asfortranarray(cam), np.asfortranarray(posterize(cam)))
-    x, y, weights = details.tables()
+    images, valid = [plain.scaled(image, 255, None) for image in (cam, posterize(cam))], cam >= 0
+    x, y = (plain.table(image, valid, (8, 8))[0] for image in images)
     rows, columns = np.indices((64, 64)) // 16
-    block = (4 * rows + columns).ravel()
-    without = [plain.score_of_tables(x, y, weights * (block != b), [0]) for b in range(16)]
+    without = []
+    for block in range(16):
+        kept = 1.0 * (4 * rows + columns != block).ravel()
+        detail = plain.detail_sums(*images, valid, (8, 8), kept)
+        without.append(plain.r2(*plain.sums(x, y, kept) + 16 * detail))
     reach = stats.t.ppf(0.95, 15) * np.sqrt(15 * special.logit(without).var())
     expected = special.expit(special.logit(details.score) + np.array([-reach, reach]))
     assert details.confidence_interval(0.9) == pytest.approx(expected)
@@ -122,10 +126,11 @@ def test_too_few_blocks(cam):
 
 
 def test_difference_is_a_minus_b(cam):
-    result = rp2_difference(cam, posterize(cam), cam // 2)
+    result = rp2_difference(cam, posterize(cam), cam // 2, features=plain.FOUR)
     assert result.difference == pytest.approx(0.975822219 - 0.984852744, abs=1e-8)
     low, high = result.confidence_interval()
-    assert rp2_difference(cam, cam // 2, posterize(cam)).confidence_interval() == (-high, -low)
+    exchanged = rp2_difference(cam, cam // 2, posterize(cam), features=plain.FOUR)
+    assert exchanged.confidence_interval() == (-high, -low)
     assert rp2_difference(cam, cam // 2, cam // 2).confidence_interval() == (0, 0)
 
 

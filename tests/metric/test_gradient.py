@@ -19,6 +19,8 @@ CASES = {
     "colour": ((21, 26, 3), {"channel_axis": -1}),
     "batch": ((21, 2, 26, 3), {"channel_axis": 1, "batch_axis": 3}),
     "preset": ((35, 43, 3), {"channel_axis": -1, "features": "perceptual"}),
+    "with the preset": ((35, 43, 3), {"channel_axis": -1, "features": ["perceptual", "detail"]}),
+    "nearly blank": ((29, 37), {"data_range": 9000}),
     "grey preset": ((35, 43), {"features": "perceptual", "window": 16}),
     "declared": ((2, 27, 30), {"channel_axis": 0, "features": MIXED}),
     **{name: ((29, 37), {"features": name}) for name in plain.DEFAULT},
@@ -34,15 +36,17 @@ def test_agrees_with_finite_differences(shape, options, gain, masked):
     ref, dist = 50 * ref, 50 * gain * dist
     others = [options.get(name) for name in ("channel_axis", "batch_axis")]
     spatial = np.delete(shape, [axis for axis in others if axis is not None])
-    options = options | {"data_range": 90, "mask": rng.random(spatial) < 0.85 if masked else None}
+    options = {"data_range": 90, "mask": rng.random(spatial) < 0.85 if masked else None} | options
     score, grad = structural_rp2(ref, dist, gradient=True, **options)
     np.testing.assert_array_equal(score, structural_rp2(ref, dist, **options))
 
     for index in [0, dist.size - 1, *rng.integers(dist.size, size=25)]:
         nudge = np.zeros(shape)
-        nudge.flat[index] = 1e-5
+        nudge.flat[index] = step = options["data_range"] * 1e-7
         up, down = (np.sum(structural_rp2(ref, dist + n, **options)) for n in (nudge, -nudge))
-        assert grad.flat[index] == pytest.approx((up - down) / 2e-5, abs=1e-5 * abs(grad).max())
+        assert grad.flat[index] == pytest.approx(
+            (up - down) / (2 * step), abs=1e-5 * abs(grad).max()
+        )
 
 
 def test_with_the_slope_at_its_bound():
@@ -55,7 +59,9 @@ def test_with_the_slope_at_its_bound():
 
 @pytest.mark.parametrize("features", [plain.DEFAULT, "perceptual"])
 def test_tiles_and_layouts_change_nothing(cat, monkeypatch, features):
-    ref, dist = cat[:75, :100], plain.posterize(cat[:75, :100])
+    # Without ties between mixed pixels, which rounding would break either way.
+    ref = cat[:75, :100]
+    dist = np.random.default_rng(0).integers(0, 200, ref.shape, np.uint8) // 4 + ref // 2
     options = {"features": features, "channel_axis": -1, "gradient": True, "data_range": 255}
     options["mask"] = ref[..., 0] % 7 > 0
     _, expected = structural_rp2(1.0 * ref, 1.0 * dist, **options)

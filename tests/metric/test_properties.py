@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skimage_mulfr import fit_mulfr, rp2_details, structural_rp2
+from skimage_mulfr import fit_mulfr, rp2_details, structural_rp2, window_features
 
 seeds = st.integers(0, 2**32)
 slopes = st.floats(0.3, 3) | st.floats(-3, -0.3)
@@ -94,8 +94,26 @@ def test_one_column_gives_the_univariate_formula_with_sxy_squared(seed, slope):
 
 
 def test_within_the_slope_bounds_the_score_is_the_models_r2(cam):
-    details = rp2_details(cam, cam // 2)
+    details = rp2_details(cam, cam // 2, features=plain.FOUR)
     assert details.score == pytest.approx(fit_mulfr(*details.tables()[:2]).r2)
+
+
+def test_detail_is_further_dimensions_of_the_same_fit(cam):
+    def table(image):
+        pixels = image.reshape(64, 8, 64, 8).swapaxes(1, 2).reshape(-1, 64) / 255
+        departures = 4 * (pixels - pixels.mean(axis=1, keepdims=True)) / 8
+        features = window_features(image)[0]
+        both = np.hstack([features - features.mean(axis=0), departures])
+        # Mirrored rows have means of 0, so no dimension gets an intercept.
+        return np.vstack([both, -both])
+
+    dist = plain.posterize(cam)
+    details, expected = rp2_details(cam, dist), fit_mulfr(table(cam), table(dist))
+    assert details.slope == pytest.approx(expected.slope)
+    assert details.score == pytest.approx(min(expected.r2, fit_mulfr(table(dist), table(cam)).r2))
+    lengths = np.linalg.norm(table(dist)[:4096, 4:], axis=1)
+    np.testing.assert_allclose(details.tables()[1][:, 4], lengths, atol=1e-12)
+    np.testing.assert_allclose(window_features(dist, 8, "detail")[0][:, 0], lengths, atol=1e-12)
 
 
 @pytest.mark.parametrize("case", plain.reference_cases(), ids=lambda case: case[0])

@@ -86,3 +86,9 @@ def test_keywords_of_ssim_get_advice(keyword, advice):
 
 def test_win_size_is_window():
     assert structural_rp2(GREY, GREY // 3, win_size=7) == structural_rp2(GREY, GREY // 3, 7)
+
+
+def test_keywords_of_ssim_that_change_nothing_are_accepted():
+    neutral = {"gaussian_weights": False, "use_sample_covariance": True, "K1": 0.01, "sigma": 1.5}
+    assert structural_rp2(GREY, GREY // 3, **neutral) == structural_rp2(GREY, GREY // 3)
+    assert rp2_difference(GREY, GREY, GREY, **neutral).difference == 0

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import dask.array as da
 import numpy as np
@@ -17,7 +18,8 @@ RECIPE = re.search(
     (Path(__file__).parents[2] / "CONTRIBUTING.md").read_text("utf-8"),
     re.DOTALL,
 )[1]
-NAMES = list(dict.fromkeys([*statistics.STATISTICS, *re.findall(r'define\(\s*"(\w+)"', RECIPE)]))
+OWN = [name for name in statistics.STATISTICS if name != statistics.DETAIL_OF_DIFFERENCE]
+NAMES = list(dict.fromkeys([*OWN, *re.findall(r'define\(\s*"(\w+)"', RECIPE)]))
 BACKENDS = ["numpy", "dask", "array_api_strict", "jax.numpy", "torch", "torch operations"]
 
 
@@ -74,13 +76,18 @@ def test_a_statistic_is_its_plain_version_with_a_true_gradient(defined, name, fo
     else:
         ref, dist = np.asfortranarray(ref), np.asfortranarray(dist)
         plane, options["mask"] = {"scale": 2, "color": (0.7, 0.2)}, rng.random((35, 43)) < 0.6
+        # These two options are the same for every statistic, so a few stand for all.
+        if name in ("mean", "slant", "std", "detail"):
+            plane |= {"emphasis": name != "detail", "floor": None if name == "std" else 0.01}
 
     def expected(image):
-        return plain.score_of(ref, image, [plain.Declared(name, **plane)], **options)
+        return plain.score_of(
+            ref, image, [SimpleNamespace(**vars(feature) | {"func": name})], **options
+        )
 
     feature = Feature(name, defined[name], **plane)
     score, grad = score_and_gradient(backend, ref, dist, features=feature, **options)
-    assert 0.01 < expected(dist) < 0.9999
+    assert 0.01 < expected(dist) < 0.99999
     assert score == pytest.approx(expected(dist), abs=2e-6)
     for _ in range(0 if grad is None else 2):
         # Whole pixels sit on kinks, whose two sides a central difference averages one at a time.

@@ -54,7 +54,7 @@ def test_command(cli, rated):
     assert "0noise4.png" in result.stderr
     assert "Overall (19 pairs, 5 scenes)" in result.stdout
     assert "[b]ands (10 pairs" in result.stdout
-    assert Image.open("plot.png").size == (1500, 1125)
+    assert Image.open("plot.png").size == (2000, 1500)
 
 
 def test_ctrl_c_has_its_exit_status(cli, rated, monkeypatch):

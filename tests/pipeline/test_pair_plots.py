@@ -29,7 +29,12 @@ def test_volume_shows_its_worst_plane(ax, grey, noisy):
 
 def test_fit_lines_are_parallel_and_pass_through_the_means(ax, grey, noisy):
     dist = noisy(grey // 2, 5)
-    assert plot_fit(rp2_details(grey, dist), ax=ax) is ax
+    assert (
+        plot_fit(
+            rp2_details(grey, dist, 8, ["mean", "variance", "gradient", "edge_density"]), ax=ax
+        )
+        is ax
+    )
     x, y = window_features(grey)[0], window_features(dist)[0]
     centred = np.stack([(x - x.mean(0)).ravel(), (y - y.mean(0)).ravel()])
     run, rise = np.linalg.eigh(centred @ centred.T)[1][:, -1]

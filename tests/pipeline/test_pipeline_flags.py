@@ -60,7 +60,7 @@ def test_flat_pair_is_counted_and_left_out(grey, noisy):
     black = np.full_like(grey, 16)
     run = evaluate([grey, noisy(black, 1)], [noisy(grey, 2), noisy(black, 1, 1)], fail_under=0.9)
     assert run[1]["flags"] == ["flat"]
-    assert run[1]["rp2"] < 0.5
+    assert run[1]["rp2"] > 0.8
     assert (run.passed, run.summary["flat"], run.summary["flagged"]) == (True, 1, 0)
     assert run.summary["methods"][0]["mean_rp2"] == run[0]["rp2"]
 

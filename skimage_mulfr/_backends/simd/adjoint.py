@@ -1,15 +1,13 @@
 """The compiled step of the gradient: from derivatives by window sums to those by pixels."""
 
 from collections.abc import Hashable
-from functools import reduce
-from operator import add
 
 import numpy as np
 
-from ..._definition.duals import Dual, Duals
 from ..._definition.passes import Pass
 from ..._definition.statistics import terms_of
-from ..._definition.terms import Neighbours, Pixel
+from ..._definition.tape import Tape, Taped, slopes
+from ..._definition.terms import DIFFERENCE, Neighbours, Pixel
 from .jit import address_of, call, entry, routine
 from .stage import is_valid, lanes_of
 from .vectors import INDEX, Code, Pointer, Vector
@@ -19,6 +17,7 @@ from .vectors import INDEX, Code, Pointer, Vector
 def spread_row(
     code: Code,
     pixels: Vector,
+    others: Vector,
     out: Vector,
     factors: Vector,
     factor_pitch: Vector,
@@ -34,7 +33,8 @@ def spread_row(
 ) -> None:
     """Add the derivative of Σ factor · term, over a row, to each pixel that it depends on.
 
-    Invalid pixels are NaN. Rows of `factors` hold a factor for each term, then window means.
+    Invalid pixels are NaN. Rows of `factors` hold a factor for each term, then the window means
+    of this image and of the `others`, which only `DIFFERENCE` reads.
     If the last stepping axis runs `across` the row, `spare` has room for two more rows.
     """
     settings, terms = code.pointer(numbers, lane), terms_of(statistics)
@@ -58,22 +58,28 @@ def spread_row(
 
     for at, lanes in code.cover(size, lanes_of(lane) // 2):
         source = code.pointer(pixels, lane) + at
-        inputs = {k: Dual(source.shift(o).load(lanes), {k: 1}) for k, o in offsets.items()}
+        loaded = {key: source.shift(offset).load(lanes) for key, offset in offsets.items()}
+        ok = {key: is_valid(value) for key, value in loaded.items()}
+        # NaN would spread through derivatives of 0.
+        inputs = {key: Taped(code.where(ok[key], value, 0)) for key, value in loaded.items()}
         rows = code.pointer(factors, lane) + at
-        *weights, mean = (rows.shift(i * factor_pitch).load(lanes) for i in range(len(terms) + 1))
-        here, duals = inputs["here"], Duals(code)
-        valid = is_valid(here.value)
-        axes = []
+        *weights, mean, other_mean = (
+            rows.shift(i * factor_pitch).load(lanes) for i in range(len(terms) + 2)
+        )
+        here, valid, tape, axes = inputs["here"], ok["here"], Tape(code), []
         for axis in range(stepping_axes):
-            sides = [inputs[axis, side] for side in ("before", "after")]
-            axes.append(Neighbours(*sides, *(valid & is_valid(s.value) for s in sides)))
-        pixel = Pixel(here, 0, duals.where(valid, here - mean, 0), axes, duals)
-        parts = []
-        for term, soft, weight in zip(terms, softness, weights, strict=True):
-            value = term.formula(pixel, soft, duals) * weight
-            parts.append(value if term.is_zero_if_invalid else duals.where(valid, value, 0))
-        total = reduce(add, parts)
-        for key, slope in total.slopes.items():
+            sides = [(axis, "before"), (axis, "after")]
+            axes.append(Neighbours(*(inputs[s] for s in sides), *(valid & ok[s] for s in sides)))
+        pixel = Pixel(here, 0, here - mean, axes, tape)
+        if DIFFERENCE in terms:
+            pixel.other = code.where(
+                valid, (code.pointer(others, lane) + at).load(lanes) - other_mean, 0
+            )
+        values = [
+            term.formula(pixel, soft, tape) for term, soft in zip(terms, softness, strict=True)
+        ]
+        found = slopes(*zip(values, [code.where(valid, w, 0) for w in weights], strict=True))
+        for key, slope in [(key, found[each]) for key, each in inputs.items() if each in found]:
             if key in deferred:
                 (deferred[key] + at).store(slope)
                 reached.add(key)
@@ -88,6 +94,7 @@ def spread_row(
 def _spread_rows(
     spreader: int,
     plane: np.ndarray,
+    other: np.ndarray,
     out: np.ndarray,
     factors: np.ndarray,
     rows: np.ndarray,
@@ -105,7 +112,8 @@ def _spread_rows(
                     factor = factors[term, band, window]
                     for column in range(edges[window], edges[window + 1]):
                         line[term, column] = factor
-        both = (address_of(plane) + rows[row, 0], address_of(out) + rows[row, 0])
+        at = rows[row, 0]
+        both = (address_of(plane) + at, address_of(other) + at, address_of(out) + at)
         own = (address_of(line), line.strides[0], line.shape[1])
         spare = address_of(line) + len(factors) * line.strides[0]
         call(spreader, (*both, *own, address_of(strides), address_of(softness), spare))
@@ -113,6 +121,7 @@ def _spread_rows(
 
 def spread(
     plane: np.ndarray,
+    other: np.ndarray,
     stepping: list[int],
     factors: np.ndarray,
     windows: list[np.ndarray],
@@ -121,9 +130,10 @@ def spread(
 ) -> np.ndarray:
     """Return the derivative of Σ factor · term with respect to each pixel of `plane`.
 
-    `plane` is C-ordered. Terms are summed over all but a border of one pixel along the
+    It and the `other` image's are C-ordered.
+    Terms are summed over all but a border of one pixel along the
     `stepping` axes. Along each axis, `windows` gives those pixels' index into `factors`, whose
-    first axis is over the terms, then the windows' means.
+    first axis is over the terms, then both images' window means.
     """
     first = [int(axis in stepping) for axis in range(plane.ndim)]
     outer = np.ix_(*(np.arange(len(w)) + f for w, f in zip(windows[:-1], first, strict=False)))
@@ -134,6 +144,7 @@ def spread(
     _spread_rows(
         spread_row(lane=plane.dtype.name, statistics=tuple(plan.columns), **constants),
         plane.reshape(-1),
+        other.reshape(-1),
         out.reshape(-1),
         np.ascontiguousarray(factors.reshape(len(factors), -1, factors.shape[-1])),
         np.stack([starts.ravel(), bands.ravel()], axis=1),

@@ -4,17 +4,19 @@ docs/gradient.md derives each step. Tiles are measured again, so nothing per win
 """
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._definition.duals import Dual, Duals
 from ..._definition.pair import Pair, Tile
 from ..._definition.passes import Pass, group_columns, pixel_unit
 from ..._definition.planes import along, make_plane, per_item, repeat_to
+from ..._definition.rules import by_moments
 from ..._definition.statistics import STATISTICS, terms_of
-from ..._definition.terms import reciprocal
+from ..._definition.tape import Tape, Taped, slopes
+from ..._definition.terms import DIFFERENCE, reciprocal
 from ..._definition.types import Array
 from ..protocol import Measurement, Request
 from . import kernel
@@ -44,10 +46,19 @@ def derivative(
     narrow = dtype.kind == "f" and dtype.itemsize <= 4
     grad = np.empty_like(pair.dist, np.float32 if narrow else np.float64, subok=False)
     passes = [plan for plan in group_columns(request.columns, pair.channels) if plan.columns]
-    # A window's feature moves the score by a mix of both images' features, less this centre.
-    by_own, by_other = found.verdict.derivatives(side)
-    of_x, of_y = (by_other, 2 * by_own) if side else (2 * by_own, by_other)
-    centre = of_x[:, None] * found.moments.mean_x + of_y[:, None] * found.moments.mean_y
+    assert request.fit is not None
+    moments = found.moments
+    by = by_moments(moments, request.fit, request.symmetric, pair.data_range)
+    # The derivative by a window's feature, for x and for y, is its weight times a mix of both.
+    mixes = [(2 * by.sxx, by.sxy, by.mean_x), (by.sxy, 2 * by.syy, by.mean_y)]
+    mixes = [
+        (
+            of_x,
+            of_y,
+            by_mean / moments.weight[:, :1] - (of_x * moments.mean_x + of_y * moments.mean_y),
+        )
+        for of_x, of_y, by_mean in mixes
+    ]
 
     def fill(tile: Tile) -> None:
         # Pixels in the tile feel the windows around it too.
@@ -55,13 +66,14 @@ def derivative(
         around = [slice(max(s.start - 1, 0), min(s.stop + 1, length)) for s, length in ends]
         ring = kernel.readable(pair.cut((tile[0], *around), request.halo))
         near = kernel.measure(ring, request, workers=1, means=True)
-        p, items = len(request.columns), tile[0]
-        slopes = near.x[:, :p] * per_item(of_x[items], near.x)
-        slopes += near.y[:, :p] * per_item(of_y[items], near.y)
-        slopes -= per_item(centre[items], slopes)
-        slopes *= near.weights
-        means = iter((near.y if side else near.x)[:, p:].swapaxes(0, 1))
-        factors = [(plan, _by_sums(plan, slopes, means, pair.data_range)) for plan in passes]
+        p, by_features = len(request.columns), []
+        for mix in mixes:
+            of_x, of_y, constant = (per_item(each[tile[0]], near.x) for each in mix)
+            by_features.append(
+                (near.x[:, :p] * of_x + near.y[:, :p] * of_y + constant) * near.weights
+            )
+        means = zip(near.x[:, p:].swapaxes(0, 1), near.y[:, p:].swapaxes(0, 1), strict=True)
+        factors = [(plan, _by_sums(plan, by_features, means, side, pair)) for plan in passes]
         part, corner = pair.cut(tile, 2 * request.halo), [int(s.start > 0) for s in tile[1:]]
         _fill_tile(grad[pair.pixels(tile)], part, side, factors, corner)
 
@@ -70,21 +82,30 @@ def derivative(
 
 
 def _by_sums(
-    plan: Pass, slopes: np.ndarray, rows: Iterator[Array], data_range: float
+    plan: Pass, by_features: list[Array], rows: Iterator[Array], side: int, pair: Pair
 ) -> np.ndarray:
-    """Return for each window the derivative by each term's sum, and then the plane's mean."""
-    terms, unit = terms_of(plan.columns), pixel_unit(data_range)
-    per_pixel, per_step, *means = islice(rows, mean_rows(plan))
-    duals = {t.name: Dual(mean, {t.name: 1}) for t, mean in zip(terms, means, strict=True)}
-    out, place = np.zeros((len(terms) + 1, *per_pixel.shape)), list(duals)
+    """Return for each window the derivative by each term's sum, then both images' means."""
+    terms, unit = terms_of(plan.columns), pixel_unit(pair.data_range)
+    (per_pixel, _), (per_step, _), *means = islice(rows, mean_rows(plan))
+    both = [{t.name: each[s] for t, each in zip(terms, means, strict=True)} for s in (0, 1)]
+    own = both[side] = {name: Taped(mean) for name, mean in both[side].items()}
+    if plan.is_joint:
+        both[1 - side][DIFFERENCE.name] = own[DIFFERENCE.name]
+    results = []
     for name, column in plan.columns.items():
-        value = STATISTICS[name].value(duals, plan.softness[name], Duals(np))
-        for key, slope in value.slopes.items():
-            out[place.index(key)] += slopes[:, column] * (slope * plan.weights[name] * unit)
+        values = STATISTICS[name].values(both, plan.softness[name], plan.emphasis[name], Tape(np))
+        results += [
+            (v, by[:, column] * plan.weights[name])
+            for v, by in zip(values, by_features, strict=True)
+        ]
+    found, out = slopes(*results), np.zeros((len(terms) + 2, *per_pixel.shape))
+    data_range = pair.data_range * unit
     for row, term in zip(out, terms, strict=False):
-        row *= term.factor(per_pixel, per_step, 1 / (data_range * unit))
-    if "mean" in duals:
-        out[-1] = duals["mean"].value * (data_range * unit)
+        row += (
+            found.get(own[term.name], 0) * unit * term.factor(per_pixel, per_step, 1 / data_range)
+        )
+    if "mean" in own:
+        out[-2], out[-1] = own["mean"].value * data_range, both[1 - side]["mean"] * data_range
     return out
 
 
@@ -92,16 +113,20 @@ def _fill_tile(
     target: Array, tile: Pair, side: int, factors: list[tuple[Pass, Array]], corner: list[int]
 ) -> None:
     """Write a tile's derivative. `corner` is where its first window is in each pass's `factors`."""
-    image = np.broadcast_to((tile.ref, tile.dist)[side], tile.dist.shape)
+    image, other = (np.broadcast_to(tile[s], tile.dist.shape) for s in (side, 1 - side))
+    # Bytes lose nothing in float32, which takes half the time.
+    narrow = image.itemsize == other.itemsize == 1 and 1e-9 < tile.data_range < 1e9
     valid = tile.valid()
-    levels = {s: _level(image, valid, tile, s, target) for s in {plan.scale for plan, _ in factors}}
+    reduce = partial(_level, valid=valid, tile=tile, target=target, real="f4" if narrow else "f8")
+    levels = {scale: reduce(image, scale) for scale in {plan.scale for plan, _ in factors}}
+    others = {scale: reduce(other, scale) for scale in {p.scale for p, _ in factors if p.is_joint}}
     # A pass at full scale covers every channel, or has a peer for each.
     if 1 not in levels:
         target[...] = 0
     written = set()
     for plan, own in factors:
         level = levels[plan.scale]
-        by_plane = _plane_derivative(level, tile, plan, own, corner)
+        by_plane = _plane_derivative([level, others.get(plan.scale)], tile, plan, own, corner)
         for channel, factor in enumerate(plan.mix) if plan.mix else [(plan.channel, 1)]:
             share = by_plane if factor == 1 else factor * by_plane
             if (plan.scale, channel) in written:
@@ -120,11 +145,11 @@ def _fill_tile(
 
 
 def _plane_derivative(
-    level: _Level, tile: Pair, plan: Pass, factors: np.ndarray, corner: list[int]
+    levels: list[Array], tile: Pair, plan: Pass, factors: np.ndarray, corner: list[int]
 ) -> np.ndarray:
     """Return the derivative of one pass's features by the pixels of its plane."""
     windows, inside = [np.arange(tile.items)], [slice(None)]
-    axes = zip(tile.window, corner, level.total.shape[2:], factors.shape[2:], strict=True)
+    axes = zip(tile.window, corner, levels[0].total.shape[2:], factors.shape[2:], strict=True)
     for size, first, length, count in axes:
         reach = int(size > 1)
         index_of = first + np.arange(-reach, length + reach) // (size // plan.scale)
@@ -132,16 +157,17 @@ def _plane_derivative(
         inside.append(slice(2 * reach, 2 * reach + length))
 
     own = slice(None) if plan.mix else slice(plan.channel, plan.channel + 1)
-    plane = np.ascontiguousarray(make_plane(level.channels[:, own], None, plan.mix, 1, np)[0][:, 0])
+    planes = [
+        np.ascontiguousarray(make_plane(level.channels[:, own], None, plan.mix, 1, np)[0][:, 0])
+        for level in levels[: 1 + plan.is_joint]
+    ]
     stepping = [axis for axis, size in enumerate(tile.window, 1) if size > 1]
     data_range = tile.data_range * pixel_unit(tile.data_range)
-    return spread(plane, stepping, factors, windows, plan, data_range)[*inside]
+    return spread(planes[0], planes[-1], stepping, factors, windows, plan, data_range)[*inside]
 
 
-def _level(image: np.ndarray, valid: Array, tile: Pair, scale: int, target: np.ndarray) -> _Level:
+def _level(image: Array, scale: int, valid: Array, tile: Pair, target: Array, real: str) -> _Level:
     unit, counts = pixel_unit(tile.data_range), valid
-    # Bytes lose nothing in float32, which takes half the time.
-    real = np.float32 if image.itemsize == 1 and 1e-9 < unit < 1e9 else np.float64
     if scale > 1:
         pixels = np.multiply(image, unit, dtype=real, order="C")
         if valid is None:

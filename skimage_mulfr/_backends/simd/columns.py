@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._definition.statistics import terms_of
-from ..._definition.terms import MEAN, Neighbours, Pixel, Term
+from ..._definition.terms import DIFFERENCE, MEAN, Neighbours, Pixel, Term
 from .jit import routine
 from .stage import VECTOR_BYTES, is_valid, lanes_of
 from .vectors import DOUBLE, Code, Pointer, Variable, Vector
@@ -91,7 +91,7 @@ class _Strip:
 
     def __init__(self, code: Code, band: Band, form: Form, column: Vector) -> None:
         self.code, self.band, self.form, self.lanes = code, band, form, lanes_of(form.lane)
-        self.first = code.pointer(band.slab, form.slab) + column
+        self.column, self.first = column, code.pointer(band.slab, form.slab) + column
         whole = f"int{8 * np.dtype(form.lane).itemsize}"
         index = code.arange(self.lanes, whole) + column.to(whole)
         self.inside = index < band.columns.to(whole)
@@ -114,8 +114,8 @@ class _Strip:
             axes.append(Neighbours(at + -1, at + 1, self.has_left, self.has_right))
         return axes
 
-    def rows(self) -> Iterator[tuple[Vector, Vector, list[Neighbours]]]:
-        """Emit a loop over rows. Yield the pixels, which are valid, and their neighbours."""
+    def rows(self) -> Iterator[tuple[Vector, Vector, Vector, list[Neighbours]]]:
+        """Emit a loop over rows. Yield the row, its pixels, which are valid, and neighbours."""
         outer, down, _ = self.form.stepping
 
         def load(at: Pointer) -> Vector:
@@ -137,7 +137,7 @@ class _Strip:
                     has_before = has_before & valid & is_valid(before)
                     has_after = has_after & valid & is_valid(after)
                 axes.append(Neighbours(before, after, has_before, has_after))
-            yield here, valid, axes
+            yield row, here, valid, axes
 
 
 def _strips(
@@ -177,7 +177,7 @@ def count_columns(code: Code, band: Band, *, form: Form) -> None:
     ):
         (present[0] if form.masked else pixels).add(band.rows.to(kind))
         if form.masked:
-            for _, valid, axes in strip.rows():
+            for _, _, valid, axes in strip.rows():
                 pixels.add(valid.to(kind))
                 for axis in axes:
                     steps.add(axis.has_step.to(kind))
@@ -199,17 +199,22 @@ def sum_columns(
     pivot: Vector,
     ahead: Vector,
     pace: Vector,
+    other: Vector,
+    other_pitch: Vector,
     *,
     form: Form,
     statistics: tuple[str, ...],
     transposed: bool,
     fetches: int,
+    joint: bool,
 ) -> None:
     """Sum the terms of `statistics` down each column.
 
-    Meanwhile the memory from `ahead` on is fetched, `pace` bytes for each vector.
+    Meanwhile the memory from `ahead` on is fetched, `pace` bytes for each vector. If `joint`,
+    `other` holds the same rows of the first image, whose pivot lies just before `pivot`.
     """
     terms, settings = summed_terms(statistics, form.lane), code.pointer(numbers, DOUBLE)
+    terms = [term for term in terms if joint or term is not DIFFERENCE]
     shares, data_range = read_softness(settings, statistics), (settings + 1).load()
     softness = [t.softness(shares, data_range).to(form.lane) if t.soft else None for t in terms]
     types = [form.sum_type(term) for term in terms]
@@ -218,9 +223,10 @@ def sum_columns(
     # Bytes have a pivot of 0. Subtracting it anyway keeps LLVM from learning that they are not
     # negative, after which it would choose slower instructions than that one.
     centre, upcoming = read_pivot(code, pivot).to(form.sum_type(MEAN)), Variable(ahead)
+    other_centre = read_pivot(code, pivot - 8).to(centre.dtype) if joint else None
 
     for strip, totals in _strips(code, band, form, types, halved):
-        for here, valid, axes in strip.rows():
+        for row, here, valid, axes in strip.rows():
             for line in range(fetches):
                 code.pointer(upcoming.get(), np.uint8).shift(64 * line).prefetch()
             upcoming.add(pace)
@@ -229,6 +235,11 @@ def sum_columns(
                 # Without pairing it is the reverse: a known byte squares in fewer instructions.
                 deviation = deviation.to(np.uint8).to(form.lane)
             pixel = Pixel(here, 0, deviation, axes[::-1] if transposed else axes, code)
+            if joint:
+                at = (code.pointer(other, form.slab) + strip.column).shift(row * other_pitch)
+                pixel.other = code.where(
+                    valid, at.load(strip.lanes).to(centre.dtype) - other_centre, 0
+                )
             for term, soft, total, half in zip(terms, softness, totals, halved, strict=True):
                 value = term.formula(pixel, soft, code)
                 if form.masked and not term.is_zero_if_invalid:

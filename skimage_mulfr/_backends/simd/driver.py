@@ -26,13 +26,14 @@ def _record(*names: str, each: tuple[str, ...] = ()) -> np.dtype:
 AXIS = _record(
     *("size", "start", "window", "grid", "tile", "block", "table_stride"), each=("stride",)
 )
-# Fields up to `squared_error`, and `stage`, are addresses of routines, or 0 for a step to skip.
+# Fields up to `squared_error`, and those for each image but `pace`, are addresses of routines, or 0
+# for a step to skip.
 PASS = _record(
-    *("find_pivot", "count_columns", "count_windows", "weigh", "sum_columns", "sum_windows"),
+    *("find_pivot", "count_columns", "count_windows", "weigh"),
     *("make_features", "squared_error"),
     *("scale", "lane_size", "channel", "numbers", "mix", "row", "paired", "part", "parts"),
-    "in_place",
-    each=("stage", "pace"),
+    *("in_place", "both_slabs"),
+    each=("stage", "sum_columns", "sum_windows", "pace"),
 )
 JOB = _record(
     *("sides", "tiles", "item_tiles", "window_pixels", "add_moments", "copy_row"),
@@ -69,7 +70,7 @@ def _extent(axis: Record, first: int, count: int, scale: int) -> tuple[int, int,
 def _stage(
     job: Record, axes: np.ndarray, step: Record, side: int, at: Integers, box: Integers, slab: int
 ) -> None:
-    """Stage the rows and columns in `box` of the 2-D slice whose image and mask are `at`."""
+    """Stage the rows and columns in `box` of the 2-D slice at (image, mask), with its alarm."""
     rows, columns, scale = axes[len(axes) - 2], axes[len(axes) - 1], step.scale
     top, bottom, left, right, pitch = box
     top, left = top * scale, left * scale
@@ -77,7 +78,8 @@ def _stage(
     mask = at[1] + top * rows.stride[2] + left
     strides = (rows.stride[side], columns.stride[side], job.channel_stride[side])
     size = (min(bottom * scale, rows.size) - top, min(right * scale, columns.size) - left)
-    call(step.stage[side], (image, *strides, mask, rows.stride[2], *size, slab, pitch, step.mix))
+    source = (image, *strides, mask, rows.stride[2], *size)
+    call(step.stage[side], (*source, slab, pitch, step.mix, at[2]))
 
 
 @helper
@@ -94,7 +96,7 @@ def _sum_slab(
     """Add the rows of a staged slab to the sums of the block's windows."""
     top, bottom, left, right, beside, fresh = piece
     block_top, height, width, count = block
-    address, pitch, ahead = slab
+    address, pitch, ahead, other, other_pitch = slab
     # Bytes of the image for each row of the slab.
     stride = axes[len(axes) - 1].stride[side] * (right - left) * step.scale * step.scale
     tall = axes[len(axes) - 2].window // step.scale
@@ -113,10 +115,12 @@ def _sum_slab(
         if side == 0 and step.count_columns:
             call(step.count_columns, down_to)
             call(step.count_windows, (*across, offset + job.counts, job.pitch, accumulate))
-        if step.sum_columns:
-            call(step.sum_columns, (*down_to, step.numbers, pivot, coming, step.pace[side]))
+        if step.sum_columns[side]:
+            own = (step.numbers, pivot, coming, step.pace[side])
+            others = (other + (row - top) * other_pitch, other_pitch)
+            call(step.sum_columns[side], (*down_to, *own, *others))
             sums = offset + job.sums + side * job.side_size
-            call(step.sum_windows, (*across, sums, job.pitch, accumulate))
+            call(step.sum_windows[side], (*across, sums, job.pitch, accumulate))
         row += rows
         into += rows
         if into == tall:
@@ -141,7 +145,7 @@ def _stage_beside(
                 slab += job.slab_size
                 if beside & 1:
                     moved = (at[0] + sign * axes[a].stride[side], at[1] + sign * axes[a].stride[2])
-                    _stage(job, axes, step, side, moved, box, slab)
+                    _stage(job, axes, step, side, (*moved, at[2]), box, slab)
                 beside >>= 1
 
 
@@ -186,10 +190,11 @@ def _sum_slice(
             box = (top, bottom, left, right, pitch)
             wider = (top - up, min(bottom + reach, height), left - back, min(right + 1, width))
             piece = (top, bottom, left, right, beside, int(index == 0 and left == x0))
+            first = (origin, pitch)
             for side in range(job.sides):
                 # The images share a slab, which then stays in the cache, unless both are needed.
-                slab = origin + (side * job.side_slabs if step.squared_error else 0)
-                at = (dist if side else ref, mask)
+                slab = origin + (side * job.side_slabs if step.both_slabs else 0)
+                at = (dist if side else ref, mask, error + 16)
                 line = axes[rows].stride[side]
                 source = (slab, pitch)
                 # Vectors read past the ends of a row, so there must be image on both sides.
@@ -205,9 +210,9 @@ def _sum_slice(
                 # Taken as one run of memory, the rows below are fetched slab by slab.
                 ahead = (bottom + reach) * line
                 ahead += left * (bottom - top) * scale * axes[columns].stride[side]
-                _sum_slab(
-                    job, axes, step, side, piece, block, (*source, at[0] + ahead * scale), base
-                )
+                slabs = (*source, at[0] + ahead * scale, *first)
+                _sum_slab(job, axes, step, side, piece, block, slabs, base)
+                first = source
             if step.squared_error:
                 both = (origin, origin + job.side_slabs, pitch)
                 call(step.squared_error, (*both, bottom - top, right - left, step.numbers, error))
@@ -241,10 +246,13 @@ def _measure_block(
             _sum_slice(job, axes, step, (ref, dist, images[2]), place, index, base, totals + 8)
         if step.weigh:
             call(step.weigh, (counts, job.pitch, size, job.window_pixels, weights, totals))
-        for side in range(job.sides if step.make_features else 0):
-            sums, pivot = base + job.sums + side * job.side_size, base + job.pivots + 8 * side
-            out = features + (side * job.rows + step.row) * job.pitch
-            call(step.make_features, (sums, counts, job.pitch, size, step.numbers, pivot, out))
+        if step.make_features:
+            # With one image, it stands for both.
+            second, out = job.sides - 1, features + step.row * job.pitch
+            sums, pivot = base + job.sums, base + job.pivots
+            both = (sums, pivot, out, sums + second * job.side_size, pivot + 8 * second)
+            rest = (out + job.rows * job.pitch, counts, job.pitch, size, step.numbers)
+            call(step.make_features, (*both, *rest))
 
     for row in range(job.rows if job.add_moments else 0):
         x = features + row * job.pitch
@@ -300,7 +308,8 @@ def measure_tiles(
     """Measure tiles until none is left. `order` maps feature rows to table columns.
 
     `claims` has a zero for each tile, and one more that counts the threads.
-    For each tile, `totals` gets its weighted windows, its squared error and its samples.
+    For each tile, `totals` gets its weighted windows, its squared error, its samples, and 1
+    if a value may be far.
     """
     job = jobs[0]
     scratch = scratch[(-address_of(scratch) & 63) // 8 :]
@@ -330,7 +339,7 @@ def measure_tiles(
             for a in range(len(axes)):
                 place[COUNT, a] = min(axes[a].block, place[HIGH, a] - place[FIRST, a])
             _measure_block(
-                job, axes, passes, images, place, scratch, address_of(totals) + 24 * tile
+                job, axes, passes, images, place, scratch, address_of(totals) + 32 * tile
             )
             if weights.size:
                 _store_block(job, axes, order, item, place, address_of(scratch), table, weights)

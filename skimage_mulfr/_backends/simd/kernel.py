@@ -30,9 +30,7 @@ def is_readable(pair: Pair) -> bool:
     return mask is None or mask.itemsize == mask.strides[fastest_axis(pair)] == 1
 
 
-def measure(
-    pair: Pair, request: Request, workers: int | None, means: bool = False, precise: bool = False
-) -> Measurement:
+def measure(pair: Pair, request: Request, workers: int | None, means: bool = False) -> Measurement:
     """Measure the built-in columns. Those of Python functions are left as zeros.
 
     With `means`, for the gradient, there are no moments. The tables then hold all columns,
@@ -48,11 +46,10 @@ def measure(
         request,
         pair.data_range,
         means,
-        precise,
     )
     stored = plan.columns if means else request.stored
     addresses = (*[a.ctypes.data for a in arrays], 0)[:3]
-    moments, totals = np.zeros((6, plan.tiles, plan.columns)), np.zeros((plan.tiles, 3))
+    moments, totals = np.zeros((6, plan.tiles, plan.columns)), np.zeros((plan.tiles, 4))
     windows = math.prod(grid) if stored else 0
     table, weights = np.empty((sides, items, stored, windows)), np.empty((items, windows))
     threads = thread_count(workers, min(plan.tiles, pair.dist.nbytes // _BYTES_PER_THREAD))
@@ -68,11 +65,6 @@ def measure(
         found = Measurement(Moments(*moments), totals)
     else:
         found = _merge_tiles(moments, totals, plan.items)
-    if plan.rounded and not means:
-        weight, _, _, *sums = (field[:, plan.rounded] for field in found.moments[:5])
-        if (np.minimum(*(s.sum(axis=1) for s in sums)) < plan.least_spread * weight[:, 0]).any():
-            # In a flat picture the rounding would pass for structure.
-            return measure(pair, request, workers, precise=True)
     if not stored:
         return found
     walked = tuple(grid[a] for a in plan.axis_order)

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._definition.features import Column
 from ..._definition.pair import tile_shape
 from ..._definition.passes import Pass, group_columns
 from ..._definition.statistics import terms_of
@@ -25,8 +24,6 @@ TILE_SAMPLES = 1 << 18
 SLAB_ROWS = 16
 BLOCK_WINDOWS = 8192
 LONG_ROW_BYTES = 8192
-# A difference between pixels, in data ranges, that is a thousand times the rounding of float32.
-_RESOLVED = 1e-4
 
 
 class Layout(NamedTuple):
@@ -42,9 +39,6 @@ class Layout(NamedTuple):
     numbers: tuple[np.ndarray, ...]
     # For each item: its number, its first tile and how many it has.
     items: np.ndarray
-    # Columns on planes that were rounded to float32, and the spread below which that shows.
-    rounded: list[int]
-    least_spread: float
 
 
 def mean_rows(plan: Pass) -> int:
@@ -70,7 +64,6 @@ def lay_out(
     request: Request,
     data_range: float,
     with_means: bool,
-    precise: bool,
 ) -> Layout:
     """Lay out `strides` of ref, dist and any mask, and a `region` of (window, start, grid)."""
     columns, width = request.columns, len(request.columns)
@@ -106,7 +99,6 @@ def lay_out(
             "masked": len(strides) == 3,
             "transposed": order == (1, 0),
             "with_means": with_means,
-            "precise": precise,
             "counting": number == 0 or group.scale != groups[number - 1].scale,
             "weighing": number == 0,
             "squared_error": comparing,
@@ -121,21 +113,8 @@ def lay_out(
     terms = max(3, *(len(terms_of(("mean", *group.columns))) for group in groups))
     size = _lay_out_scratch(job, axes, passes, terms)
     arguments = (jobs, axes, passes, np.array(rows, np.int64))
-    rounding = _rounding(groups, passes, columns)
     items = np.arange(shape[0])[:, None] * [1, job["item_tiles"], 0] + [0, 0, job["item_tiles"]]
-    return Layout(
-        arguments, int(job["tiles"]), width, size, order, tuple(numbers), items, *rounding
-    )
-
-
-def _rounding(
-    groups: list[Pass], passes: np.ndarray, columns: tuple[Column, ...]
-) -> tuple[list[int], float]:
-    """Return a plan's `rounded` and `least_spread`."""
-    narrow = [g for g, size in zip(groups, passes["lane_size"], strict=True) if size == 4]
-    rounded = [index for group in narrow if group.is_derived for index in group.columns.values()]
-    features = [columns[index].feature for index in rounded]
-    return rounded, sum(min(_RESOLVED * f.weight / (f.softness or 1), 1e100) ** 2 for f in features)
+    return Layout(arguments, int(job["tiles"]), width, size, order, tuple(numbers), items)
 
 
 def _fetch_shares(groups: list[Pass], interleaved: bool) -> dict[int, tuple[int, int]]:

@@ -1,9 +1,11 @@
 """From a block's window sums to its weights and features, and from those to moments."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..._definition.statistics import STATISTICS, terms_of
-from ..._definition.terms import reciprocal, window_means, window_weight
+from ..._definition.terms import DIFFERENCE, reciprocal, window_means, window_weight
 from .columns import read_pivot, read_softness, summed_terms
 from .jit import address_of, call, entry, helper, routine
 from .vectors import DOUBLE, Code, Pointer, Variable, Vector
@@ -45,43 +47,56 @@ def weigh(
     total.store(total.load() + weighted.get().total())
 
 
+class Side(NamedTuple):
+    """The addresses of one image's window sums, its pivot, and the rows for its features."""
+
+    sums: Vector
+    pivot: Vector
+    out: Vector
+
+
 @routine
 def make_features(
     code: Code,
-    sums: Vector,
+    ref: Side,
+    dist: Side,
     counts: Vector,
     pitch: Vector,
     size: Vector,
     numbers: Vector,
-    pivot: Vector,
-    out: Vector,
     *,
     lane: str,
-    statistics: tuple[str, ...],
+    emphasis: tuple[tuple[str, bool], ...],
     with_means: bool,
 ) -> None:
-    """Write a row of `size` weighted values for each statistic, and any `mean_rows` after them."""
+    """Write a row of `size` weighted values for each statistic, and any `mean_rows` after them.
+
+    `emphasis` names the statistics, and says for each whether it is emphasised.
+    """
+    statistics, sides = tuple(name for name, _ in emphasis), (ref, dist)
     settings, terms = code.pointer(numbers, DOUBLE), summed_terms(statistics, lane)
     per_range, softness = settings.load(), read_softness(settings, statistics)
     weights = [(settings + (2 + 2 * i)).load() for i in range(len(statistics))]
-    centre = read_pivot(code, pivot)
+    pivots = [read_pivot(code, side.pivot) for side in sides]
 
     def row(address: Vector, number: int, at: Vector) -> Pointer:
         return code.pointer(address, DOUBLE).shift(number * pitch) + at
 
     for at in code.loop(0, size, LANES):
-        totals = [row(sums, number, at).load(LANES) for number in range(len(terms))]
+        sums = [[row(side.sums, n, at).load(LANES) for n in range(len(terms))] for side in sides]
+        sums[0] = sums[0][: len(terms) - (DIFFERENCE in terms)]
         divisors = (row(counts, 0, at).load(LANES), row(counts, 1, at).load(LANES))
-        means = window_means(terms, totals, divisors, centre, per_range, code)
-        named = zip(statistics, weights, strict=True)
-        values = [w * STATISTICS[name].value(means, softness[name], code) for name, w in named]
-        if lane != "int16":
-            # Carry NaN and infinity into statistics that would clip them away.
-            values = [value + 0 * means["mean"] for value in values]
-        if with_means:
-            values += [*divisors, *(means[term.name] for term in terms_of(statistics))]
-        for number, value in enumerate(values):
-            row(out, number, at).store(value)
+        both = window_means(terms, sums, divisors, pivots, per_range, code)
+        found = [STATISTICS[name].values(both, softness[name], on, code) for name, on in emphasis]
+        for side, means, own in zip(sides, both, zip(*found, strict=True), strict=True):
+            values = [weight * value for weight, value in zip(weights, own, strict=True)]
+            if lane != "int16":
+                # Carry NaN and infinity into statistics that would clip them away.
+                values = [value + 0 * means["mean"] for value in values]
+            if with_means:
+                values += [*divisors, *(means[term.name] for term in terms_of(statistics))]
+            for number, value in enumerate(values):
+                row(side.out, number, at).store(value)
 
 
 @routine

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._definition.far_values import FAR
 from ..._definition.passes import Pass, pixel_unit
 from ..._definition.statistics import STATISTICS, terms_of
 from .columns import GROUP, Form, count_columns, sum_columns, summed_terms
@@ -22,7 +23,7 @@ class Source(NamedTuple):
     column_stride: int
 
 
-def _lane(plan: Pass, dtypes: list[np.dtype], data_range: float, precise: bool) -> str:
+def _lane(plan: Pass, dtypes: list[np.dtype], data_range: float) -> str:
     """Return the narrowest type in which the pass loses nothing that matters."""
     exact = not plan.is_derived and all(STATISTICS[name].exact for name in plan.columns)
     if exact and dtypes == [np.uint8] * 2:
@@ -31,7 +32,7 @@ def _lane(plan: Pass, dtypes: list[np.dtype], data_range: float, precise: bool) 
             return "int16"
     if plan.is_derived:
         # Mixing rounds to the size of the values, which only for bytes is near that of the range.
-        narrow = not precise and all(dtype.itemsize == 1 for dtype in dtypes)
+        narrow = all(dtype.itemsize == 1 for dtype in dtypes)
     else:
         narrow = np.result_type(*dtypes, np.float32) == np.float32
     return "float32" if narrow and 1e-20 < data_range < 1e20 else "float64"
@@ -48,6 +49,7 @@ def _stager(source: Source, plan: Pass, lane: str, masked: bool) -> int:
         packed=1 < channels <= (stride or 0) and source.channel_stride == size,
         scale=plan.scale,
         masked=masked,
+        watching=size > 1 and plan.scale == 1,
     )
 
 
@@ -72,13 +74,12 @@ def prepare(
     counting: bool,
     weighing: bool,
     squared_error: bool,
-    precise: bool,
 ) -> np.ndarray:
     """Fill in a `PASS` record. Return the numbers that it points to, which must outlive it.
 
     `share` says which of how many parts of the coming pixels this pass fetches.
     """
-    lane = _lane(plan, [source.dtype for source in sources], data_range, precise)
+    lane = _lane(plan, [source.dtype for source in sources], data_range)
     stepping = (sum(size > 1 for size in window[:-2]), window[-2] > 1, window[-1] > 1)
     statistics, width = tuple(plan.columns), window[-1] // plan.scale
     form = Form(lane, masked, stepping, paired=lane == "int16" and width % 2 == 0)
@@ -96,17 +97,18 @@ def prepare(
         record["weigh"] = weigh(masked=masked, weighing=weighing)
     if statistics:
         turned = transposed and any(STATISTICS[name].planar for name in statistics)
-        record["sum_columns"] = sum_columns(
-            form=form, statistics=statistics, transposed=turned, fetches=fetches
-        )
+        summed = [form.sum_type(term) for term in summed_terms(statistics, lane)]
+        for side, joint in enumerate((False, plan.is_joint)):
+            record["sum_columns"][side] = sum_columns(
+                form=form, statistics=statistics, transposed=turned, fetches=fetches, joint=joint
+            )
+            own = summed[:-1] if plan.is_joint and not joint else summed
+            record["sum_windows"][side] = _reducer(own, form, width)
         # Plain rows of bytes are a slab already.
         plain = all(s.column_stride == 1 and s.row_stride >= VECTOR_BYTES for s in sources)
         record["in_place"] = plain and form.slab == "uint8" and not (stepping[0] or squared_error)
-        record["sum_windows"] = _reducer(
-            map(form.sum_type, summed_terms(statistics, lane)), form, width
-        )
         record["make_features"] = make_features(
-            lane=lane, statistics=statistics, with_means=with_means
+            lane=lane, emphasis=tuple(plan.emphasis.items()), with_means=with_means
         )
         record["find_pivot"] = 0 if lane == "int16" else find_pivot(lane=lane)
     if squared_error:
@@ -119,9 +121,12 @@ def prepare(
     values = [1 / (data_range * unit), data_range * unit]
     for name in statistics:
         values += [plan.weights[name], plan.softness[name]]
-    numbers = np.array([*values, *(unit * factor for factor in plan.mix or [1])])
+    numbers = np.array(
+        [*values, *(unit * factor for factor in plan.mix or [1]), FAR / 2 * data_range]
+    )
     record["numbers"] = numbers.ctypes.data
     record["mix"] = numbers[len(values) :].ctypes.data
+    record["both_slabs"] = squared_error or plan.is_joint
     record["scale"], record["channel"] = plan.scale, plan.channel
     record["lane_size"] = np.dtype(form.slab).itemsize
     return numbers

@@ -42,6 +42,7 @@ def stage(
     slab: Vector,
     pitch: Vector,
     mix: Vector,
+    alarm: Vector,
     *,
     dtype: str,
     lane: str,
@@ -50,16 +51,19 @@ def stage(
     packed: bool,
     scale: int,
     masked: bool,
+    watching: bool,
 ) -> None:
     """Stage `rows` by `columns` source pixels; strides and `pitch` are in bytes.
 
     A float slab holds the sum of `channels` channels times their factors at `mix`, averaged
-    over squares of `scale`. `packed` says that a pixel's channels lie side by side.
+    over squares of `scale`. `packed` says that a pixel's channels lie side by side. If `watching`,
+    a value whose size exceeds the number after the factors writes 1 to `alarm`.
     """
     stored = np.dtype("uint8" if dtype == "bool" else dtype)
     real = np.dtype(lane).kind == "f"
     factors = [(code.pointer(mix, DOUBLE) + c).load().to(lane) for c in range(channels)]
-    together = channels if packed else 1
+    together, width = channels if packed else 1, lanes_of(lane)
+    peaks = {lanes: Variable(code.constant(0, lane, lanes)) for lanes in (width, 1)}
 
     def offsets(lanes: int) -> list[int]:
         """Where the vectors start that cover `lanes` pixels; the last overlaps, not overruns."""
@@ -81,7 +85,7 @@ def stage(
                 parts += [(at + offset).load(lanes) for offset in offsets(lanes)]
         return [(part > 0).to(stored) for part in parts] if dtype == "bool" else parts
 
-    def blend(parts: list[Vector], lanes: int) -> Vector:
+    def blend(parts: list[Vector], lanes: int, valid: Vector | None = None) -> Vector:
         """Sort what was loaded into channels, and mix them."""
         if stride is not None:
             starts = offsets(lanes)
@@ -93,6 +97,10 @@ def stage(
                 for group in range(0, len(parts), len(starts))
                 for channel in range(together)
             ]
+        for part in parts if watching else ():
+            size = code.abs(part.to(lane))
+            size = size if valid is None else code.where(valid, size, 0)
+            peaks[lanes].set(code.maximum(size, peaks[lanes].get()))
         if not real:
             return parts[0].to(lane)
         return reduce(add, [part.to(lane) * f for part, f in zip(parts, factors, strict=True)])
@@ -125,7 +133,6 @@ def stage(
             value = code.where(valid, value, math.nan if real else -1)
         target.store(value)
 
-    width = lanes_of(lane)
     whole = columns // scale
     vectorised = code.where(whole >= width, whole, 0)
     for top in code.loop(0, rows, scale):
@@ -134,7 +141,7 @@ def stage(
 
         def copy(at: Vector, lanes: int, top: Vector = top, target: Pointer = target) -> None:
             valid = keep(top, at, lanes) if masked else None
-            put(target + at, blend(load(top, at, lanes), lanes), valid)
+            put(target + at, blend(load(top, at, lanes), lanes, valid), valid)
 
         # The last vector overlaps the one before.
         for index in code.loop(0, vectorised, width):
@@ -157,6 +164,10 @@ def stage(
                     for running, part in zip(sums, strip(top, height, column, 1), strict=True):
                         running.add(part)
                 put(target + at, sums[0].get() * (1 / sums[1].get()), sums[1].get() > 0)
+
+    for peak in peaks.values() if watching else ():
+        with code.when((peak.get() > (code.pointer(mix, DOUBLE) + channels).load().to(lane)).any()):
+            code.pointer(alarm, DOUBLE).store(code.constant(1, DOUBLE))
 
 
 @routine

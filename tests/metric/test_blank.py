@@ -1,0 +1,101 @@
+"""Blank pictures that look equal score near 1, lost scenes near 0, with no cliff between."""
+
+import numpy as np
+import plain
+import pytest
+
+from skimage_mulfr import rp2_details, structural_rp2
+
+BOTH = pytest.mark.parametrize("features", [plain.DEFAULT, plain.FOUR, "perceptual"])
+
+
+def noise(shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape)
+
+
+@BOTH
+def test_a_white_page_with_one_pixel_at_254(features):
+    page = np.full((200, 300), 255, np.uint8)
+    marked = page.copy()
+    marked[9, 9] = 254
+    assert 0.99 < structural_rp2(page, marked, 8, features) < 1
+
+
+@BOTH
+@pytest.mark.parametrize("shape", [(32, 32, 1), (64, 64, 3)])
+def test_a_black_patch_with_one_level_of_noise(features, shape):
+    for seed in range(50):
+        pair = np.zeros(shape), noise(shape, seed)
+        assert structural_rp2(*pair, 8, features, data_range=255, channel_axis=-1) > 0.9
+
+
+@BOTH
+@pytest.mark.parametrize(
+    ("a", "b", "low", "high"),
+    [
+        (0, 0, 1, 1),
+        (0.3, 0.3, 1, 1),
+        (0, 1e-300, 1, 1),
+        (1, 254 / 255, 0.99, 1),
+        (0.3, 0.7, 0, 0.03),
+    ],
+)
+def test_constant_images(features, a, b, low, high):
+    pair = np.full((40, 40), float(a)), np.full((40, 40), float(b))
+    score, damage = structural_rp2(*pair, 8, features, data_range=1, full=True)
+    assert type(score) is np.float64
+    assert low <= score <= high
+    np.testing.assert_allclose(damage, score)
+
+
+@BOTH
+def test_a_blank_copy_of_a_scene(cam, features):
+    assert structural_rp2(cam, np.full_like(cam, 129), 8, features) < 0.01
+
+
+def test_faint_scenes_that_were_lost(cam):
+    ones, thermal = (cam > 100).astype("u1"), 8000 + cam.astype("u2") // 2
+    stars = 255 * (noise(cam.shape) > 4).astype("u1")
+    assert structural_rp2(cam // 32, 0 * cam) == 0
+    assert structural_rp2(ones, 1 - ones) == 0
+    assert structural_rp2(stars, 0 * stars) == 0
+    assert structural_rp2(thermal, np.full_like(thermal, 8064), data_range="auto") == 0
+
+
+def test_a_faint_scene_may_shift_freely(cam):
+    assert structural_rp2(cam / 50, cam / 50 + 100, data_range=255) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda cam, size: (cam * size / 74, 0 * cam + 129 * size / 74),
+        lambda cam, size: (size * noise(cam.shape), size * noise(cam.shape, 1)),
+        lambda cam, size: (0 * cam, 0 * cam + size),
+    ],
+    ids=["a lost scene", "unrelated noise", "a shift"],
+)
+def test_the_score_falls_without_a_cliff(cam, make):
+    small = 1.0 * cam[::4, ::4]
+    pairs = [make(small, size) for size in np.geomspace(0.01, 50, 400)]
+    scores = np.array([structural_rp2(*pair, data_range=255) for pair in pairs])
+    assert scores[0] > 0.999
+    assert scores[-1] < 0.02
+    assert -0.1 < np.diff(scores).min() <= np.diff(scores).max() < 0.01
+    for pair, score in list(zip(pairs, scores, strict=True))[::25]:
+        assert score == pytest.approx(plain.score(*pair), abs=1e-7)
+        assert np.mean(rp2_details(*pair, data_range=255).map) == pytest.approx(score)
+
+
+def test_many_empty_channels_lend_no_texture(cam):
+    ref, dist = np.zeros((2, 100, 64, 64), np.uint8)
+    ref[0], dist[0] = cam[::8, ::8] // 4, plain.posterize(cam[::8, ::8]) // 4
+    assert structural_rp2(ref, dist, channel_axis=0) == pytest.approx(
+        structural_rp2(ref[0], dist[0])
+    )
+
+
+@pytest.mark.parametrize("features", [plain.DEFAULT, "perceptual"])
+def test_small_unrelated_noise_stays_low(features):
+    ref, dist = np.random.default_rng(0).integers(0, 256, (2, 2000, 32, 32), np.uint8)
+    assert structural_rp2(ref, dist, 8, features, batch_axis=0).max() < 0.15

@@ -1,0 +1,116 @@
+"""A sun, hot pixels and no-data values must not hide damage elsewhere."""
+
+import dask.array as da
+import numpy as np
+import plain
+import pytest
+
+from skimage_mulfr import rp2_details, structural_rp2
+
+PLACES = {"sun": np.s_[20:28, 20:28], "hot": np.s_[::50, ::50], "border": np.s_[:, :24]}
+
+
+def spoiled(cam, place, value, dtype="f8"):
+    """Linear light and a damaged copy, both with far values, and where they have none."""
+    ref = ((cam[::4, ::4] / 255) ** 2.2).astype(dtype)
+    dist, mask = np.roll(ref, 2, axis=0), np.ones(ref.shape, bool)
+    ref[PLACES[place]] = dist[PLACES[place]] = value
+    mask[PLACES[place]] = False
+    return ref, dist, mask
+
+
+@pytest.mark.parametrize("features", [plain.DEFAULT, "perceptual", lambda b: np.nanmax(b, (1, 2))])
+@pytest.mark.parametrize("data_range", [1, "auto"])
+@pytest.mark.parametrize(
+    ("place", "value"), [("sun", 1000), ("sun", 5), ("hot", 65535), ("border", -9999)]
+)
+def test_far_values_are_left_out(cam, place, value, data_range, features):
+    ref, dist, mask = spoiled(cam, place, value, "f4")
+    expected = structural_rp2(ref, dist, 8, features, data_range=1, mask=mask, full=True)
+    found = structural_rp2(ref, dist, 8, features, data_range=data_range, full=True)
+    assert found[0] == pytest.approx(expected[0])
+    assert found[0] < 0.9
+    np.testing.assert_allclose(found[1], expected[1], atol=1e-5)
+
+
+@pytest.mark.parametrize("library", ["dask.array", "array_api_strict", "torch", "jax.numpy"])
+def test_on_every_backend_and_in_a_batch(cam, library):
+    ref, dist, mask = spoiled(cam, "sun", 1000, "f4")
+    dists = np.stack([dist, np.where(mask, dist, 0.5), 1.05 * dist + 1e3]).astype("f4")
+    expected = [
+        plain.score(ref, d, data_range=1, mask=m)
+        for d, m in zip(dists, [mask, None, mask], strict=True)
+    ]
+    xp = plain.library(library)
+    lazy = da.from_array(dists, (2, 50, 70)) if xp is da else xp.asarray(dists)
+    scores = structural_rp2(ref, lazy, data_range="auto", batch_axis=0)
+    np.testing.assert_allclose(np.from_dlpack(scores), expected, atol=1e-5)
+
+
+def test_gradient_psnr_and_small_masks(cam):
+    ref, dist, mask = spoiled(cam, "sun", 1000)
+    dist[~mask] = 990
+    grads = [
+        structural_rp2(ref, dist, data_range=1, gradient=True, mask=m)[1] for m in (None, mask)
+    ]
+    np.testing.assert_allclose(*grads, atol=1e-15)
+    error = rp2_details(ref, dist, data_range=1).mean_squared_error
+    assert error == pytest.approx(np.mean((ref - dist) ** 2))
+    large = [np.pad(image, (0, 900)) for image in (ref, dist)]
+    inside = np.pad(np.ones(ref.shape, bool), (0, 900))
+    expected = plain.score(ref, dist, data_range=1, mask=mask)
+    assert structural_rp2(*large, data_range=1, mask=inside) == pytest.approx(expected)
+
+
+def test_a_far_value_in_one_image_is_damage(cam):
+    ref, dist, _ = spoiled(cam, "sun", 1000)
+    assert structural_rp2(ref, ref.clip(0, 1), data_range=1) == 0
+    assert structural_rp2(dist.clip(0, 1), dist, data_range=1) == 0
+
+
+def test_bytes_in_a_tiny_range(cam):
+    ref = cam // 64
+    dist = np.roll(ref, 9, axis=0)
+    ref[:8, :8] = dist[:8, :8] = 255
+    expected = structural_rp2(ref, dist, data_range=3, mask=ref < 255)
+    assert structural_rp2(ref, dist, data_range=3) == expected
+
+
+def test_where_no_score_is_right_the_cause_is_named(cam):
+    ref, dist, mask = spoiled(cam, "sun", 1000)
+    mostly_missing = [np.where(np.arange(128) < 100, -9999, image) for image in (ref, dist)]
+    for pair in [(ref, np.where(mask, dist, 400)), mostly_missing, (1.0 * cam, cam // 32 * 32.0)]:
+        with pytest.raises(ValueError, match=r"3 times data_range=1.*true range.*no-data"):
+            structural_rp2(*pair, data_range=1)
+
+
+def test_when_traced_they_give_nan(cam):
+    jax = plain.library("jax")
+    ref, dist, _ = spoiled(cam, "sun", 1000, "f4")
+    score = jax.jit(lambda x, y: structural_rp2(x, y, data_range=1))
+    assert np.isnan(score(ref, dist))
+    assert score(ref.clip(0, 1), dist) == 0
+
+
+@pytest.mark.parametrize(
+    ("dtype", "top", "hot", "expected"),
+    [
+        ("u2", 4095, 65535, 4095),
+        ("u2", 4095, 6000, 4095),
+        ("f4", 1, 1.5, 1),
+        ("f4", 1, -9999, 1),
+        ("i2", 2040, 32767, 2040),
+    ],
+)
+def test_one_hot_pixel_does_not_decide_the_range(cam, dtype, top, hot, expected):
+    ref = (cam * (top / 255)).astype(dtype)
+    ref[77, 78] = hot
+    assert rp2_details(ref, ref, data_range="auto").data_range == pytest.approx(expected)
+
+
+def test_stars_do_decide_it():
+    rng, (row, column) = np.random.default_rng(0), np.indices((512, 512))
+    sky = rng.normal(200, 5, row.shape)
+    for y, x, peak in zip(*rng.uniform(9, 500, (2, 8)), np.geomspace(500, 6e4, 8), strict=True):
+        sky += peak * np.exp(-((row - y) ** 2 + (column - x) ** 2) / 5)
+    assert rp2_details(*[sky.astype("u2")] * 2, data_range="auto").data_range == 65535
