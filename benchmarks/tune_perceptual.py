@@ -38,9 +38,11 @@ CROP = 3
 CODECS = ("jpeg", "webp", "avif", "jxl")
 
 # What each part of the loss weighs. For a rated set the part is about 1 - Spearman.
-RATED = {"consensus": 0.8, "live": 1.1, "srij": 0.45}
+RATED = {"consensus": 0.85, "live": 1.7, "srij": 0.45}
 KIND_BIAS, CODEC_BIAS, RIDGE = 0.6, 1.0, 5e-5
-DEMANDED, FURTHER, LIMIT = 0.9, 0.03, 0.3
+DEMANDED, FURTHER, LIMIT = 0.6, 0.03, 0.3
+# The ratings pull hardest against these hinges, which therefore count for more.
+STUBBORN = {"scanlines": 3}
 # How far a hinge wants its verdict cleared, in log(1 - score). Good pictures get more room.
 MARGIN, HEADROOM = 0.15, 0.6
 # Features of these statistics keep their floor, so that gross errors in them never saturate.
@@ -217,7 +219,8 @@ class Loss:
         ):
             for verdict in verdicts:
                 better, worse = (rows_of(pairs, kind) for kind in verdict)
-                self.orderings.append((better[visible(worse)], worse[visible(worse)], weight))
+                own = weight * STUBBORN.get(verdict[1], 1)
+                self.orderings.append((better[visible(worse)], worse[visible(worse)], own))
         self.limits = []
         for group, kind, limit, side in limits():
             rows = rows_of(pairs, kind, group)

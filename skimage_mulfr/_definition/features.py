@@ -146,17 +146,17 @@ PERCEPTUAL = tuple(
         floor=floor,
     )
     for name, statistic, planes, scale, softness, emphasis, weight, floor in [
-        ("{}", "mean", _LUMA, 1, None, False, 0.41, 0.12),
-        ("{}", "mean", _CHROMA, 1, None, False, 0.36, 0.0083),
+        ("{}", "mean", _LUMA, 1, None, False, 0.29, 0.014),
+        ("{}", "mean", _CHROMA, 1, None, False, 0.33, 0.0062),
         ("{}_detail", "detail", _LUMA, 1, None, False, 1.8, 0.5),
-        ("{}_detail", "detail", _CHROMA, 1, None, False, 1.4, 0.5),
-        ("fine_orientation", "orientation", _LUMA, 1, 0.15, False, 0.19, 0.0004),
-        ("orientation", "orientation", _LUMA, 2, 0.15, False, 0.7, 0.0004),
-        ("texture", "texture", _LUMA, 2, 0.01, False, 0.43, 0.5),
-        ("slant", "slant", _LUMA, 2, None, True, 0.21, 1.2e-06),
-        ("faint_edges", "edge_density", _LUMA, 4, 0.03, True, 0.83, 0.066),
-        ("strong_edges", "edge_density", _LUMA, 4, 0.2, True, 0.27, 0.009),
-        ("{}_edges", "edge_density", _CHROMA, 8, 0.03, True, 0.17, 0.0056),
+        ("{}_detail", "detail", _CHROMA, 1, None, False, 1.3, 0.5),
+        ("fine_orientation", "orientation", _LUMA, 1, 0.15, False, 0.17, 0.00016),
+        ("orientation", "orientation", _LUMA, 2, 0.15, False, 0.58, 0.00034),
+        ("texture", "texture", _LUMA, 2, 0.01, False, 0.41, 0.5),
+        ("slant", "slant", _LUMA, 2, None, True, 0.2, 1e-06),
+        ("faint_edges", "edge_density", _LUMA, 4, 0.03, True, 0.91, 0.081),
+        ("strong_edges", "edge_density", _LUMA, 4, 0.2, True, 0.28, 0.0091),
+        ("{}_edges", "edge_density", _CHROMA, 8, 0.03, True, 0.15, 0.0081),
     ]
     for plane in planes
 )

@@ -39,7 +39,7 @@ class Rp2Details:
         Whether `dist`, having the larger spread, played X in the fit.
     data_range : float
     brightness_shift, contrast_gain : (C,) ndarray
-        For each channel, what the default score forgives: how much brighter `dist` is, in the input's
+        For each channel, what the default forgives: how much brighter `dist` is, in the input's
         units, and how steeply its window means rise with those of `ref` (NaN if `ref` is flat).
     slope : float
     intercept : (p,) ndarray
