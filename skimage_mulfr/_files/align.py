@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._definition.axes import Axes, find_axes
+from .._definition.errors import Keyword
 from .colour import background_colour, common_colour, laid_on
 from .depth import common_scale, full_scale, real_type
 from .geometry import common_axes
@@ -61,6 +62,8 @@ def align(
     ref, dist = _drop_opaque_alpha(ref), _drop_opaque_alpha(dist)
     if background is not None:
         ref, dist = (laid_on(background_colour(background), picture) for picture in (ref, dist))
+    _refuse_lone_transparency(ref, dist)
+    _refuse_lone_transparency(dist, ref)
     ref, dist, data_range = common_colour(ref, dist, ignore_profiles)
     if data_range is None:
         ref, dist, data_range = common_scale(ref, dist)
@@ -105,6 +108,15 @@ def _has_data(ref: Picture, dist: Picture) -> Any:
         return (found.all if pixels.dtype.kind == "u" else found.any)(axis=picture.channel_axis)
 
     return ~(holes(ref) & holes(dist)) if ref.nodata is None else ~holes(ref)
+
+
+def _refuse_lone_transparency(picture: Picture, other: Picture) -> None:
+    """The other may be a render on any colour, unless no colour would move a pixel two levels."""
+    if not picture.alpha or other.alpha:
+        return
+    if picture.pixels[..., -1].min() < full_scale(picture) * (1 - 1.5 / 255):
+        cause = f"has transparency, but {other.name} has none; name the colour behind it with "
+        raise FileError(picture.name, cause, Keyword("background", "white"))
 
 
 def _drop_opaque_alpha(picture: Picture) -> Picture:

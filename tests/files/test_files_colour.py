@@ -174,6 +174,9 @@ def test_background(tmp_path, pixels, colour):
     pair = aligned(tmp_path / "a.png", tmp_path / "b.png", background=colour)
     assert not pair.has_alpha
     assert_allclose(pair.ref, pair.dist, atol=1)
+    for names in ("ab", "ba"):
+        with pytest.raises(FileError, match=r"a\.png: has transparency, but .* background="):
+            aligned(*(tmp_path / f"{name}.png" for name in names))
     with pytest.raises(OptionError, match='background="whit" is no colour'):
         aligned(tmp_path / "a.png", tmp_path / "b.png", background="whit")
 

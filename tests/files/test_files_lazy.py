@@ -89,7 +89,7 @@ def test_damaged_tile_is_blamed_on_its_file(tmp_path):
 
 def test_aligning_lazily_gives_the_same_arrays(tmp_path, request):
     ref = save(tmp_path / "a.tif", with_alpha(RGB, GREY), tiff(**TILED))
-    dist = save(tmp_path / "b.tif", wide(GREY), tiff())
+    dist = save(tmp_path / "b.tif", with_alpha(wide(GREY), 999), tiff(extrasamples=[2]))
     whole = aligned(ref, dist)
     request.getfixturevalue("all_is_large")
     pair = aligned(ref, dist)

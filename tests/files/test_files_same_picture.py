@@ -126,9 +126,13 @@ def test_hidden_colour_is_ignored_but_alpha_counts(tmp_path, name, pixels):
     assert score(ref, same) == 1.0
     rgb = np.asarray(Image.fromarray(pixels).convert("RGB"))
     seen = np.dstack([rgb * (ALPHA[..., None] / 255), ALPHA])
-    expected = plain_score(seen, with_alpha(rgb), data_range=255)
+    solid = np.full_like(ALPHA, 255)
+    solid[0, 0] = 0
+    expected = plain_score(seen, with_alpha(rgb) * (solid[..., None] > 0), data_range=255)
     assert expected < 0.9
-    assert score(same, save(tmp_path / "opaque.png", pixels)) == pytest.approx(expected, abs=1e-6)
+    assert score(same, save(tmp_path / "solid.png", with_alpha(pixels, solid))) == pytest.approx(
+        expected, abs=1e-6
+    )
 
 
 def test_alpha_counts_over_black(tmp_path):
@@ -163,7 +167,8 @@ def test_one_transparent_colour(tmp_path, name, pixels, writer):
 
 def test_transparent_integers_against_floats_are_refused(tmp_path):
     ref = save(tmp_path / "a.png", with_alpha(RGB, ALPHA))
-    dist = save(tmp_path / "b.tif", (RGB / 255).astype(np.float32), tiff(photometric="rgb"))
+    writer = tiff(photometric="rgb", extrasamples=["unassalpha"])
+    dist = save(tmp_path / "b.tif", np.float32(with_alpha(RGB, ALPHA) / 255), writer)
     with pytest.raises(FileError, match=r"b\.tif: transparency has no common scale"):
         aligned(ref, dist)
 
@@ -171,6 +176,6 @@ def test_transparent_integers_against_floats_are_refused(tmp_path):
 def test_aligning_leaves_the_pictures_alone(tmp_path):
     ref = read_image(save(tmp_path / "a.png", with_alpha(RGB, ALPHA)))
     dist = read_image(save(tmp_path / "16.png", GREY))
-    align(ref, dist), align(dist, ref)
+    align(ref, dist, background="white"), align(dist, ref, background="white")
     assert_array_equal(ref.pixels, with_alpha(RGB, ALPHA))
     assert_array_equal(dist.pixels, wide(GREY))
