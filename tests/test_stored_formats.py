@@ -46,7 +46,7 @@ def test_pickled_statistics_load_and_merge(protocol):
 
 
 def test_pairs_table_gives_its_rows():
-    run = evaluate(pairs=STORED / "pairs.csv")
+    run = evaluate(pairs=STORED / "pairs.csv", features="default")
     assert not run.errors
     camera, cat = "../../data/original/camera.png", "../../data/original/cat.png"
     expected = {

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from .._report import listings
 from .._report.output import report_place
 from . import options, streams
 
@@ -25,13 +24,13 @@ def compare(
         list[str] | None,
         Option(
             metavar="[METRIC=]LIMIT",
-            help="Fail if a pair is under it: 0.95, psnr=30, ssim=0.9, or rp2_min=0.9 for the "
-            "worst frame. Repeatable.",
+            help="Fail if a pair is under it: 0.95, psnr=30, ssim=0.9, rp2_min=0.9 for the "
+            "worst frame, or rp2_local=0.6 for the worst region. Repeatable.",
         ),
     ] = None,
     allow_gain_shift: Annotated[
         bool,
-        Option("--allow-gain-shift", help="Let changed contrast or brightness pass an rp2 limit."),
+        Option("--allow-gain-shift", help="Let a cast, gain or shift pass an rp2 limit."),
     ] = False,
     output_format: options.FormatOption = None,
     output: options.Output = None,
@@ -51,12 +50,13 @@ def compare(
     ssim: Annotated[bool, Option("--ssim", help="Add scikit-image's SSIM (slow).")] = False,
     window: Annotated[str, Option(metavar="SIZE", help="One size, or one per axis: 1,8,8.")] = "8",
     features: Annotated[
-        str | None,
+        str,
         Option(
             metavar="NAMES",
-            help="Names with commas, or perceptual. [default: mean,variance,gradient,edge_density]",
+            help="perceptual, default, or names with commas. auto is perceptual for pictures "
+            "and video made for viewing, and otherwise default.",
         ),
-    ] = None,
+    ] = "auto",
     data_range: options.DataRange = "auto",
     channel_axis: options.ChannelAxis = None,
     batch_axis: Annotated[
@@ -68,7 +68,14 @@ def compare(
     ] = None,
     nan_policy: Annotated[str, Option(metavar="raise|omit", help="What to do with NaN.")] = "raise",
     symmetric: Annotated[bool, Option(help="Score the same in either order.")] = True,
-    rgb: Annotated[bool, Option("--rgb", help="Score video as RGB, not luma.")] = False,
+    luma: Annotated[bool, Option("--luma", help="Score video on its luma alone.")] = False,
+    rgb: Annotated[bool, Option("--rgb", help="Score video as RGB, not as its planes.")] = False,
+    ignore_profiles: Annotated[
+        bool, Option("--ignore-profiles", help="Compare as stored, whatever the colour profiles.")
+    ] = False,
+    background: Annotated[
+        str | None, Option(metavar="COLOUR", help="Lay transparent pictures on it: white, #808080.")
+    ] = None,
     pattern: Annotated[
         str | None, Option(metavar="GLOB", help="Only these files of folders: '*.tif'.")
     ] = None,
@@ -84,8 +91,8 @@ def compare(
         if bool(pairs) == bool(ref) or bool(ref) != bool(dist):
             raise ValueError("Give REF and at least one DIST, or else --pairs.")
 
-        from .._definition.features import DEFAULT_FEATURES
         from .._definition.options import Options
+        from .._evaluate.choice import parse_features
         from .._evaluate.evaluate import make_roster
         from .._evaluate.metrics import choose_metrics
         from .._evaluate.settings import Settings
@@ -93,12 +100,23 @@ def compare(
         from .._files.picture import MAX_PIXELS
 
         limits = check_limits(map(options.parse_limit, fail_under or []))
-        names = DEFAULT_FEATURES if features is None else map(str.strip, features.split(","))
+        names, chooses = parse_features([name.strip() for name in features.split(",")])
         size, span = options.parse_window(window), options.parse_number(data_range)
         how = Options(size, names, span, channel_axis, nan_policy, workers, symmetric, batch_axis)
         metrics = choose_metrics([*limits, "ssim"] if ssim else limits)
-        settings = Settings(how, metrics, max_pixels or MAX_PIXELS, limits, allow_gain_shift, rgb)
-        roster = make_roster(ref, dist or None, pairs, mask, pattern)
+        settings = Settings(
+            how,
+            metrics,
+            max_pixels or MAX_PIXELS,
+            limits,
+            allow_gain_shift,
+            rgb,
+            luma=luma,
+            ignore_profiles=ignore_profiles,
+            background=background,
+            chooses_features=chooses,
+        )
+        roster = make_roster(ref, dist or None, pairs, mask, pattern, spell=streams.as_flag)
         maps = {}
         if damage_map is not None:
             from .._report.map_files import map_paths, write_map
@@ -124,5 +142,5 @@ def _show(run: "Evaluation", output_format: str, output: Path | None) -> None:
         streams.deliver(render_run(run._document(), run._fields(), output is None), output)
     else:
         streams.deliver(run.to_csv() if output_format == "csv" else run.to_json(), output)
-        for note in listings.notes(run.summary):
+        for note in run.summary["notes"]:
             streams.tell("note", note)

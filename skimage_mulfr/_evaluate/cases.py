@@ -1,13 +1,19 @@
 """Turn files, folders, arrays or a table into the list of pairs to score."""
 
+import hashlib
 import math
 import os
-from collections.abc import Mapping, Sequence
+import unicodedata
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from .._backends.choose import choose_backend
+from .._definition.errors import Keyword
 from .._files.pairing import Accept, Folder, is_folder, is_media, pair_name, pair_paths
 from .._files.pairs_table import KNOWN_COLUMNS, column_names, read_pairs_table
 from .._files.picture import FileError
@@ -19,7 +25,9 @@ DEFAULT_METHOD = "all"
 
 # What scoring writes besides the metrics' columns.
 _MEASURED = {"brightness_shift", "contrast_gain", "flags", "data_range", "bytes", "bpp"}
-_MEASURED |= {"frames", "flat_frames", "flagged_frames", "rp2_min", "worst_frames", "frame_rp2"}
+_MEASURED |= {"frames", "flagged_frame", "flagged_frames", "rp2_min", "worst_frames", "frame_rp2"}
+_MEASURED |= {"rp2_local", "local_place", "local_box", "local_channel", "local_frame"}
+_MEASURED |= {"features", "findings"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,12 +53,20 @@ def error_entry(message: str, **names: str) -> Entry:
 class Roster:
     """The cases of a run, what could not be paired, and every file that serves as input."""
 
-    def __init__(self, mask: Any = None, accept: Accept = is_media, series: bool = True) -> None:
+    def __init__(
+        self,
+        mask: Any = None,
+        accept: Accept = is_media,
+        series: bool = True,
+        spell: Callable[[Keyword], str] = str,
+    ) -> None:
         self.cases: list[Case] = []
         self.errors: list[Entry] = []
         self.inputs: set[Path] = set()
         self.methods: dict[str, None] = {}
-        self._accept, self._series = accept, series
+        self.skipped: dict[Path, None] = {}
+        self._accept, self._series, self._spell = accept, series, spell
+        self._contents: dict[str, dict[Hashable, str]] = {"ref": {}, "dist": {}}
         self._arrays: dict[str, dict[int, tuple[str, Any]]] = {"ref": {}, "dist": {}}
         self._mask = mask
         self.mask_name = None if mask is None else str(mask) if _is_path(mask) else "array"
@@ -62,6 +78,7 @@ class Roster:
     def add_methods(self, ref: Any, dist: Any) -> None:
         """Pair `ref` with each method's outputs; see `evaluate` for the forms they take."""
         for method, outputs in _by_method(ref, dist).items():
+            method = _label(method, DEFAULT_METHOD)
             self.methods[method] = None
             if not isinstance(ref, list | tuple):
                 self._add_matches(ref, outputs, method)
@@ -132,11 +149,12 @@ class Roster:
             self.errors.append(error_entry(str(error), method=method))
             return
         for stray in found.unmatched + found.ambiguous:
-            self.errors.append(error_entry(str(stray), method=method))
+            self.errors.append(error_entry(stray.spelled(self._spell), method=method))
+        self.skipped |= dict.fromkeys(found.skipped)
         for match in found.pairs:
             self._add({"ref": match.ref, "dist": match.dist, "method": method}, stem=match.name)
 
-    def _admit(self, path: Path) -> bool:
+    def _admit(self, path: Path) -> bool | None:
         """Whether a file in a folder takes part. If so it is an input, even if left unpaired."""
         if accepted := self._accept(path):
             self.inputs.add(path)
@@ -145,10 +163,13 @@ class Roster:
     def _name(self, value: Any, role: str) -> str:
         if _is_path(value):
             return str(Path(value))
-        # One array keeps one name, which is how methods are found to share a reference.
-        # It is kept too, so that no later array can get its id.
-        seen = self._arrays[role]
-        return seen.setdefault(id(value), (f"{role}[{len(seen)}]", value))[0]
+        # Equal references get one name, which is how methods are found to share them.
+        # Each array is kept too, so that no later one can get its id.
+        seen, names = self._arrays[role], self._contents[role]
+        if id(value) not in seen:
+            key = _fingerprint(value) if role == "ref" else id(value)
+            seen[id(value)] = names.setdefault(key, f"{role}[{len(names)}]"), value
+        return seen[id(value)][0]
 
     def _add(self, cells: Entry, shown: Entry | None = None, stem: str = "") -> None:
         """Add a case. A table's paths are `shown` as it spells them; `stem` finds the mask."""
@@ -188,7 +209,26 @@ def _is_blank(value: Any) -> bool:
 
 
 def _label(cell: Any, default: str) -> str:
-    return default if cell is None or cell == "" else str(cell)
+    """macOS decomposes accents, so they are composed again."""
+    return unicodedata.normalize("NFC", default if cell is None or cell == "" else str(cell))
+
+
+def on_host(array: Any) -> Any:
+    """Return a tensor as a NumPy array, and anything else as it is."""
+    return choose_backend([array, None, None], None, on_host=True)[1][0]
+
+
+def _fingerprint(array: Any) -> Hashable:
+    """Return a key that equal arrays share. Lazy ones are not read for it."""
+    if hasattr(array, "dask") and hasattr(array, "name"):
+        return array.name
+    if getattr(array, "chunks", None) is not None:
+        return str(getattr(array, "store_path", id(array)))
+    try:
+        values = np.ascontiguousarray(on_host(array))
+        return values.shape, values.dtype, hashlib.sha256(values.data).digest()
+    except (TypeError, ValueError):  # It is no picture, which scoring it will say.
+        return id(array)
 
 
 def _by_method(ref: Any, dist: Any) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._definition.options import Options
 from .._files.picture import MAX_PIXELS
-from .._report.results import Entry, is_flat
+from .._report.results import Entry
 from .agreement import Floats, agreement, fit_logistic
 from .cases import Roster
 from .evaluate import run_roster, warn_of_errors
@@ -167,7 +167,7 @@ def correlation_of(run: Evaluation) -> Correlation:
 
 
 def _usable(rows: Sequence[Entry], metric: str) -> list[Entry]:
-    return [row for row in rows if not is_flat(row) and row[metric] is not None]
+    return [row for row in rows if row[metric] is not None]
 
 
 def _columns(rows: Sequence[Entry], metric: str) -> tuple[Floats, Floats]:

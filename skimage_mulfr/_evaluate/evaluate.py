@@ -3,24 +3,25 @@
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-from .._definition.features import DEFAULT_FEATURES
+from .._definition.errors import Keyword
 from .._definition.options import Options
-from .._files.pairing import is_media
+from .._files.pairing import NOTES, is_media
 from .._files.picture import MAX_PIXELS
+from .._report.listings import notes
 from .._report.results import Entry
-from .cases import Roster, error_entry
+from . import choice
+from .cases import Case, Roster, error_entry
 from .evaluation import Evaluation
 from .metrics import choose_metrics
-from .run import Progress, run_cases
+from .run import Outcome, Progress, run_cases
+from .score import Scored
 from .settings import Settings
 from .summary import summarize
 from .thresholds import check_limits, find_failures
-
-# What lies beside scans without being one.
-_NOTES = {".csv", ".db", ".html", ".ini", ".json", ".log", ".md", ".tsv", ".txt", ".xml", ".yaml"}
 
 
 def evaluate(
@@ -29,7 +30,7 @@ def evaluate(
     *,
     pairs: Any = None,
     window: int | Sequence[int] = 8,
-    features: Any = DEFAULT_FEATURES,
+    features: Any = "auto",
     data_range: float | Literal["auto"] = "auto",
     channel_axis: int | None = None,
     batch_axis: int | None = None,
@@ -37,7 +38,10 @@ def evaluate(
     nan_policy: Literal["raise", "omit"] = "raise",
     symmetric: bool = True,
     ssim: bool = False,
+    luma: bool = False,
     rgb: bool = False,
+    ignore_profiles: bool = False,
+    background: str | None = None,
     fail_under: float | Mapping[str, float] | None = None,
     allow_gain_shift: bool = False,
     reader: Callable[[Path], Any] | None = None,
@@ -62,7 +66,8 @@ def evaluate(
     window : int or sequence of int
         As for `structural_rp2`.
     features : str or sequence
-        As for `structural_rp2`.
+        By default, the perceptual preset if every reference is made for viewing, and otherwise
+        ``"default"``, the features of `structural_rp2`. Or any features that it takes.
     data_range : float or "auto"
         By default, the depth that the files declare or a range found from each reference.
     channel_axis, batch_axis : int, optional
@@ -75,13 +80,18 @@ def evaluate(
         As for `structural_rp2`.
     ssim : bool
         Add scikit-image's SSIM, which takes several times as long as all the rest.
-    rgb : bool
-        Score video as RGB instead of luma.
+    luma, rgb : bool
+        Score video on its luma alone, or as RGB, instead of on its own three planes.
+    ignore_profiles : bool
+        Compare the stored values, even if the two files' colour profiles differ.
+    background : str, optional
+        A CSS colour to lay transparent pictures on. Needed if only one of a pair is transparent.
     fail_under : float or dict, optional
-        The least rp2 of any pair, or limits by name: ``rp2``, ``psnr``, ``ssim``, and
-        ``rp2_min`` for the worst frame. See ``passed`` and ``summary["failures"]``.
+        The least rp2 of any pair, or limits by name: ``rp2``, ``psnr``, ``ssim``,
+        ``rp2_min`` for the worst frame and ``rp2_local`` for the worst region. A flagged pair fails
+        any limit on rp2. See ``passed`` and ``summary["failures"]``.
     allow_gain_shift : bool
-        Let a pair with changed contrast or brightness pass an rp2 threshold.
+        Let a pair with changed contrast, brightness or colour balance pass an rp2 threshold.
     reader : callable, optional
         ``reader(path)`` returns the array of a file, masks included.
     pattern : str, optional
@@ -116,6 +126,7 @@ def evaluate(
     >>> [entry["method"] for entry in run.summary["ranking"]]
     ['jpeg-q75', 'jpeg-q20']
     """
+    features, chooses = choice.parse_features(features)
     options = Options(
         window, features, data_range, channel_axis, nan_policy, workers, symmetric, batch_axis
     )
@@ -123,7 +134,19 @@ def evaluate(
         fail_under = {} if fail_under is None else {"rp2": fail_under}
     limits = check_limits(fail_under.items())
     metrics = choose_metrics([*limits, "ssim"] if ssim else limits)
-    settings = Settings(options, metrics, max_pixels, limits, allow_gain_shift, rgb, reader)
+    settings = Settings(
+        options,
+        metrics,
+        max_pixels,
+        limits,
+        allow_gain_shift,
+        rgb,
+        reader,
+        luma=luma,
+        ignore_profiles=ignore_profiles,
+        background=background,
+        chooses_features=chooses,
+    )
     roster = make_roster(ref, dist, pairs, mask, pattern, has_reader=reader is not None)
     evaluation = run_roster(roster, settings, executor)
     warn_of_errors(evaluation.errors)
@@ -131,17 +154,23 @@ def evaluate(
 
 
 def make_roster(
-    ref: Any, dist: Any, pairs: Any, mask: Any, pattern: str | None, has_reader: bool = False
+    ref: Any,
+    dist: Any,
+    pairs: Any,
+    mask: Any,
+    pattern: str | None,
+    has_reader: bool = False,
+    spell: Callable[[Keyword], str] = str,
 ) -> Roster:
     """Return the pairs of `ref` and `dist`, or those of the table `pairs`."""
 
-    def takes_part(path: Path) -> bool:
+    def takes_part(path: Path) -> bool | None:
         if pattern is not None:
-            return path.match(pattern) and (has_reader or is_media(path))
-        return path.suffix.lower() not in _NOTES if has_reader else is_media(path)
+            return (has_reader or is_media(path)) if path.match(pattern) else None
+        return path.suffix.lower() not in NOTES if has_reader else is_media(path)
 
     # A reader or a pattern is meant for files, so it gets a DICOM series slice by slice.
-    roster = Roster(mask, takes_part, series=pattern is None and not has_reader)
+    roster = Roster(mask, takes_part, series=pattern is None and not has_reader, spell=spell)
     if ref is not None and dist is not None and pairs is None:
         roster.add_methods(ref, dist)
     elif ref is None and dist is None and pairs is not None:
@@ -158,22 +187,53 @@ def run_roster(
     if not roster.cases and not roster.errors:
         raise ValueError("There are no pairs to score.")
     outcomes = run_cases(roster.cases, settings, executor, progress)
+    if settings.chooses_features:
+        settings = _settle_features(roster.cases, outcomes, settings, executor, progress)
 
     rows, scored, errors = [], [], list(roster.errors)
     for case, outcome in zip(roster.cases, outcomes, strict=True):
         if isinstance(outcome, str):
             errors.append(error_entry(outcome, **case.names))
         elif outcome is not None:
-            rows.append(outcome)
+            rows.append(outcome.row)
             scored.append(case)
     if left := outcomes.count(None):
         errors.append(error_entry(f"Interrupted with {left} of {len(outcomes)} pairs unscored."))
 
     failures = find_failures(rows, settings.limits, settings.allow_gain_shift)
     verdict = {"failures": failures, "interrupted": left > 0, "passed": not errors and not failures}
-    summary = summarize(rows, roster.methods) | verdict
+    summary = summarize(rows, roster.methods, settings.allow_gain_shift) | verdict
+    summary["skipped"] = [str(path) for path in roster.skipped]
+    summary["notes"] = notes(summary)
     described = settings.describe(roster.mask_name)
     return Evaluation(rows, summary, errors, described, scored, settings, roster.inputs)
+
+
+def _settle_features(
+    cases: Sequence[Case],
+    outcomes: list[Outcome | None],
+    settings: Settings,
+    executor: Executor | None,
+    progress: Progress | None,
+) -> Settings:
+    """Return the settings with the one score of the run, and bring `outcomes` to that score.
+
+    Each pair has been scored as suits it, since only decoding tells for sure what a file holds.
+    So a run of one kind reads nothing twice, and a mixed run reads its pictures for viewing again.
+    """
+    scored = {index: each for index, each in enumerate(outcomes) if isinstance(each, Scored)}
+    kinds, options = {each.for_viewing for each in scored.values()}, settings.options
+    settings = replace(settings, chooses_features=False, score_reason=choice.reason(kinds, options))
+    if kinds == {True}:
+        return replace(settings, options=choice.with_preset(options) or options)
+    again = [index for index, each in scored.items() if each.row["features"] == choice.PRESET]
+    redone: Sequence[Outcome | None] = [None] * len(again)
+    if again and None not in outcomes:
+        waiting = progress and (lambda _: progress(0))
+        redone = run_cases([cases[index] for index in again], settings, executor, waiting)
+    for index, outcome in zip(again, redone, strict=True):
+        outcomes[index] = outcome
+    return settings
 
 
 def warn_of_errors(errors: Sequence[Entry]) -> None:

@@ -1,23 +1,48 @@
-"""Notice what the score forgives (contrast and brightness) and what it cannot judge (flatness)."""
+"""Notice what a score of the whole frame forgives or averages away, and say what it is."""
 
-import math
+from typing import NamedTuple
 
 import numpy as np
 
-from .._definition.values import extremes
+from .._files.align import AlignedPair
+from .._metric.comparison import Comparison
 from .._metric.details import Rp2Details
-from .._report.results import Entry
-from .frame import Frame
+from .._metric.regions import Floats, Region, Survey, Yardstick, survey_regions
+
+# The flags that `allow_gain_shift` lets pass.
+TONE_FLAGS = frozenset({"cast", "gain", "shift"})
 
 GAIN_LIMITS = (0.8, 1.25)
+# A channel is erased or inverted under this gain, which is also where the fit's slope ends.
+ERASED_GAIN = 0.25
+# A region is destroyed under this score. benchmarks/thresholds.py shows what lies on either side.
+DESTROYED = 0.5
 
 # As fractions of the data range.
 SHIFT_LIMIT = 0.05
-FLAT_STD = 0.01
-FLAT_SPAN = 0.1
-FLAT_ERROR = 0.02
-# In steps of the dtype; floats count as having 16 bits.
-FLAT_LEVELS = 8
+LIVELY_STD = 0.01
+TEXTURE = 10 / 255
+# A video's frame with less contrast is part of a fade, in which a codec may lose a few levels.
+FADED_STD, FADED_LOSS = 0.04, 3 / 255
+
+
+class Finding(NamedTuple):
+    """Why a flag is raised. Of a series, the frame with the greatest `severity` is reported."""
+
+    severity: float
+    text: str
+
+
+class Inspection(NamedTuple):
+    """`shift` and `gain` are of the channel that is worst in each. `is_lost`: no scene is left."""
+
+    shift: float
+    gain: float | None
+    worst: Region
+    findings: dict[str, Finding]
+    is_lost: bool
+    # By channel, in the input's units.
+    squared_errors: Floats
 
 
 def gain_severity(gain: float | None) -> float:
@@ -27,50 +52,116 @@ def gain_severity(gain: float | None) -> float:
     return max(gain, 1 / gain) if gain > 0 else np.inf
 
 
-def check_frame(frame: Frame) -> Entry:
-    """Return the shift and gain of the channel that is worst in each, the flags and the range."""
-    details, scale = frame.details, float(frame.details.data_range)
+def place(region: Region) -> str:
+    """Return where a region is, with the last pixel of each span included."""
+    spans = [f"{span[0]}-{span[-1]}" if len(span) > 1 else str(span[0]) for span in region.box]
+    where = f"x {spans[1]}, y {spans[0]}" if len(spans) == 2 else f"index [{', '.join(spans)}]"
+    return where if region.channel is None else f"{where} of channel {region.channel}"
+
+
+def inspect(source: AlignedPair, job: Comparison, details: Rp2Details) -> Inspection:
+    """Look at one frame's regions and channels."""
+    scale = float(details.data_range)
+    # The least step that the values have; floats count as having 16 bits.
+    fine = job.pair.ref.dtype.kind == "f" and scale != 255
+    step = 1 / 255 if source.for_viewing else 1 / 65535 if fine else 1 / max(scale, 255)
+    # The score's own valid pixels, which are without far values.
+    valid = details._job.pair._replace(ref=job.pair.ref, dist=job.pair.dist)
+    survey = survey_regions(job._replace(pair=valid), _yardstick(source, details, step))
+
+    names = _channel_names(source, job.pair.channels)
+    gains, changed, erased = _gains(source, details, survey, step)
+    findings = _shifts(source, details, names)
+    gain = max((gains[c] for c in changed or gains), key=gain_severity, default=None)
+    if changed:
+        worst = max(changed, key=lambda channel: gain_severity(gains[channel]))
+        where = f" in {names[worst]}" * (len(changed) < len(names))
+        findings["gain"] = Finding(gain_severity(gain), f"contrast gain is {gain:z.3f}{where}")
+    is_lost = bool(erased) and len(erased) == len(gains)
+    if erased:
+        what = "the scene" if is_lost else " and ".join(names[channel] for channel in erased)
+        if source.planes and 0 not in erased:
+            what, is_lost = f"the colour ({what})", False
+        fate = "inverted or exchanged" if gains[erased[0]] < -ERASED_GAIN else "erased"
+        findings["erased"] = Finding(float(survey.scene[0, erased].sum()), f"{what} is {fate}")
+    if survey.worst.score < DESTROYED:
+        text = f"the region at {place(survey.worst)} is destroyed ({survey.worst.score:.2f})"
+        findings["local"] = Finding(1 - survey.worst.score, text)
+    if source.is_mislabelled:
+        text = "the values were kept but the colour profile was dropped or changed"
+        findings["profile"] = Finding(1, text)
     shift = max(map(float, details.brightness_shift), key=abs)
-    gain, flags = None, ["flat"]
-    if not _is_flat(frame):
-        gain = max(_gains(details), key=gain_severity, default=None)
-        flags = ["gain"] * (gain is not None and not GAIN_LIMITS[0] <= gain <= GAIN_LIMITS[1])
-        flags += ["shift"] * (abs(shift) > SHIFT_LIMIT * scale)
-    return {"brightness_shift": shift, "contrast_gain": gain, "flags": flags, "data_range": scale}
+    return Inspection(shift, gain, survey.worst, findings, is_lost, survey.squared_error * scale**2)
 
 
-def _gains(details: Rp2Details) -> list[float]:
-    """The gain of each channel that has contrast to lose; in the others it is a ratio of noise."""
-    ref_std, dist_std = details.pixel_std
-    # In a dim picture, faint channels are all that there is.
-    floor = min(FLAT_STD * details.data_range, ref_std.max() / 4)
-    return [
-        float(after / before if np.isnan(gain) else gain)
-        for gain, before, after in zip(details.contrast_gain, ref_std, dist_std, strict=True)
-        if before > floor
-    ]
+def _channel_names(source: AlignedPair, channels: int) -> list[str]:
+    if source.planes:
+        return ["Y", "U", "V"]
+    if source.for_viewing and channels > 1:
+        return ["red", "green", "blue", "alpha"][:channels]
+    return [f"channel {channel}" for channel in range(channels)]
 
 
-def _is_flat(frame: Frame) -> bool:
-    details, pair, scale = frame.details, frame.comparison.pair, frame.details.data_range
-    if details.pixel_std.max() > FLAT_STD * scale:
-        return False
-    if details.mean_squared_error > (FLAT_ERROR * scale) ** 2:
-        return False
-    if not details.pixel_std.any():
-        return True
-    # Thermal and microscope pictures use little of their range, but resolve a scene within it.
-    level = scale / 65535 if pair.ref.dtype.kind == "f" else 1
-    scene, pixels = details.window_std[0], details.pixel_std[0]
-    # The means of tiny windows spread nearly as far as noise does.
-    noise = pixels * max(0.5, 1.5 / math.sqrt(math.prod(details.window)))
-    if np.any(scene > np.maximum(FLAT_LEVELS * level, noise)):
-        return False
-    # A few stars on black have a tiny spread too, but losing them is damage.
-    for channel in range(pair.channels):
-        own = np.s_[:, channel : channel + 1]
-        alone = pair._replace(ref=pair.ref[own], dist=pair.dist[own])
-        ends = (extremes(alone, side, frame.comparison.backend.survey) for side in (0, 1))
-        if any(high - low > FLAT_SPAN * scale for low, high in ends):
-            return False
-    return True
+def _yardstick(source: AlignedPair, details: Rp2Details, step: float) -> Yardstick:
+    scale = details.data_range
+    texture = np.full(len(details.pixel_mean[0]), TEXTURE)
+    if not source.for_viewing:  # A dim channel of measurements matters as much as a bright one.
+        texture = np.minimum(texture, np.maximum(details.pixel_std[0] / scale / 3, 4 * step))
+    gain = 1 / np.nan_to_num(details.contrast_gain, nan=1).clip(ERASED_GAIN, 1 / ERASED_GAIN)
+    before, after = details.pixel_mean / scale
+    moved = np.abs(after - before) + np.abs(gain - 1) * details.pixel_std[0] / scale
+    undo = (gain, before - gain * after) if (moved > texture / 8).any() else None
+    return Yardstick(texture, source.for_viewing, undo)
+
+
+def _gains(
+    source: AlignedPair, details: Rp2Details, survey: Survey, step: float
+) -> tuple[dict[int, float], list[int], list[int]]:
+    """Return the gain of each channel with contrast to lose, then the changed and erased ones."""
+    scale, is_video = details.data_range, source.reels is not None
+    means, stds = (details.pixel_mean / scale).tolist(), (details.pixel_std / scale).tolist()
+    faded = is_video and stds[0][0] < FADED_STD
+    gains, changed, erased = {}, [], []
+    for channel, (before, after) in enumerate(survey.scene.T.tolist()):
+        mean, std = means[0][channel], stds[0][channel]
+        # Rounding may cost a step, unless a step is much of all there is, as in a mask of 0 and 1.
+        least = FADED_LOSS if faded else step if is_video else min(step, max(mean, step / 8) / 4)
+        is_scene = before > max(2 * survey.noise[channel], least)
+        # Noise may rightly be smoothed away, but that leaves its mean.
+        is_wiped = std > 4 * step and stds[1][channel] < std / 100
+        is_wiped = is_wiped and abs(means[1][channel] - mean) > std
+        # A few stars on black have a tiny spread too, but losing them is damage.
+        spots, left = survey.unevenness[:, channel]
+        if not (is_scene or faded) and spots > max(3 * std * std, (3 * step) ** 2, 100 * left):
+            is_wiped = True
+        if not (is_scene or is_wiped or std > LIVELY_STD) or not before:
+            continue
+        gain, ratio = float(details.contrast_gain[channel]), after / before
+        # The slope between two unrelated noises can be anything.
+        gains[channel] = gain = gain if is_scene and not np.isnan(gain) else ratio
+        is_off = not GAIN_LIMITS[0] <= gain <= GAIN_LIMITS[1] and abs(gain - 1) * before > least
+        if is_off or is_wiped:
+            changed.append(channel)
+        if is_wiped or (is_off and is_scene and gain < ERASED_GAIN):
+            erased.append(channel)
+    return gains, changed, erased
+
+
+def _shifts(source: AlignedPair, details: Rp2Details, names: list[str]) -> dict[str, Finding]:
+    shifts, limit = details.brightness_shift.tolist(), SHIFT_LIMIT * details.data_range
+    findings, cast = {}, 0.0
+    if source.planes:  # A step of chroma moves two primaries about two steps apart.
+        cast = 2 * max(map(abs, shifts[1:]))
+    elif source.for_viewing:
+        cast = max(shifts[:3]) - min(shifts[:3])
+    if cast > limit:
+        moves = ", ".join(
+            f"{name} {shift:+z.3g}" for name, shift in zip(names, shifts, strict=True)
+        )
+        findings["cast"] = Finding(cast, f"there is a colour cast ({moves})")
+    worst = max(range(len(shifts)), key=lambda channel: abs(shifts[channel]))
+    if abs(shifts[worst]) > limit:
+        alike = len(shifts) == 1 or (source.for_viewing and not findings and worst < 3)
+        text = f"{'brightness' if alike else names[worst]} is shifted by {shifts[worst]:+.4g}"
+        findings["shift"] = Finding(abs(shifts[worst]), text)
+    return findings

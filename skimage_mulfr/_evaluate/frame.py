@@ -3,13 +3,18 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from functools import cached_property, lru_cache
+
+import numpy as np
 
 from .._definition.errors import OptionError
 from .._definition.features import Feature, FeaturesLike, sees_grey
 from .._definition.options import Options
+from .._files.align import AlignedPair
+from .._files.colour_models import YCBCR_TO_RGB
 from .._metric.comparison import Comparison, check_pair
 from .._metric.details import details_of
+from .flags import Inspection, inspect
 
 
 class Frame:
@@ -17,10 +22,13 @@ class Frame:
 
     Attributes
     ----------
+    source : AlignedPair
+        The arrays and the mask as they were read, and what they mean.
     comparison : Comparison
-        Its ``pair`` holds the arrays, with axes (item, channel, *spatial) and one item.
+        Its ``pair`` holds the arrays, with axes (item, channel, *spatial) and one item. A video's
+        channels are Y, Cb and Cr at the size of Y, unless ``source.planes`` is None.
     details : Rp2Details
-        The measurement with the run's features.
+        The measurement with the run's features. It has no map if that would be large.
     index : int or None
         The place in a video or batch; None for a still picture.
     error_factor : float
@@ -30,24 +38,35 @@ class Frame:
         translucent pixel would gain a picture 1.25 dB.
     """
 
-    def __init__(
-        self, ref: Any, dist: Any, mask: Any, options: Options, has_alpha: bool, index: int | None
-    ) -> None:
-        self._arrays, self._has_alpha, self.index = (ref, dist, mask), has_alpha, index
-        self.error_factor = 4 / 3 if has_alpha else 1
+    def __init__(self, source: AlignedPair, options: Options, index: int | None) -> None:
+        self.source, self.options, self.index = source, options, index
+        self.error_factor = 4 / 3 if source.has_alpha else 1
         with naming_frame(index):
             self.comparison = self._check(options)
-            self.details = details_of(self.comparison)
+            self.details = details_of(self.comparison, sparing=True)
+
+    @cached_property
+    def inspection(self) -> Inspection:
+        """The worst region, each channel's error, and the flags."""
+        return inspect(self.source, self.comparison, self.details)
+
+    @property
+    def score(self) -> float:
+        """The score; 0 if the scene is gone, even one so faint that the score forgives that."""
+        return 0.0 if self.inspection.is_lost else float(self.details.score)
 
     def score_with(self, features: FeaturesLike) -> float:
         """Return the score from other features than the run's."""
-        options = replace(self.comparison.options, features=features)
-        return float(details_of(self._check(options)).score)
+        checked = self._check(replace(self.options, features=features))
+        return float(details_of(checked, sparing=True).score)
 
     def _check(self, options: Options) -> Comparison:
-        if self._has_alpha:
+        source = self.source
+        if source.has_alpha:
             options = replace(options, features=_seeing_alpha(options.features))
-        return check_pair(*self._arrays, options, on_host=True)
+        if source.planes is not None:
+            options = _on_planes(options, source.planes.gains)
+        return check_pair(source.ref, source.dist, source.mask, options, on_host=True)
 
 
 @contextmanager
@@ -74,3 +93,16 @@ def _seeing_alpha(features: tuple[Feature, ...]) -> tuple[Feature, ...]:
             alpha = (0, 0, 0, sum(feature.color))
             extended.append(replace(feature, name=f"{feature.name} of alpha", color=alpha))
     return tuple(extended)
+
+
+@lru_cache(maxsize=16)
+def _on_planes(options: Options, gains: tuple[float, ...]) -> Options:
+    """Restate features of RGB mixes for Y, Cb and Cr. Each of the preset's then reads one plane."""
+
+    def restated(feature: Feature) -> Feature:
+        if feature.color is None or len(feature.color) != 3:
+            return feature
+        mix = (YCBCR_TO_RGB @ np.array(feature.color)).round(5)
+        return replace(feature, color=tuple(mix * gains + 0.0))
+
+    return replace(options, features=tuple(map(restated, options.features)))

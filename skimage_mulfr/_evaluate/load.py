@@ -4,7 +4,6 @@ import threading
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,8 @@ from .._files.picture import FileError, Picture, blame
 from .._files.read import as_mask, read_image, read_mask
 from .._files.video import is_video, paired_frames
 from .._metric.comparison import check_pair
-from .cases import Case
+from .cases import Case, on_host
+from .choice import is_for_viewing, with_preset
 from .frame import Frame
 from .settings import Settings
 
@@ -38,7 +38,10 @@ class Reference:
         dist = _read(case.dist, case.names["dist"], settings) if self._lock.locked() else None
         with self._lock:
             self._picture = self._picture or _read(case.ref, case.names["ref"], settings)
-        return align(self._picture, dist or _read(case.dist, case.names["dist"], settings))
+        dist = dist or _read(case.dist, case.names["dist"], settings)
+        colours: Any = {key: getattr(settings, key) for key in ("ignore_profiles", "background")}
+        pair = align(self._picture, dist, **colours)
+        return replace(pair, for_viewing=is_for_viewing(pair))
 
 
 def frames(
@@ -49,35 +52,52 @@ def frames(
     videos = [not settings.reader and isinstance(p, Path) and is_video(p) for p in paths]
     if all(videos):
         mask = _read_mask(case.mask, settings)
-        stream: Any = paired_frames(*paths, rgb=settings.rgb, max_pixels=settings.max_pixels)
+        planes: Any = {"rgb": settings.rgb, "luma": settings.luma}
+        stream = paired_frames(*paths, **planes, max_pixels=settings.max_pixels, start=start)
+        layout = None
         with closing(stream):
-            for index, aligned in islice(enumerate(stream), start, None):
-                options = _options(aligned, mask, case, settings)
-                yield Frame(aligned.ref, aligned.dist, mask, options, aligned.has_alpha, index)
+            for index, aligned in enumerate(stream, start):
+                aligned = _masked(aligned, mask, case)
+                if layout != (layout := (aligned.ref.shape, aligned.data_range)):
+                    options = _options(aligned, case, settings)
+                yield Frame(aligned, options, index)
     elif any(videos):
         raise FileError(case.names["dist"], f"of this and {case.names['ref']}, only one is a video")
     else:
         aligned = reference.aligned(case, settings)
         mask = in_order_of(_read_mask(case.mask, settings, aligned.directions), aligned.ref)
-        options = _options(aligned, mask, case, settings)
+        aligned = _masked(aligned, mask, case)
+        options = _options(aligned, case, settings)
         if options.batch_axis is None:
-            yield Frame(aligned.ref, aligned.dist, mask, options, aligned.has_alpha, None)
+            yield Frame(aligned, options, None)
         else:
-            yield from _items(aligned, mask, options, start)
+            yield from _items(aligned, options, start)
 
 
-def _options(aligned: AlignedPair, mask: Any, case: Case, settings: Settings) -> Options:
-    """The run's options, with what this pair's files and its line of the table settle."""
+def _masked(aligned: AlignedPair, mask: Any, case: Case) -> AlignedPair:
+    """Join the user's mask with that of the pixels which have data."""
+    if mask is None:
+        return aligned
     # The metric checks the mask's size too, but cannot name its file.
-    if isinstance(case.mask, Path):
-        shapes = aligned.axes.mask_shapes(aligned.ref.shape)
-        if mask.shape not in shapes:
+    shapes = aligned.axes.mask_shapes(aligned.ref.shape)
+    if np.shape(mask) not in shapes:
+        if isinstance(case.mask, Path):
             cause = f"the mask has shape {mask.shape}, but {case.names['ref']} has {shapes[0]}"
             raise FileError(case.mask, f"size mismatch: {cause}")
-    data_range = settings.options.data_range if case.data_range is None else case.data_range
+    elif aligned.mask is not None:
+        mask = mask * aligned.mask  # A product leaves labels as they are, to be refused.
+    return replace(aligned, mask=mask)
+
+
+def _options(aligned: AlignedPair, case: Case, settings: Settings) -> Options:
+    """The run's options, with what this pair's files and its line of the table settle."""
+    options = settings.options
+    if settings.chooses_features and aligned.for_viewing:
+        options = with_preset(options) or options
+    data_range = options.data_range if case.data_range is None else case.data_range
     options = replace(
-        settings.options,
-        window=aligned.window(settings.options.window),
+        options,
+        window=aligned.window(options.window),
         data_range=(aligned.data_range or "auto") if data_range == "auto" else data_range,
         channel_axis=aligned.channel_axis,
         batch_axis=aligned.batch_axis,
@@ -85,34 +105,36 @@ def _options(aligned: AlignedPair, mask: Any, case: Case, settings: Settings) ->
     if options.batch_axis is None:
         return options
     # One data range serves every item, so "auto" looks at the whole batch.
-    whole = check_pair(aligned.ref, aligned.dist, mask, options, on_host=True)
+    plain = replace(options, features="mean")
+    whole = check_pair(aligned.ref, aligned.dist, aligned.mask, plain, on_host=True)
     return replace(options, data_range=whole.pair.data_range)
 
 
-def _items(batch: AlignedPair, mask: Any, options: Options, start: int) -> Iterator[Frame]:
-    axes = batch.axes
-    options = replace(options, batch_axis=None, channel_axis=axes.item_channel)
+def _items(batch: AlignedPair, options: Options, start: int) -> Iterator[Frame]:
+    axes, mask = batch.axes, batch.mask
+    layout: Any = {"batch_axis": None, "channel_axis": axes.item_channel}
+    options = replace(options, **layout)
     own_masks = np.shape(mask) == axes.mask_shapes(batch.ref.shape)[1]
     for index in range(start, batch.ref.shape[axes.batch]):
         ref, dist = axes.item(batch.ref, index), axes.item(batch.dist, index)
         own = axes.item(mask, index, channel=False) if own_masks else mask
-        yield Frame(ref, dist, own, options, batch.has_alpha, index)
+        yield Frame(replace(batch, ref=ref, dist=dist, mask=own, **layout), options, index)
 
 
 def _read(source: Any, name: str, settings: Settings) -> Picture:
     if not isinstance(source, Path):
-        picture = Picture.from_array(source, name)
+        picture = Picture.from_array(on_host(source), name)
     elif settings.reader is None:
         picture = read_image(source, max_pixels=settings.max_pixels)
     else:
         with blame(source, "the reader failed"):
-            picture = Picture.from_array(settings.reader(source), source)
+            picture = Picture.from_array(on_host(settings.reader(source)), source)
     return picture.with_axes(settings.options.channel_axis, settings.options.batch_axis)
 
 
 def _read_mask(mask: Any, settings: Settings, directions: str | None = None) -> Any:
     if not isinstance(mask, Path):
-        return mask
+        return on_host(mask)
     if settings.reader is None:
         return read_mask(mask, max_pixels=settings.max_pixels, directions=directions)
     with blame(mask, "the reader failed"):

@@ -59,18 +59,22 @@ class Metric:
 
 def _rp2_interval(frame: Frame) -> Interval:
     try:
-        return frame.details.confidence_interval(CONFIDENCE_LEVEL)
+        low, high = frame.details.confidence_interval(CONFIDENCE_LEVEL)
+        return (0.0, 0.0) if frame.inspection.is_lost else (low, high)
     except ValueError:  # The image is too small for one.
         return None, None
 
 
 def _squared_error(frame: Frame) -> float:
+    if (planes := frame.source.planes) and frame.details.mean_squared_error:
+        # Each stored sample counts once, as in FFmpeg.
+        return float(frame.inspection.squared_errors @ planes.samples) / sum(planes.samples)
     return frame.error_factor * float(frame.details.mean_squared_error)
 
 
 # In the order of their columns. The first is the score, which ranks methods and frames.
 METRICS = [
-    Metric("rp2", "rp2", attrgetter("details.score"), "always", interval=_rp2_interval),
+    Metric("rp2", "rp2", attrgetter("score"), "always", interval=_rp2_interval),
     # Errors are averaged, since one perfect frame would make a mean of decibels infinite.
     Metric("psnr", "PSNR", _squared_error, "always", ".2f", bounded=False, finish=psnr),
     Metric("ssim", "SSIM", frame_ssim),

@@ -7,19 +7,18 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from queue import Empty, SimpleQueue
+from queue import Empty, Queue
 
 from .._backends.simd.threads import usable_cores
 from .._definition.errors import OptionError
 from .._files.picture import NO_MEMORY, FileError
-from .._report.results import Entry
 from .cases import Case
 from .load import Reference
-from .score import score_case
+from .score import Scored, score_case
 from .settings import Settings
 
 # A row, or the line that says why there is none.
-Outcome = Entry | str
+Outcome = Scored | str
 Pending = Future[list[Outcome]]
 
 # Is told how many more pairs are done, if only 0, at least this often. It may end the run by
@@ -83,7 +82,8 @@ def run_cases(
 
 def as_completed(futures: Collection[Pending]) -> Iterator[Pending | None]:
     """Yield each future as it ends, and None whenever none has for `PROGRESS_SECONDS`."""
-    ended: SimpleQueue[Pending] = SimpleQueue()
+    # A SimpleQueue would wait for ever if a signal's handler returned after the timeout was due.
+    ended: Queue[Pending] = Queue()
     for future in futures:
         future.add_done_callback(ended.put)
     left = len(futures)

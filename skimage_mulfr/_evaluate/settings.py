@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from .._definition.errors import Keyword
-from .._definition.features import PERCEPTUAL
+from .._definition.errors import Keyword, OptionError
 from .._definition.options import Options
+from .._files.colour import background_colour
+from .choice import PRESET, score_name
 from .metrics import Metric, offered
 from .resample import CONFIDENCE_LEVEL
 
@@ -29,6 +30,20 @@ class Settings:
     reader: Callable[[Path], Any] | None = None
     # How the message of a pair that cannot be scored writes an option.
     spell: Callable[[Keyword], str] = str
+    luma: bool = False
+    ignore_profiles: bool = False
+    background: str | None = None
+    # Whether a pair for viewing gets the preset in place of the features in `options`.
+    chooses_features: bool = False
+    score_reason: str = "it was asked for"
+
+    def __post_init__(self) -> None:
+        if self.rgb and self.luma:
+            raise OptionError(
+                "Give ", Keyword("rgb", True), " or ", Keyword("luma", True), ", not both."
+            )
+        if self.background is not None:
+            background_colour(self.background)
 
     def describe(self, mask: str | None) -> dict[str, Any]:
         """Return the settings as plain values, with names in place of functions."""
@@ -36,10 +51,12 @@ class Settings:
         plain = ("data_range", "channel_axis", "batch_axis", "nan_policy", "symmetric")
         return {
             "window": options.window,
-            "features": ["perceptual"] if options.features == tuple(PERCEPTUAL) else names,
+            "features": [PRESET] if score_name(options) == PRESET else names,
+            "score": score_name(options),
+            "score_reason": self.score_reason,
             **{name: getattr(options, name) for name in plain},
             **{m.name: m in self.metrics for m in offered() if m.use == "on request"},
-            "rgb": self.rgb,
+            **{key: getattr(self, key) for key in ("rgb", "luma", "ignore_profiles", "background")},
             "max_pixels": self.max_pixels,
             "reader": getattr(self.reader, "__name__", repr(self.reader)) if self.reader else None,
             "mask": mask,

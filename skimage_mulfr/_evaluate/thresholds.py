@@ -4,13 +4,17 @@ import math
 from collections.abc import Iterable, Mapping
 
 from .._definition.errors import Keyword, OptionError
-from .._report.results import Entry, is_flagged, is_flat
+from .._report.results import Entry
+from .._report.wording import explain
+from .flags import TONE_FLAGS
 from .metrics import offered
 
 
 def check_limits(given: Iterable[tuple[str, float | str]]) -> dict[str, float]:
     """Return the strictest limit of each metric."""
-    bounded = {"rp2": True, "rp2_min": True} | {m.name: m.bounded for m in offered()}
+    bounded = {"rp2": True, "rp2_min": True, "rp2_local": True} | {
+        m.name: m.bounded for m in offered()
+    }
     limits: dict[str, float] = {}
     for metric, limit in given:
         if metric not in bounded:
@@ -30,29 +34,31 @@ def find_failures(
     rows: Iterable[Entry], limits: Mapping[str, float], allow_gain_shift: bool
 ) -> list[Entry]:
     """Return one entry for each pair that misses a limit, with all its reasons."""
-    flags_count = not allow_gain_shift and any(metric.startswith("rp2") for metric in limits)
+    flags_count = any(metric.startswith("rp2") for metric in limits)
+    allowed = TONE_FLAGS if allow_gain_shift else frozenset()
     failures = []
-    for row in rows:
-        if is_flat(row):
-            continue
-        # A still picture is its own worst frame.
-        values = {"rp2_min": row["rp2"]} | row
-        reasons = [
-            f"{metric} could not be computed"
-            if values[metric] is None
-            else f"{metric} {values[metric]:.5f} is under {limit:g}"
-            for metric, limit in limits.items()
-            if values[metric] is None or not values[metric] >= limit
-        ]
-        if flags_count and is_flagged(row):
-            reasons += [_flag_reason(row, flag) for flag in row["flags"]]
+    for index, row in enumerate(rows):
+        reasons = [miss for name, limit in limits.items() if (miss := _miss(row, name, limit))]
+        if flags_count:
+            # A limit on the worst region replaces the built-in one.
+            reasons += _flag_reasons(row, allowed | ({"local"} if "rp2_local" in limits else set()))
         if reasons:
             names = {key: row[key] for key in ("ref", "dist", "method")}
-            failures.append(names | {"reasons": reasons})
+            failures.append(names | {"row": index, "reasons": reasons})
     return failures
 
 
-def _flag_reason(row: Entry, flag: str) -> str:
-    if flag == "gain":
-        return f"contrast gain is {row['contrast_gain']:.3f}"
-    return f"brightness is shifted by {row['brightness_shift']:+.4g}"
+def _miss(row: Entry, metric: str, limit: float) -> str | None:
+    # A still picture is its own worst frame.
+    value = row.get(metric, row["rp2"])
+    if value is None:
+        return f"{metric} could not be computed"
+    where = f" at {row['local_place']}" if metric == "rp2_local" else ""
+    if metric == "rp2_min" and "frames" in row:
+        where = f" in frame {row['worst_frames'][0]}"
+    return None if value >= limit else f"{metric} {value:.5f} is under {limit:g}{where}"
+
+
+def _flag_reasons(row: Entry, allowed: frozenset[str]) -> list[str]:
+    found = dict(zip(row["flags"], row["findings"], strict=True))
+    return explain({flag: text for flag, text in found.items() if flag not in allowed})

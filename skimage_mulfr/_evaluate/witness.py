@@ -1,19 +1,18 @@
 """Read scored pairs again, for pictures of them."""
 
-import math
 import threading
 from collections.abc import Generator, Sequence
 from contextlib import closing
 
-from .._report.results import Entry, Evidence, is_flagged
+from .._metric.details import details_of
+from .._report.results import Entry, Evidence
 from .cases import Case
-from .flags import check_frame
 from .frame import Frame
 from .load import Reference, frames
 from .settings import Settings
 
-# The column that says how grave a flag is.
-_MEASURES = {"gain": "contrast_gain", "shift": "brightness_shift"}
+# The least window of a map for which the run's own would take too much memory.
+_COARSE_WINDOW = 8
 
 
 class Rereader:
@@ -28,8 +27,8 @@ class Rereader:
         row = self._rows[index]
         if "frames" not in row:
             return {None: ""}
-        worst = next(iter(row["worst_frames"]), 0)
-        flagged = self._flagged_frame(index) if is_flagged(row) else None
+        worst = row["worst_frames"][0]
+        flagged = row["flagged_frame"]
         if flagged is None:
             return {worst: "worst"}
         return {worst: "flagged"} if flagged == worst else {flagged: "flagged", worst: "worst"}
@@ -39,25 +38,36 @@ class Rereader:
         with closing(self._frames(index, frame or 0)) as series:
             if (found := next(series, None)) is None:
                 raise ValueError(f"{self._rows[index]['dist']} has changed since it was scored")
-        checked, pair = found.comparison, found.comparison.pair
-        local = checked.axes.arrange(found.details.window_map, checked.backend.xp)
+        checked, details = found.comparison, found.details
+        if details._found.x is None:
+            sides = zip(checked.pair.window, checked.pair.stop, strict=True)
+            window = tuple(max(size, min(_COARSE_WINDOW, n)) for size, n in sides)
+            checked = checked._replace(pair=checked.pair._replace(window=window))
+            details = details_of(checked)
+        pair, row = checked.pair, self._rows[index]
+        local = checked.axes.arrange(details.window_map, checked.backend.xp)
         # What a masked array hides, such as -9999, must not set the pictures' black and white.
         valid = pair.valid(checked.backend.xp) if pair.hidden else pair.mask
         mask = None if valid is None else valid[0]
-        arrays = pair.ref[0], pair.dist[0], mask, local[0]
-        return Evidence(*arrays, pair.window, pair.data_range, found._has_alpha)
-
-    def _flagged_frame(self, index: int) -> int | None:
-        """The first flagged frame that has the gain or the shift which the row gives."""
-        row = self._rows[index]
-        keys = [_MEASURES[flag] for flag in row["flags"] if flag in _MEASURES]
-        with closing(self._frames(index, 0)) as series:
-            for frame in series:
-                own = check_frame(frame)
-                same = (math.isclose(own[key] or 0, row[key] or 0, rel_tol=1e-4) for key in keys)
-                if is_flagged(own) and (not keys or any(same)):
-                    return frame.index
-        return None
+        images = [pair.ref[0], pair.dist[0]]
+        if (planes := found.source.planes) is not None:
+            images = [planes.to_rgb(image, pair.data_range) for image in images]
+        shown = Evidence(
+            images[0],
+            images[1],
+            mask,
+            local[0],
+            pair.window,
+            pair.data_range,
+            found.source.has_alpha,
+        )
+        if "local" not in row["flags"] or row.get("local_frame") != frame:
+            return shown
+        ends = row["local_box"]
+        focus = tuple(
+            (start + stop) // 2 for start, stop in zip(ends[::2], ends[1::2], strict=True)
+        )
+        return shown._replace(focus=focus, focus_channel=row["local_channel"])
 
     def _frames(self, index: int, start: int) -> Generator[Frame, None, None]:
         name = self._rows[index]["ref"]

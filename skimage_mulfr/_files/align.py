@@ -13,6 +13,10 @@ from .depth import common_scale, full_scale, real_type
 from .geometry import common_axes
 from .lazy import computable
 from .picture import FileError, Picture
+from .reel import Planes, Reel
+
+# So many pixels along each axis tell whether a profile was dropped.
+_SAMPLES_PER_AXIS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,8 +25,11 @@ class AlignedPair:
 
     `data_range` is None unless the files settle it. With `has_alpha`, the last channel is
     alpha and the colours before it are premultiplied, that is, seen against black.
-    `for_viewing` is whether both files were made to be looked at. `mask` has no channel axis,
-    and is False where the reference declares that it has no data. `directions` are the reference's.
+    `for_viewing` is whether the reference was made to be looked at, which only a file has
+    `declared`. `mask` has no channel axis, and is False where the reference declares that it has
+    no data. `directions` are the reference's. `is_mislabelled` is whether the output has the
+    reference's values under another colour profile. A video's frame has the `reels` of both
+    files, and `planes` if its channels are Y, Cb and Cr.
     """
 
     ref: Any
@@ -35,6 +42,10 @@ class AlignedPair:
     for_viewing: bool = False
     mask: Any = None
     directions: str | None = None
+    declared: bool = False
+    is_mislabelled: bool = False
+    reels: tuple[Reel, Reel] | None = None
+    planes: Planes | None = None
 
     @property
     def axes(self) -> Axes:
@@ -64,7 +75,11 @@ def align(
         ref, dist = (laid_on(background_colour(background), picture) for picture in (ref, dist))
     _refuse_lone_transparency(ref, dist)
     _refuse_lone_transparency(dist, ref)
+    stored = ref, dist
     ref, dist, data_range = common_colour(ref, dist, ignore_profiles)
+    # An output that was converted agrees better by its profile than by its stored values.
+    converted = data_range is not None and not any(picture.linear for picture in stored)
+    is_mislabelled = converted and _error(ref, dist) > 1.5 * _error(*stored) + (0.5 / 255) ** 2
     if data_range is None:
         ref, dist, data_range = common_scale(ref, dist)
     has_alpha = bool(ref.alpha or dist.alpha)
@@ -86,10 +101,29 @@ def align(
         stack_axis,
         data_range,
         has_alpha,
-        for_viewing=ref.for_viewing and dist.for_viewing,
+        for_viewing=_is_for_viewing(stored[0]),
         mask=mask,
         directions=ref.directions,
+        declared=ref.axes_declared,
+        is_mislabelled=is_mislabelled,
     )
+
+
+def _is_for_viewing(picture: Picture) -> bool:
+    """Plain grey in 16 bits is how microscopes, scanners and depth cameras save their values."""
+    measured = picture.bit_depth == 16 and picture.colours == 1 and not picture.profile
+    return picture.for_viewing and not measured
+
+
+def _error(*pictures: Picture) -> float:
+    """The mean squared difference of colours from 0 to 1, on a lattice of pixels."""
+    samples = []
+    for picture in pictures:
+        pixels = computable(picture)[..., None if picture.channel_axis is None else slice(None)]
+        steps = (slice(None, None, n // _SAMPLES_PER_AXIS | 1) for n in pixels.shape[:-1])
+        lattice = np.asarray(pixels[*steps, : picture.colours], np.float32)
+        samples.append(lattice / full_scale(picture))
+    return float(np.mean((samples[0] - samples[1]) ** 2))
 
 
 def _has_data(ref: Picture, dist: Picture) -> Any:

@@ -8,7 +8,7 @@ from .lazy import per_pixel
 from .profiles import colour_space
 
 # ITU-R BT.601 in full range. The rows are Y, Cb and Cr.
-_YCBCR_TO_RGB = np.array([[1, 1, 1], [0, -0.344136, 1.772], [1.402, -0.714136, 0]], np.float32)
+YCBCR_TO_RGB = np.array([[1, 1, 1], [0, -0.344136, 1.772], [1.402, -0.714136, 0]], np.float32)
 
 
 def cmyk_to_rgb(samples: Any, full: float, icc: bytes | None = None) -> Any:
@@ -35,7 +35,7 @@ def ycbcr_to_rgb(samples: Any, full: int) -> Any:
     centre = np.array([0, 1, 1], np.float32) * ((full + 1) // 2)
 
     def convert(block: np.ndarray) -> np.ndarray:
-        return ((block - centre) @ _YCBCR_TO_RGB).round().clip(0, full)
+        return ((block - centre) @ YCBCR_TO_RGB).round().clip(0, full)
 
     return per_pixel(convert, samples, 3, samples.dtype)
 

@@ -4,15 +4,21 @@ import os
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from .._definition.errors import Keyword
 from .medical import is_dicom_series
 from .picture import FileError, StrPath, blame
 from .read import is_image, is_one_picture, is_zarr
 from .video import is_video
 
-Accept = Callable[[Path], bool]
+# Whether a file takes part; None if the user has left it out, so that it is not even skipped.
+Accept = Callable[[Path], bool | None]
+
+# What lies beside pictures without being one.
+NOTES = {".csv", ".db", ".html", ".ini", ".json", ".log", ".md", ".tsv", ".txt", ".xml", ".yaml"}
+NOTES |= {".py", ".sh", ".toml", ".xmp", ".yml"}
 
 # ".nii.gz" and ".ome.tif" are one extension each.
 _EXTENSION = re.compile(r"(\.ome)?\.[^./]+(\.gz)?$", re.IGNORECASE)
@@ -34,11 +40,15 @@ class FilePair:
 
 @dataclass(frozen=True)
 class Pairing:
-    """The pairs in order of name, and one error for each file or name that is in none."""
+    """The pairs in order of name, and one error for each file or name that is in none.
+
+    `skipped` are the files of other formats. Two such namesakes are an error in `unmatched` too.
+    """
 
     pairs: list[FilePair] = field(default_factory=list)
     unmatched: list[FileError] = field(default_factory=list)
     ambiguous: list[FileError] = field(default_factory=list)
+    skipped: list[Path] = field(default_factory=list)
 
 
 def pair_name(relative: StrPath) -> str:
@@ -63,14 +73,22 @@ class Folder:
     ):
         self.root = Path(root)
         self.files: dict[str, list[Path]] = {}
+        self.skipped: dict[str, list[Path]] = {}
         barred = frozenset() if skip is None else frozenset([Path(skip).resolve()])
         for path in _walk(self.root, barred, series):
-            if accept(path):
+            if (accepted := accept(path)) is not None:
                 # A series is often named by its UID, whose last part is no extension.
                 name = f"{path.relative_to(root)}{'.dcm' * is_dicom_series(path)}"
-                self.files.setdefault(pair_name(name), []).append(path)
+                kept = self.files if accepted else self.skipped
+                kept.setdefault(pair_name(name), []).append(path)
         if not self.files:
-            raise FileError(root, "the folder holds no images")
+            such = f" in a known format, but {self.others[0].name}" if self.skipped else ""
+            raise FileError(root, f"the folder holds no images{such}")
+
+    @property
+    def others(self) -> list[Path]:
+        """The files that were skipped."""
+        return [path for paths in self.skipped.values() for path in paths]
 
     def find(self, name: str) -> Path:
         """The one file of this name, such as the mask of a pair."""
@@ -96,17 +114,32 @@ def pair_paths(
             path.stat()
     if is_folder(ref, series) and is_folder(dist, series):
         refs, dists = Folder(ref, accept, dist, series), Folder(dist, accept, ref, series)
-        return _match(refs.files, dists.files, ref, dist)
+        pairing = _match(refs.files, dists.files, ref, dist)
+        pairing.unmatched.extend(_unread_namesakes(refs, dists))
+        return replace(pairing, skipped=refs.others + dists.others)
     if is_folder(ref, series):
         name = pair_name(dist.name)
         return Pairing([FilePair(name, Folder(ref, accept, dist, series).find(name), dist)])
     name = pair_name(ref.name)
     if not is_folder(dist, series):
         return Pairing([FilePair(name, ref, dist)])
-    files = Folder(dist, accept, ref, series).files
-    if name in files:
-        return _match({name: [ref]}, files, ref, dist)
-    return Pairing([FilePair(name, ref, path) for paths in files.values() for path in paths])
+    dists = Folder(dist, accept, ref, series)
+    if name in dists.files:
+        return replace(_match({name: [ref]}, dists.files, ref, dist), skipped=dists.others)
+    pairs = [FilePair(name, ref, path) for paths in dists.files.values() for path in paths]
+    return Pairing(pairs, skipped=dists.others)
+
+
+def _unread_namesakes(refs: Folder, dists: Folder) -> Iterator[FileError]:
+    """Two files of one name were surely meant to be compared, unless they are notes or sidecars."""
+    for name in sorted((refs.skipped.keys() & dists.skipped.keys()) - refs.files.keys()):
+        left, right = (
+            [path for path in folder.skipped[name] if path.suffix.lower() not in {"", *NOTES}]
+            for folder in (refs, dists)
+        )
+        if left and right:
+            cause = f"neither this nor {left[0]} is in a known format; convert them, or choose "
+            yield FileError(right[0], cause, "the files to compare with ", Keyword("pattern"))
 
 
 def _match(

@@ -1,9 +1,10 @@
 """Decode two videos side by side, one frame at a time, through PyAV."""
 
-from collections.abc import Generator, Iterator
+import math
+from collections.abc import Generator
 from contextlib import closing
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +12,18 @@ import numpy as np
 
 from .._definition.errors import Keyword
 from .align import AlignedPair, align
+from .geometry import common_axes
 from .layout import make_picture
 from .picture import MAX_PIXELS, FileError, Picture, StrPath, blame, check_size, import_extra
 from .read import first_bytes
+from .reel import Planes, Reel
 
 _SUFFIXES = ".264 .265 .3gp .avi .flv .h264 .h265 .hevc .ivf .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg"
 _SUFFIXES += " .mts .mxf .nut .ogv .ts .webm .wmv .y4m"
 
 # FFmpeg's numbers.
 _UNSPECIFIED_MATRIX = 2
+_BT601_MATRICES = {5, 6}
 _LIMITED_RANGE, _FULL_RANGE = 1, 2
 # The EXIF orientation for the signs of a display matrix's a, b, c and d.
 _ORIENTATIONS = {
@@ -33,50 +37,98 @@ _ORIENTATIONS = {
 }
 
 
+class LengthError(FileError):
+    """Two videos have different numbers of frames."""
+
+
 def is_video(path: StrPath) -> bool:
     """Whether the name is that of a video."""
     return Path(path).suffix.lower() in _SUFFIXES.split()
 
 
 def paired_frames(
-    ref: StrPath, dist: StrPath, *, rgb: bool = False, max_pixels: int = MAX_PIXELS
-) -> Iterator[AlignedPair]:
-    """Yield each pair of frames, upright, as luma or as RGB, with its `data_range` set.
+    ref: StrPath,
+    dist: StrPath,
+    *,
+    rgb: bool = False,
+    luma: bool = False,
+    max_pixels: int = MAX_PIXELS,
+    start: int = 0,
+) -> Generator[AlignedPair, None, None]:
+    """Yield each pair of frames from `start` on, upright, in the reference's depth and range.
 
-    Luma is brought to the reference's depth and range. Different lengths raise
-    `FileError` only at the end, so keep no result until then.
+    They are Y, Cb and Cr, channel first; or `luma` alone, as also for two grey videos; or `rgb`,
+    as also where the two have no planes in common. Different lengths raise `LengthError` only
+    at the end, so keep no result until then.
     """
     first, second = _Video(Path(ref), max_pixels), _Video(Path(dist), max_pixels)
+    reels = first.reel, second.reel
     with closing(first.frames()) as refs, closing(second.frames()) as dists:
-        for a, b in zip_longest(refs, dists):
+        for a, b in islice(zip_longest(refs, dists), start, None):
             if a is None or b is None:
                 continue  # Count the rest, for the message.
-            if rgb:
-                pictures = first.rgb(a, b, _depth(a)), second.rgb(b, a, _depth(a))
+            if rgb or not (luma or _share_planes(a, b)):
+                pair = align(first.rgb(a, b, _depth(a)), second.rgb(b, a, _depth(a)))
             else:
-                pictures = _on_one_scale(first.luma(a), second.luma(b), a, b)
-            yield replace(align(*pictures), data_range=2 ** _depth(a) - 1)
-    if first.count != second.count:
-        raise FileError(dist, f"has {second.count} frames, but {ref} has {first.count}")
+                pair = _native_pair(first, second, a, b, luma or (_is_grey(a) and _is_grey(b)))
+            yield replace(pair, data_range=2 ** _depth(a) - 1, for_viewing=True, reels=reels)
+    if first.reel.frames != second.reel.frames:
+        cause = f"has {second.reel.frames} frames, but {ref} has {first.reel.frames}"
+        raise LengthError(dist, cause)
 
 
-def _on_one_scale(ref: Picture, dist: Picture, a: Any, b: Any) -> tuple[Picture, Picture]:
-    """Give the output's luma the black and white of the reference. `a` and `b` are the frames."""
-    (black, white), (low, high) = _black_and_white(a), _black_and_white(b)
-    if (black, white) == (low, high):
-        return ref, dist
-    pixels = (dist.pixels - np.float32(low)) * (white - black) / (high - low) + black
-    if not black:  # Full range cannot show what lies beyond black and white.
-        pixels = pixels.clip(0, white)
-    dist = replace(dist, pixels=pixels, bit_depth=ref.bit_depth)
-    return replace(ref, pixels=ref.pixels.astype(np.float32)), dist
+def _share_planes(a: Any, b: Any) -> bool:
+    """Whether Y, Cb and Cr mean the same in both frames. One without a matrix takes the other's."""
+    matrices = {int(a.colorspace), int(b.colorspace)} - {_UNSPECIFIED_MATRIX}
+    return not (_is_rgb(a) or _is_rgb(b)) and (len(matrices) < 2 or matrices == _BT601_MATRICES)
 
 
-def _black_and_white(frame: Any) -> tuple[int, int]:
-    """Limited range scales by a power of two: white is 235 at 8 bits and 940 at 10."""
+def _native_pair(first: "_Video", second: "_Video", a: Any, b: Any, luma: bool) -> AlignedPair:
+    """`a` and `b` are the frames. The output gets the black and white of the reference."""
+    (ref, samples), (dist, _) = first.planes(a, luma), second.planes(b, luma)
+    if ref.pixels.shape != dist.pixels.shape:
+        common_axes(ref, dist)  # It words the error.
+    x, y = (np.moveaxis(np.atleast_3d(picture.pixels), -1, 0) for picture in (ref, dist))
+    (zeros, spans), white = _levels(a), 2 ** _depth(a) - 1
+    if (zeros, spans) != _levels(b):
+        levels = np.array([zeros, spans, *_levels(b)], np.float32)
+        zero, span, own_zero, own_span = levels[:, : len(x), None, None]
+        x, y = x.astype(np.float32), (y - own_zero) * span / own_span + zero
+        if not zeros[0]:  # Full range cannot show what lies beyond black and white.
+            y = y.clip(0, white)
+    if luma:
+        return AlignedPair(x[0], y[0], declared=True)
+    matrix = b.colorspace if a.colorspace == _UNSPECIFIED_MATRIX else a.colorspace
+    planes = Planes(zeros, tuple(white / span for span in spans), samples, int(matrix))
+    return AlignedPair(x, y, channel_axis=0, declared=True, planes=planes)
+
+
+def _levels(frame: Any) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """Each plane's black and span. Limited range scales by powers of two: 235 becomes 940."""
+    unit, white = 1 << (_depth(frame) - 8), 2 ** _depth(frame) - 1
     if _colour_range(frame) == _FULL_RANGE:
-        return 0, 2 ** _depth(frame) - 1
-    return 16 << (_depth(frame) - 8), 235 << (_depth(frame) - 8)
+        return (0, 128 * unit, 128 * unit), (white, white, white)
+    return (16 * unit, 128 * unit, 128 * unit), (219 * unit, 224 * unit, 224 * unit)
+
+
+def _repeat_into(target: np.ndarray, plane: np.ndarray) -> None:
+    """Fill `target` with each sample of a subsampled plane, repeated."""
+    down, across = (
+        1 << round(math.log2(whole / part))
+        for whole, part in zip(target.shape, plane.shape, strict=True)
+    )
+    if across == 2:  # One multiplication writes both copies, far quicker than `repeat`.
+        wide = np.dtype(f"u{2 * plane.itemsize}")
+        plane = np.multiply(plane, 1 + 256**plane.itemsize, dtype=wide).view(plane.dtype)
+    elif across > 2:
+        plane = plane.repeat(across, axis=1)
+    for row in range(down):
+        part = target[row::down]
+        part[...] = plane[: len(part), : part.shape[1]]
+
+
+def _is_grey(frame: Any) -> bool:
+    return frame.format.name.startswith(("gray", "ya", "mono"))
 
 
 def _is_rgb(frame: Any) -> bool:
@@ -89,8 +141,7 @@ def _depth(frame: Any) -> int:
 
 def _colour_range(frame: Any) -> int:
     """Without a tag, FFmpeg takes YUV as limited, and grey and RGB as full."""
-    name = frame.format.name
-    full = _is_rgb(frame) or name.startswith(("yuvj", "gray", "ya", "mono"))
+    full = _is_rgb(frame) or _is_grey(frame) or frame.format.name.startswith("yuvj")
     return int(frame.color_range) or (_FULL_RANGE if full else _LIMITED_RANGE)
 
 
@@ -98,7 +149,7 @@ class _Video:
     def __init__(self, path: Path, max_pixels: int) -> None:
         av = import_extra("av", "video", path)
         first_bytes(path)
-        self.path, self.max_pixels, self.count = path, max_pixels, 0
+        self.path, self.max_pixels, self.reel = path, max_pixels, Reel()
         self._av, self._orientation = av, 1
         self._converter = av.video.reformatter.VideoReformatter()
         # FFmpeg's default shortcuts darken 8-bit 4:2:0 by more than a level.
@@ -122,16 +173,19 @@ class _Video:
             codec.thread_type = "AUTO"
             # Where segments of MPEG-TS were joined, the count of its packets starts again.
             counted = container.format.name == "mpegts"
+            # A bare stream is given 25 frames a second for want of better.
+            has_clock = not container.format.flags & self._av.format.Flags.no_timestamps.value
             for packet in container.demux(stream):
+                self.reel.size += packet.size
                 frames = packet.decode()
                 if (packet.is_corrupt and not counted) or any(frame.is_corrupt for frame in frames):
-                    raise ValueError(f"near frame {self.count}")
+                    raise ValueError(f"near frame {self.reel.frames}")
                 for frame in frames:
-                    if not self.count:
+                    if not self.reel.frames:
                         self._read_orientation(frame)
-                    self.count += 1
+                    self.reel.count(frame.time if has_clock else None)
                     yield frame
-        if not self.count:
+        if not self.reel.frames:
             raise FileError(self.path, "has no frames")
 
     def _read_orientation(self, frame: Any) -> None:
@@ -139,19 +193,30 @@ class _Video:
             a, b, _, c, d = np.sign(np.frombuffer(matrix, np.int32)[:5]).tolist()
             self._orientation = _ORIENTATIONS.get((a, b, c, d), 1)
 
-    def luma(self, frame: Any) -> Picture:
-        """The stored plane. Converting to grey would stretch a limited range and round."""
+    def planes(self, frame: Any, luma: bool) -> tuple[Picture, tuple[int, ...]]:
+        """The stored planes and their sizes. Converting would stretch a limited range and round."""
         if _is_rgb(frame):
-            cause = "is coded as RGB and has no luma plane; use "
-            raise FileError(self.path, cause, Keyword("rgb", True))
-        depth = _depth(frame)
-        planar = frame.format.name.startswith(("yuv", "gray", "nv"))
-        if not planar or frame.format.is_big_endian:
-            layout = "yuv444p" if depth == 8 else f"yuv444p{depth}le"
+            cause = "is coded as RGB and has no luma plane; leave out "
+            raise FileError(self.path, cause, Keyword("luma", True))
+        depth, form = _depth(frame), frame.format
+        if not form.name.startswith(("yuv", "gray")) or form.is_big_endian:
+            across, down = form.chroma_width(4) < 4, form.chroma_height(4) < 4
+            layout = f"yuv{'420' if down else '422' if across else '444'}p"
+            layout += "" if depth == 8 else f"{depth}le"
             frame = self._convert(frame, layout, dst_color_range=_colour_range(frame))
-        plane = frame.planes[0]
-        rows = np.frombuffer(plane, np.uint8 if depth == 8 else "<u2").reshape(plane.height, -1)
-        return self._picture(rows[:, : plane.width, None], depth)
+        dtype = np.uint8 if depth == 8 else np.dtype("<u2")
+        stored = [
+            np.frombuffer(plane, dtype).reshape(plane.height, -1)[:, : plane.width]
+            for plane in frame.planes[: 1 if luma else 3]
+        ]
+        if luma:
+            return self._picture(stored[0], depth), (stored[0].size,)
+        whole = np.empty((3, *stored[0].shape), dtype)
+        whole[len(stored) :] = 1 << (depth - 1)
+        for target, plane in zip(whole, stored, strict=False):
+            _repeat_into(target, plane)
+        sizes = (*(plane.size for plane in stored), 0, 0)[:3]
+        return self._picture(np.moveaxis(whole, 0, -1), depth), sizes
 
     def rgb(self, frame: Any, other: Any, depth: int) -> Picture:
         """RGB on the scale of `depth`. A frame without a matrix takes its partner's."""

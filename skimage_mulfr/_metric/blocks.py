@@ -5,7 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from .._backends.protocol import Boxes, Measurement
+from .._backends.numpy import InMemory
+from .._backends.protocol import Boxes, Measurement, Request
 from .._definition.planes import window_sums
 from .._definition.rules import judge
 from .._model.stats import Moments, pool
@@ -39,6 +40,13 @@ def cut_blocks(*measured: tuple[Comparison, Measurement]) -> Boxes:
 
 def _valid_by_cell(job: Comparison, found: Measurement) -> np.ndarray:
     xp = job.backend.xp
+    if found.weights is None:
+        valid = job.pair.valid()[0, 0]
+        for axis, (cells, size) in enumerate(
+            zip(_cell(job.pair.grid), job.pair.window, strict=True)
+        ):
+            valid = np.logical_or.reduceat(valid, range(0, valid.shape[axis], cells * size), axis)
+        return valid
     used = xp.astype(found.weights > 0, xp.float64)
     return job.backend.concrete(window_sums(used, _cell(job.pair.grid), xp))[0, 0]
 
@@ -83,9 +91,19 @@ def _cut(cells: np.ndarray, grid: tuple[int, ...], window: tuple[int, ...], want
     )
 
 
+def _measure_boxes(job: Comparison, boxes: Boxes) -> Moments:
+    """Return the moments of each box from the images, where no tables were kept."""
+    host, request = InMemory(job.options.workers), Request(job.design(True).columns)
+    tiles = ((slice(None), *(slice(span.start, span.stop) for span in box)) for box in boxes)
+    parts = [host.gather(job.pair.cut(tile, request.halo), request).moments for tile in tiles]
+    return Moments(*map(np.concatenate, zip(*parts, strict=True)))
+
+
 def scores_without_each(job: Comparison, found: Measurement, boxes: Boxes) -> np.ndarray:
     """Return the score with each block left out."""
-    blocks = job.backend.box_moments(found, boxes)
+    blocks = (
+        _measure_boxes(job, boxes) if found.x is None else job.backend.box_moments(found, boxes)
+    )
     # With a weight and sums of 0, a block's means do not count.
     kept = 1 - np.eye(len(boxes))[:, :, None]
     weight, *sums = (kept * field for field in (blocks.weight, *blocks[3:]))

@@ -25,6 +25,8 @@ from .window_features import as_rows
 Floats = NDArray[np.float64]
 # A mean squared spread that is only rounding.
 _FLAT = 1e-12
+# Tables of this size are always kept.
+SMALL_TABLE_BYTES = 1 << 26
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,9 +54,9 @@ class Rp2Details:
         The score from one channel alone; NaN if every feature mixes the channels.
     mean_squared_error : float
         Over valid pixels, in the input's units.
-    pixel_std, window_std : (2, C) ndarray
-        For `ref` and `dist` by channel, the standard deviation of the valid pixels and of the
-        windows' means, in the input's units.
+    pixel_mean, pixel_std, window_std : (2, C) ndarray
+        For `ref` and `dist` by channel, the mean and standard deviation of the valid pixels, and
+        that of the windows' means, in the input's units.
     """
 
     score: float
@@ -69,6 +71,7 @@ class Rp2Details:
     feature_shifts: dict[str, float] = field(repr=False)
     channel_scores: Floats = field(repr=False)
     mean_squared_error: float = field(repr=False)
+    pixel_mean: Floats = field(repr=False)
     pixel_std: Floats = field(repr=False)
     window_std: Floats = field(repr=False)
     _job: Comparison = field(repr=False)
@@ -209,11 +212,18 @@ def rp2_details(
     return details_of(check_pair(ref, dist, mask, options, on_host=True))
 
 
-def details_of(job: Comparison) -> Rp2Details:
-    """Measure one pair that was checked `on_host`."""
+def details_of(job: Comparison, sparing: bool = False) -> Rp2Details:
+    """Measure one pair that was checked `on_host`.
+
+    If `sparing`, tables that would outweigh the images are not kept. The result then has no maps,
+    and holds on to the images for its interval.
+    """
     symmetric, design = job.options.symmetric, job.design(with_pixels=True)
     # The jackknife applies the rules again, so it needs every column that they read.
     stored = design.mapped if design.fit.standardised else len(design.columns)
+    if sparing and isinstance(job.pair.dist, np.ndarray):
+        room = max(SMALL_TABLE_BYTES, job.pair.ref.nbytes + job.pair.dist.nbytes)
+        stored *= (16 * stored + 8) * math.prod(job.pair.grid) <= room
     request = Request(design.columns, design.fit, stored, symmetric, squared_error=True)
     job, found = measure(job, request, job.backend.measure)
     pair, fields = job.pair, np.array(found.moments)[:, 0]
@@ -251,9 +261,10 @@ def details_of(job: Comparison) -> Rp2Details:
         },
         channel_scores=np.array([score_of(fit) for fit in by_channel]),
         mean_squared_error=error / samples * pair.data_range * pair.data_range,
+        pixel_mean=fields[1:3, means] * pair.data_range,
         pixel_std=np.sqrt(np.maximum(within, 0) + between) * pair.data_range,
         window_std=np.sqrt(between) * pair.data_range,
-        _job=_detached(job),
+        _job=_detached(job) if stored else job,
         _design=design,
         _found=found,
     )

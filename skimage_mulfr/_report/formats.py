@@ -28,7 +28,7 @@ def to_csv(rows: Sequence[dict[str, Any]]) -> str:
 
 def _cell(value: Any) -> Any:
     if isinstance(value, list):
-        value = " ".join(map(str, value))
+        value = ("; " if any(" " in str(item) for item in value) else " ").join(map(str, value))
     if not isinstance(value, str):
         return value
     text = printable(value, keep="\n")

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from .listings import Field
-from .results import Entry, is_flagged, is_flat
+from .results import Entry
 from .text import printable
 
 # A reference with more outputs than this is shown as several pictures.
@@ -30,7 +30,8 @@ class Lineup:
 
     def __init__(self, run: Entry) -> None:
         self._run, self._rows, summary = run, run["results"], run["summary"]
-        self._reasons = {_names(failure): failure["reasons"] for failure in summary["failures"]}
+        self._reasons = {failure["row"]: failure["reasons"] for failure in summary["failures"]}
+        self._failed = {id(self._rows[index]) for index in self._reasons}
         named = summary["ranking"] + summary["methods"]
         self.methods: list[str] = list(dict.fromkeys(entry["method"] for entry in named))
         self.order = sorted(range(len(self._rows)), key=lambda i: self._gravity(self._rows[i]))
@@ -46,7 +47,7 @@ class Lineup:
 
     def has_failed(self, row: Entry) -> bool:
         """Return whether a row is among the run's failures."""
-        return _names(row) in self._reasons
+        return id(row) in self._failed
 
     def _gravity(self, row: Entry) -> tuple[bool, float, bool, bool, float]:
         """Failures by how far they miss a limit, then flagged pairs, then the lowest scores."""
@@ -56,9 +57,9 @@ class Lineup:
             if limit > 0 and row.get(key) is not None and row[key] < limit
         ]
         passed, score = not self.has_failed(row), row.get("rp2_min")
-        harmless = passed and (_is_identical(row) or is_flat(row))
+        harmless = passed and _is_identical(row)
         share = 1 if passed else min(shares, default=1)
-        return passed, share, harmless, not is_flagged(row), row["rp2"] if score is None else score
+        return passed, share, harmless, not row["flags"], row["rp2"] if score is None else score
 
     def listed(self, columns: Sequence[Field]) -> Iterator[Entry]:
         """Yield each picture's name and rows, with their cells as text; then the errors."""
@@ -88,7 +89,7 @@ class Lineup:
                     "cells": [column.text(row) for column in columns],
                     **({"flags": row["flags"]} if row["flags"] else {}),
                     **({"state": "identical"} if _is_identical(row) else {}),
-                    **(self._failure(row) | {"rank": rank[index]} if index in rank else {}),
+                    **(self._failure(index) | {"rank": rank[index]} if index in rank else {}),
                 }
                 for index, row in zip(indices, rows, strict=True)
             ]
@@ -97,12 +98,8 @@ class Lineup:
         for name, unscored in errors.items():
             yield {"name": printable(name or ""), "rows": unscored}
 
-    def _failure(self, row: Entry) -> Entry:
-        return {"state": "failed", "reasons": list(map(printable, self._reasons[_names(row)]))}
-
-
-def _names(entry: Entry) -> tuple[str, str, str]:
-    return entry["ref"], entry["dist"], entry["method"]
+    def _failure(self, index: int) -> Entry:
+        return {"state": "failed", "reasons": list(map(printable, self._reasons[index]))}
 
 
 def _is_identical(row: Entry) -> bool:

@@ -6,6 +6,10 @@ from functools import partial
 
 from .results import Entry
 from .text import MISSING, counted, interval, number, printable
+from .wording import explain
+
+# So many skipped files are named in a note. JSON has them all.
+NAMED_FILES = 10
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,8 @@ def pairs_table(rows: Sequence[Entry], metrics: Sequence[Field], *, wide: bool) 
     columns = [
         Field("output", "dist"),
         *[Field("reference", "ref"), Field("method", "method")] * wide,
-        *_metric_fields(metrics),
+        *metrics,
+        Field("local", "rp2_local", ".3f"),
         Field("shift", "brightness_shift", "+.2f", _shift),
         Field("gain", "contrast_gain", ".3f"),
         *[Field("range", "data_range", "g")] * (wide or ranges_differ),
@@ -78,7 +83,6 @@ def frames_table(rows: Sequence[Entry]) -> Table:
     columns = [
         Field("output", "dist"),
         Field("frames", "frames", ","),
-        Field("flat", "flat_frames", ","),
         Field("flagged", "flagged_frames", ","),
         Field("lowest rp2", "rp2_min", ".5f"),
         Field("worst frames", "worst_frames"),
@@ -96,7 +100,6 @@ def methods_table(summary: Entry, metrics: Sequence[Field]) -> Table:
         *others,
         Field("bpp", "mean_bpp", ".3f"),
         Field("flagged", "flagged", ","),
-        Field("flat", "flat", ","),
     ]
     return _table("Methods", columns, summary["methods"])
 
@@ -150,15 +153,18 @@ def notes(summary: Entry) -> list[str]:
     """Return what a reader must know to take the tables rightly."""
     found = []
     if summary["flagged"]:
-        found.append(
-            f"{counted(summary['flagged'], 'pair')} flagged: the contrast or brightness changed, "
-            "which rp2 largely forgives."
-        )
-    if summary["flat"] == summary["pairs"] > 0:
-        found.append("Every pair is flat, so none was checked. Is the data range too large?")
-    elif summary["flat"]:
-        found.append(f"{counted(summary['flat'], 'flat pair')} left out of means and thresholds.")
-    if any(0 < m["identical"] < m["pairs"] - m["flat"] for m in summary["methods"]):
+        flagged = counted(summary["flagged"], "pair")
+        found.append(f"{flagged} flagged for damage that rp2 forgives or averages away.")
+    if skipped := summary["skipped"]:
+        names = ", ".join(map(printable, skipped[:NAMED_FILES]))
+        more = f" and {len(skipped) - NAMED_FILES:,} more" * (len(skipped) > NAMED_FILES)
+        found.append(f"{counted(len(skipped), 'file')} of other formats skipped: {names}{more}.")
+    for entry in summary["ranking"]:
+        if entry["lead_rests_on_flags"]:
+            found.append(f"The lead of {printable(entry['method'])} rests on its flagged pairs.")
+    if any(entry["rank"] is None for entry in summary["ranking"][1:]):
+        found.append("A method that scores 0 has no rank: its outputs do not match at all.")
+    if any(0 < m["identical"] < m["pairs"] for m in summary["methods"]):
         found.append("Mean PSNR leaves out identical pairs, whose PSNR is infinite.")
     if summary["data_range_differs"]:
         found.append(
@@ -170,13 +176,25 @@ def notes(summary: Entry) -> list[str]:
     return found
 
 
+def findings(run: Entry) -> list[str]:
+    """Return why each flagged pair is flagged, unless its failure says so."""
+    failed, lines = {failure["row"] for failure in run["summary"]["failures"]}, []
+    for index, row in enumerate(run["results"]):
+        if row["flags"] and index not in failed:
+            why = explain(dict(zip(row["flags"], row["findings"], strict=True)))
+            lines.append(printable(f"{row['dist']}: {'; '.join(why)}"))
+    return lines
+
+
 def verdict(run: Entry) -> str:
     """Return one sentence on how the run went."""
     summary, errors, limits = run["summary"], run["errors"], run["settings"]["fail_under"]
     parts = [f"{counted(summary['pairs'], 'pair')} scored"]
     if errors:
         parts.append(counted(len(errors), "error"))
-    if limits and summary["pairs"] > summary["flat"]:
+    if summary["skipped"]:
+        parts.append(f"{counted(len(summary['skipped']), 'file')} skipped")
+    if limits and summary["pairs"]:
         wanted = " and ".join(f"{metric} at least {limit:g}" for metric, limit in limits.items())
         failed = f"{len(summary['failures']):,}" if summary["failures"] else "none"
         parts.append(f"{failed} failed (required: {wanted})")

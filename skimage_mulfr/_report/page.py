@@ -15,7 +15,7 @@ from .damage import scale_legend
 from .lineup import Lineup
 from .listings import Field
 from .output import drafting, pictures_of
-from .results import Entry, Witness, is_flat
+from .results import Entry, Witness
 from .text import printable
 
 # So many videos get a chart of their frames.
@@ -74,7 +74,7 @@ def _write_page(
         settings=wording.settings_list(run["settings"]),
         meanings=wording.COLUMNS,
         flags={flag: wording.FLAGS.get(flag, "") for flag in flags},
-        notes=listings.notes(summary),
+        notes=summary["notes"],
         ranking=listings.ranking_table(summary),
         means=listings.methods_table(summary, metrics),
         frames=listings.frames_table([rows[index] for index in lineup.order]),
@@ -103,8 +103,7 @@ def _charts(rows: Sequence[Entry], lineup: Lineup, key: str) -> Iterator[Entry]:
     """Yield each chart's title, picture and hint, and the methods that its legend names."""
     by_method: dict[str, list[Entry]] = {method: [] for method in lineup.methods}
     for row in rows:
-        if not is_flat(row):
-            by_method[row["method"]].append(row)
+        by_method[row["method"]].append(row)
     if sum(map(len, by_method.values())) > 1:
         data: Entry = {"by_method": by_method, "key": key, "failed": lineup.has_failed}
         rings = " A ring marks a failure." * bool(lineup.failed)

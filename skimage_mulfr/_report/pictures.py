@@ -37,10 +37,13 @@ def worst_slice(pair: Evidence) -> Slice:
     local, channel = pair.window_map, None
     if len(pair.ref) not in (1, 3) and not pair.has_alpha:
         channel = int(np.nansum(1 - local, axis=tuple(range(1, local.ndim))).argmax())
+        channel = channel if pair.focus_channel is None else pair.focus_channel
     if pair.ref.ndim <= 3:
         return Slice((), channel)
     # A layer of windows spans several planes. Take the one that differs most in its worst region.
     slab = worst_plane(local[_channels(channel)], 0)[1]
+    if pair.focus is not None:
+        slab = tuple(at // size for at, size in zip(pair.focus[:-2], pair.window, strict=False))
     spans = zip(slab, pair.window, pair.ref.shape[1:], strict=False)
     planes = list(product(*(range(n)[i * size :][:size] for i, size, n in spans)))
     first = Plane(pair, Slice(planes[0], channel))
@@ -110,9 +113,13 @@ class Plane:
         if damage.max() < 1e-9:
             return None
         # The peak of a hole lies anywhere in it, so move to the middle of the damage close by.
-        peak = np.unravel_index(damage.argmax(), damage.shape)
+        peak: tuple[int, ...] = tuple(map(int, np.unravel_index(damage.argmax(), damage.shape)))
+        if self._pair.focus is not None:
+            point = (0, *self._pair.focus)[-2:]
+            cell = tuple(at // side for at, side in zip(point, self._window, strict=True))
+            peak = cell if damage[cell] > 1e-9 else peak
         near = [abs(at - at[i]) <= _REGION_REACH for at, i in zip(middles, peak, strict=True)]
-        patches = ndimage.label((damage > damage.max() / 2) & np.outer(*near))[0]
+        patches = ndimage.label((damage > damage[peak] / 2) & np.outer(*near))[0]
         cells = np.nonzero(patches == patches[peak])
         return round(middles[0][cells[0]].mean()), round(middles[1][cells[1]].mean())
 

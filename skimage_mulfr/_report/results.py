@@ -10,7 +10,7 @@ class Evidence(NamedTuple):
     """One frame of a pair and its scores by window. Arrays have axes (channel, *spatial).
 
     They may be lazy. The mask has one channel, and is None if there is none. With `has_alpha`,
-    the channels are premultiplied RGB, then alpha.
+    the channels are premultiplied RGB, then alpha. `focus` is the middle of a destroyed region.
     """
 
     ref: Any
@@ -20,6 +20,8 @@ class Evidence(NamedTuple):
     window: tuple[int, ...]
     data_range: float
     has_alpha: bool = False
+    focus: tuple[int, ...] | None = None
+    focus_channel: int | None = None
 
 
 class Witness(Protocol):
@@ -30,13 +32,3 @@ class Witness(Protocol):
 
     def evidence(self, index: int, frame: int | None) -> Evidence:
         """Return one frame of the row with this index."""
-
-
-def is_flat(row: Entry) -> bool:
-    """Return whether both images are nearly flat and nearly equal, so the score means nothing."""
-    return "flat" in row["flags"]
-
-
-def is_flagged(row: Entry) -> bool:
-    """Return whether the output's contrast or brightness is off."""
-    return bool(row["flags"]) and not is_flat(row)

@@ -12,6 +12,7 @@ from rich.text import Text
 from . import listings
 from .listings import Field, Table
 from .results import Entry
+from .wording import which_score
 
 # Names fold down to this width. Numbers are never cut.
 NAME_WIDTH = 14
@@ -27,7 +28,13 @@ def render_run(run: Entry, metrics: Sequence[Field], for_stdout: bool) -> str:
     if len(rows) > 1:
         tables += [listings.worst_table(summary), listings.methods_table(summary, metrics)]
     tables.append(listings.ranking_table(summary))
-    return _render(tables, [*listings.notes(summary), listings.verdict(run)], for_stdout)
+    lines = [
+        *listings.findings(run),
+        *summary["notes"],
+        which_score(run["settings"]),
+        listings.verdict(run),
+    ]
+    return _render(tables, lines, for_stdout)
 
 
 def render_correlation(statistics: Sequence[Entry], for_stdout: bool) -> str:

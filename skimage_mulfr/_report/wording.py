@@ -9,29 +9,56 @@ from .text import printable
 COLUMNS = {
     "rp2": "runs from 0 to 1, where 1 is no structural damage",
     "psnr": "is in decibels; higher is better, and inf means identical",
+    "rp2_local": "is the score of the worst small region, against that region's own contrast",
     "brightness_shift": "is how far the mean of the worst channel moved, in pixel values",
     "contrast_gain": "is the output's contrast over the reference's, in the worst channel",
     "data_range": "is the span of values from black to white",
-    "bpp": "is bits per pixel: the size of the output file over its number of pixels",
+    "bpp": "is bits per pixel: the size of the output's file or video stream, over its pixels",
 }
 
+# Causes come before their effects, and a failure gives its reasons in this order.
 FLAGS = {
-    "gain": "the contrast changed, which rp2 largely forgives",
-    "shift": "the brightness or colour changed, which rp2 largely forgives",
-    "flat": "both pictures are nearly blank, so the pair is not judged",
+    "offset": "the video is early or late",
+    "frozen": "the video stands still while its reference moves",
+    "duration": "the video plays for another time than its reference",
+    "profile": "the colour profile was dropped or changed, but the values were not converted",
+    "erased": "a channel, or the whole scene, is erased or inverted",
+    "cast": "the output has a colour cast",
+    "frame": "some frames are far worse than the others",
+    "local": "a small region is destroyed",
+    "gain": "the contrast changed",
+    "shift": "the brightness of a channel changed",
 }
+# Flags that follow from another. Frames out of step differ in every way at each cut.
+_EFFECTS = {
+    "offset": {"erased", "cast", "frame", "local", "gain", "shift"},
+    "frozen": {"frame", "local"},
+    "erased": {"gain"},
+    "cast": {"shift"},
+}
+
+
+def explain(findings: Mapping[str, str]) -> list[str]:
+    """Return the sentences of some flags, without those that would only distract from a cause."""
+    effects = {effect for flag in findings for effect in _EFFECTS.get(flag, ())}
+    return [findings[flag] for flag in FLAGS if flag in findings and flag not in effects]
+
+
+def which_score(settings: Entry) -> str:
+    """Return a sentence on which score was used, and why."""
+    names = {"perceptual": "the perceptual preset", "default": "the default features"}
+    basis = names.get(settings["score"], f"the features {plain(settings['features'])}")
+    return f"The score is rp2 with {basis}, as {settings['score_reason']}."
 
 
 def how_scored(run: Entry) -> str:
     """Return a sentence or two on which score was used, and on what."""
     settings, rows = run["settings"], run["results"]
-    features = plain(settings["features"])
-    basis = "the perceptual preset" if features == "perceptual" else f"the features {features}"
-    said = [f"The score is rp2 with {basis}. It {COLUMNS['rp2']}."]
+    said = [f"{which_score(settings)} It {COLUMNS['rp2']}."]
     if any("frames" not in row for row in rows):
         said.append("Pictures are scored in colour, or in all the channels that they have.")
     if any("frames" in row for row in rows):
-        planes = "in colour" if settings.get("rgb", True) else "on luma alone, without colour"
+        planes = "on luma alone, without colour" if settings["luma"] else "in colour"
         said.append(f"A series gets the mean of its frames; video files are scored {planes}.")
     if settings["mask"]:
         said.append(f"Only pixels inside the mask ({printable(settings['mask'])}) count.")
@@ -41,6 +68,7 @@ def how_scored(run: Entry) -> str:
 def settings_list(settings: Entry) -> dict[str, str]:
     """Return the settings that have a value, in words."""
     given = {key: value for key, value in settings.items() if value not in (None, {}, [])}
+    del given["score_reason"]
     return {key.replace("_", " "): plain(value) for key, value in given.items()}
 
 

@@ -42,8 +42,8 @@ def write(path, luma, layout="yuv420p", codec="ffv1", chroma=128, turn=None, **t
     return path
 
 
-def decoded(ref, dist, **options):
-    pairs = list(paired_frames(ref, dist, **options))
+def decoded(ref, dist, luma=True, **options):
+    pairs = list(paired_frames(ref, dist, luma=luma, **options))
     return np.stack([p.ref for p in pairs]), np.stack([p.dist for p in pairs]), pairs[0]
 
 
@@ -66,6 +66,38 @@ def test_luma_is_the_stored_plane(tmp_path, name, layout, codec):
     assert_array_equal(first, LUMA, strict=True)
     assert_array_equal(second, 255 - LUMA, strict=True)
     assert (pair.data_range, pair.channel_axis) == (255, None)
+
+
+@pytest.mark.parametrize(
+    "layout", ["yuv420p", "yuv422p", "yuv444p", "yuv410p", "nv12", "yuv420p10le"]
+)
+def test_chroma_is_the_stored_planes_repeated(tmp_path, layout):
+    deep, rng = layout.endswith("le"), np.random.default_rng(0)
+    frame = av.VideoFrame(50, 31 + (layout == "nv12"), layout)
+    planes = [np.frombuffer(p, "u2" if deep else "u1").reshape(p.height, -1) for p in frame.planes]
+    for plane in planes:
+        plane[...] = rng.integers(0, 1024 if deep else 256, plane.shape)
+    with av.open(str(tmp_path / "a.nut"), "w") as container:
+        stream = container.add_stream("rawvideo", width=50, height=frame.height, pix_fmt=layout)
+        container.mux(stream.encode(frame) + stream.encode())
+    if layout == "nv12":
+        planes[1:] = planes[1][:, ::2], planes[1][:, 1::2]
+    down, across = {"422": (1, 2), "444": (1, 1), "410": (4, 4)}.get(layout[3:6], (2, 2))
+    planes[1:] = (plane.repeat(down, 0).repeat(across, 1) for plane in planes[1:])
+    (first,), _, pair = decoded(tmp_path / "a.nut", tmp_path / "a.nut", luma=False)
+    assert_array_equal(first, [plane[: frame.height, :50] for plane in planes])
+    assert pair.planes.samples[1] == -(-frame.height // down) * -(-50 // across)
+
+
+def test_planes_meet_across_depths_ranges_and_grey(tmp_path):
+    ref = write(tmp_path / "a.mkv", LUMA, chroma=184)
+    deep = write(tmp_path / "b.mkv", LUMA.astype("u2") * 4, "yuv420p10le", chroma=736)
+    assert_array_equal(*decoded(ref, deep, luma=False)[:2])
+    full = write(tmp_path / "c.mkv", LUMA, chroma=192, color_range=2)
+    assert_allclose(decoded(ref, full, luma=False)[1][:, 1:], 184, atol=0.5)
+    grey = write(tmp_path / "d.mkv", LUMA, "gray")
+    assert_array_equal(decoded(ref, grey, luma=False)[1][:, 1:], 128)
+    assert_array_equal(decoded(grey, grey, luma=False)[0], LUMA)
 
 
 def test_ten_bits_are_kept(tmp_path):
@@ -154,6 +186,7 @@ def test_video_coded_as_rgb(tmp_path):
         container.mux(stream.encode(av.VideoFrame.from_ndarray(np.array(RGB))))
         container.mux(stream.encode())
     assert_array_equal(decoded(path, path, rgb=True)[0], [RGB])
+    assert_array_equal(decoded(path, path, luma=False)[0], [RGB])
     with pytest.raises(FileError, match="no luma plane"):
         decoded(path, path)
 

@@ -13,10 +13,12 @@ from skimage_mulfr import evaluate, rp2_details, structural_rp2
 def test_row_matches_direct_calls(save, photo, noisy):
     damaged = noisy(photo, 8)
     (row,) = evaluate(save("a.png", photo), save("b.png", damaged), ssim=True)
-    details = rp2_details(photo, damaged, channel_axis=-1)
+    details = rp2_details(photo, damaged, features="perceptual", channel_axis=-1)
     shifts = (damaged.astype(float) - photo).mean(axis=(0, 1))
     assert (row["ref"], row["dist"], row["method"]) == ("a.png", "b.png", "b.png")
-    assert row["rp2"] == pytest.approx(structural_rp2(photo, damaged, channel_axis=-1))
+    assert row["rp2"] == pytest.approx(
+        structural_rp2(photo, damaged, features="perceptual", channel_axis=-1)
+    )
     assert (row["rp2_low"], row["rp2_high"]) == pytest.approx(details.confidence_interval())
     assert row["psnr"] == pytest.approx(peak_signal_noise_ratio(photo, damaged))
     assert row["ssim"] == pytest.approx(structural_similarity(photo, damaged, channel_axis=-1))
@@ -62,7 +64,7 @@ def test_table_columns(save, grey, noisy):
         "a.png,b.png,x,p1,m.png,,007,1\n"
         "a.png,b.png,y,,,1023,,2\n"
     )
-    run = evaluate(pairs="set/pairs.csv")
+    run = evaluate(pairs="set/pairs.csv", features="default")
     assert run[0]["rp2"] == pytest.approx(structural_rp2(grey, damaged, mask=mask))
     assert run[1]["rp2"] == pytest.approx(structural_rp2(grey, damaged, data_range=1023))
     assert [row["group"] for row in run] == ["p1", "a.png"]
@@ -82,7 +84,7 @@ def test_mask_folder(folders, save):
     for name in "abc":
         save(f"masks/{name}.png", mask)
     with pytest.warns(UserWarning, match="no image named 'd'"):
-        run = evaluate("ref", "bad", mask="masks")
+        run = evaluate("ref", "bad", mask="masks", features="default")
     ref, dist = (np.asarray(Image.open(f"{folder}/a.png")) for folder in ("ref", "bad"))
     assert len(run) == 3
     assert run[0]["rp2"] == pytest.approx(structural_rp2(ref, dist, mask=mask))
@@ -115,7 +117,7 @@ def test_data_frame_headers_match_in_any_case(grey, noisy):
     table = pd.DataFrame([{"Ref": grey, "DIST": dist, "Mask": mask, "Group": "p1", "Own": 5}])
     (row,) = evaluate(pairs=table)
     assert (row["group"], row["Own"]) == ("p1", 5)
-    assert row["rp2"] == pytest.approx(structural_rp2(grey, dist, mask=mask))
+    assert row["rp2"] == pytest.approx(structural_rp2(grey, dist, features="perceptual", mask=mask))
     with pytest.raises(ValueError, match="no dictionary"):
         evaluate(pairs=[(grey, dist)])
 
@@ -127,7 +129,8 @@ def test_reader_takes_any_file_but_notes(save, grey, noisy):
         Path(f"{folder}/scan.json").write_text("{}")
     run = evaluate("ref", "out", reader=lambda path: np.fromfile(path, np.uint8).reshape(128, -1))
     assert run.passed
-    assert [row["rp2"] for row in run] == pytest.approx([structural_rp2(grey, noisy(grey, 5))])
+    expected = structural_rp2(grey, noisy(grey, 5), features="perceptual")
+    assert [row["rp2"] for row in run] == pytest.approx([expected])
 
 
 def test_bad_pairs_cost_no_others(folders, save, grey):

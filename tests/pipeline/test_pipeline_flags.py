@@ -18,8 +18,8 @@ def check(ref, dist, **options):
         (1.24, 0, []),
         (1.26, 0, ["gain"]),
         (1, 12, []),
-        (1, -13, ["shift"]),
-        (0.5, 20, ["gain", "shift"]),
+        (1, -13, ["cast", "shift"]),
+        (0.5, 20, ["cast", "gain", "shift"]),
     ],
 )
 def test_one_channel_is_enough(photo, gain, shift, flags):
@@ -56,36 +56,36 @@ def test_ruined_output_fails_even_when_allowed(photo, ruin):
     assert not passed
 
 
-def test_flat_pair_is_counted_and_left_out(grey, noisy):
+def test_blank_pair_passes_and_counts(grey, noisy):
     black = np.full_like(grey, 16)
     run = evaluate([grey, noisy(black, 1)], [noisy(grey, 2), noisy(black, 1, 1)], fail_under=0.9)
-    assert run[1]["flags"] == ["flat"]
-    assert run[1]["rp2"] > 0.8
-    assert (run.passed, run.summary["flat"], run.summary["flagged"]) == (True, 1, 0)
-    assert run.summary["methods"][0]["mean_rp2"] == run[0]["rp2"]
+    assert (run.passed, run.summary["flagged"]) == (True, 0)
+    assert run.summary["methods"][0]["mean_rp2"] == pytest.approx(
+        (run[0]["rp2"] + run[1]["rp2"]) / 2
+    )
 
 
-def test_black_against_grey_is_not_flat(grey):
+def test_black_against_grey_fails(grey):
     assert check(np.zeros_like(grey), np.full_like(grey, 40)) == (["shift"], False)
 
 
-def test_lost_stars_are_not_flat():
+def test_lost_stars_fail():
     sky = np.zeros((256, 256), np.uint8)
     sky[50, 60] = sky[200, 100] = 255
-    assert check(sky, np.zeros_like(sky)) == (["gain"], False)
+    assert check(sky, np.zeros_like(sky)) == (["erased", "gain"], False)
 
 
-def test_flatness_is_judged_within_the_mask(grey, noisy):
+def test_flags_are_judged_within_the_mask(grey, noisy):
     ref, mask = grey.copy(), np.zeros(grey.shape, bool)
     ref[:64], mask[:64] = 16, True
-    assert check(ref, noisy(ref, 1), mask=mask) == (["flat"], True)
+    assert check(ref, noisy(ref, 1) * mask, mask=mask) == ([], True)
 
 
 @pytest.mark.parametrize(("dtype", "unit"), [("u2", 1), ("f4", 1 / 16383)])
-def test_a_faint_scene_is_not_flat_but_faint_noise_is(photo, dtype, unit):
+def test_a_faint_scene_must_be_kept_but_faint_noise_need_not(photo, dtype, unit):
     scene = ((8000 + photo[..., 1] / 2) * unit).astype(dtype)
     noise = (np.random.default_rng(0).normal(8000, 30, (2, *scene.shape)) * unit).astype(dtype)
     flags, passed = check(scene, noise[0])
-    assert "flat" not in flags
+    assert "erased" in flags
     assert not passed
-    assert check(*noise) == (["flat"], True)
+    assert check(*noise) == ([], True)

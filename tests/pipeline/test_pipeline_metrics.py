@@ -73,4 +73,4 @@ def test_a_frame_is_checked_once_for_all_metrics(grey, noisy, monkeypatch):
     monkeypatch.setattr(frame, "check_pair", lambda *a, **k: calls.append(1) or real(*a, **k))
     black = np.full_like(grey, 16)
     (row,) = evaluate(noisy(black, 1), noisy(black, 1, seed=1), ssim=True)
-    assert (row["flags"], len(calls)) == (["flat"], 1)
+    assert (row["flags"], len(calls)) == ([], 1)

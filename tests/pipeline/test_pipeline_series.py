@@ -21,7 +21,7 @@ def write_y4m(path, frames):
 def clip(grey, noisy):
     """Two black frames, then five with picture; frame 4 is the worst."""
     ref = np.stack([np.full_like(grey, 16)] * 2 + [np.roll(grey, 5 * k, 1) for k in range(5)])
-    sigmas = [1, 1, 3, 4, 25, 6, 0]
+    sigmas = [1, 1, 3, 4, 12, 6, 0]
     return ref, np.stack([noisy(frame, s) for frame, s in zip(ref, sigmas, strict=True)])
 
 
@@ -29,17 +29,18 @@ def clip(grey, noisy):
 def test_frames_are_pooled(tmp_path, clip, as_video):
     ref, dist = clip
     if as_video:
-        run = evaluate(write_y4m(tmp_path / "a.y4m", ref), write_y4m(tmp_path / "b.y4m", dist))
+        run = evaluate(
+            write_y4m(tmp_path / "a.y4m", ref), write_y4m(tmp_path / "b.y4m", dist), luma=True
+        )
     else:
         run = evaluate(ref, dist, batch_axis=0)
-    (row,), scores = run, structural_rp2(ref[2:], dist[2:], batch_axis=0)
-    assert row["frame_rp2"][:2] == [None, None]
-    assert row["frame_rp2"][2:] == pytest.approx(scores)
+    (row,), scores = run, structural_rp2(ref, dist, features="perceptual", batch_axis=0)
+    assert row["frame_rp2"] == pytest.approx(scores)
     assert (row["rp2"], row["rp2_min"]) == pytest.approx((scores.mean(), scores.min()))
     assert row["rp2_low"] < row["rp2"] < row["rp2_high"]
-    assert row["psnr"] == pytest.approx(peak_signal_noise_ratio(ref[2:], dist[2:]))
-    assert (row["frames"], row["flat_frames"], row["flags"]) == (7, 2, [])
-    assert row["worst_frames"] == [4, 5, 3, 2, 6]
+    assert row["psnr"] == pytest.approx(peak_signal_noise_ratio(ref, dist))
+    assert (row["frames"], row["flags"]) == (7, [])
+    assert row["worst_frames"] == np.argsort(scores, kind="stable")[:5].tolist()
     run.write_report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "Score by frame" in page
@@ -62,9 +63,8 @@ def test_one_black_output_among_many_fails(grey):
     assert (run.passed, run[0]["flagged_frames"], run[0]["worst_frames"][0]) == (False, 1, 17)
 
 
-def test_black_clip_is_flat(clip):
-    (row,) = evaluate(clip[0][:2], clip[1][:2], batch_axis=0)
-    assert (row["flags"], row["rp2_min"], row["flat_frames"]) == (["flat"], None, 2)
+def test_black_clip_passes(clip):
+    assert evaluate(clip[0][:2], clip[1][:2], batch_axis=0, fail_under={"rp2_min": 0.95}).passed
 
 
 def test_one_range_serves_a_batch_with_its_masks(grey, noisy):
@@ -85,7 +85,7 @@ def test_batch_and_channels_lie_anywhere(noisy, batch, channel, own_masks):
     dist, mask = noisy(ref, 9, seed=1), ref[:, :1] > 90
     ref, dist, masks = (np.moveaxis(a, (0, 1), (batch, channel)) for a in (ref, dist, mask))
     mask = masks.squeeze(channel) if own_masks else mask[0, 0]
-    options = {"batch_axis": batch, "channel_axis": channel, "mask": mask}
+    options = {"batch_axis": batch, "channel_axis": channel, "mask": mask, "features": "perceptual"}
     (row,) = evaluate(ref, dist, **options)
     assert row["frame_rp2"] == pytest.approx(structural_rp2(ref, dist, **options))
 

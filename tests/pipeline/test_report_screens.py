@@ -97,6 +97,7 @@ def test_pinch_and_wheel_zoom_about_their_point(reader):
     page = reader.page
     page.locator("#failures").get_by_role("link", name="rough/cup.png").click()
     reader.press("f")
+    reader.stage()  # Touches are aimed by what is on the screen, so let the scroll be drawn.
     (x, y, scale), box = reader.view(), page.locator("#stage").bounding_box()
     left, top = round(box["x"] + box["width"] / 2 + 40), round(box["y"] + box["height"] / 2)
     if reader.width < 600:
@@ -104,6 +105,8 @@ def test_pinch_and_wheel_zoom_about_their_point(reader):
         for kind, gaps in (("touchStart", (0, 50)), ("touchMove", (0, 100)), ("touchEnd", ())):
             points = [{"x": left, "y": top + gap, "id": n} for n, gap in enumerate(gaps)]
             touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+        # Touches reach the page by another route than our questions do.
+        page.wait_for_function("travel === Infinity && !fingers.size")
     else:
         page.mouse.move(left, top)
         for _ in range(2):

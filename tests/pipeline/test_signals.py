@@ -5,12 +5,16 @@ import os
 import signal
 import subprocess
 import sys
+import threading
+import time
+from concurrent.futures import Future
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 from skimage_mulfr import evaluate
+from skimage_mulfr._evaluate.run import PROGRESS_SECONDS, as_completed
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 
@@ -104,6 +108,19 @@ def test_more_signals_while_the_results_are_written(folders, arguments):
         go_on(child)
         assert child.wait(60) == 130
     assert written() == "ab"
+
+
+def test_a_signal_that_is_handled_late_does_not_stop_the_polling():
+    pending, main = Future(), threading.get_ident()
+    before = signal.signal(signal.SIGUSR1, lambda *_: time.sleep(2 * PROGRESS_SECONDS))
+    knock = threading.Timer(PROGRESS_SECONDS / 5, signal.pthread_kill, [main, signal.SIGUSR1])
+    rescue = threading.Timer(30, pending.set_result, [[]])
+    knock.start(), rescue.start()
+    try:
+        assert next(as_completed([pending])) is None
+    finally:
+        rescue.cancel(), knock.join()
+        signal.signal(signal.SIGUSR1, before)
 
 
 def test_a_stuck_report_is_given_up(folders):

@@ -1,0 +1,56 @@
+"""What is known of a video besides its pixels."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .colour_models import YCBCR_TO_RGB
+
+# The red and blue parts of luma, by FFmpeg's number for the matrix. Others are as in BT.601.
+_LUMA_PARTS = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593)}
+
+
+@dataclass
+class Reel:
+    """Running totals of a video stream, which are complete once its last frame is read."""
+
+    frames: int = 0
+    # In bytes, without sound or container.
+    size: int = 0
+    _time: float | None = None
+    _elapsed: float = 0.0
+    _steps: int = 0
+
+    def count(self, time: float | None) -> None:
+        """Count a frame that is shown at `time`. Joined segments may start their clock again."""
+        if time is not None and self._time is not None and time > self._time:
+            self._elapsed, self._steps = self._elapsed + time - self._time, self._steps + 1
+        self.frames, self._time = self.frames + 1, time
+
+    @property
+    def seconds(self) -> float | None:
+        """How long it plays; None if the stream has no clock."""
+        return self._elapsed * self.frames / self._steps if self._steps else None
+
+
+class Planes(NamedTuple):
+    """The meaning of a frame's Y, Cb and Cr, whose chroma is repeated to the size of its luma."""
+
+    # The level of black in each plane, and what stretches the plane to the full range.
+    zeros: tuple[float, ...]
+    gains: tuple[float, ...]
+    # How many samples each plane of the reference really has.
+    samples: tuple[int, ...]
+    matrix: int
+
+    def to_rgb(self, planes: np.ndarray, white: float) -> np.ndarray:
+        """Return (3, rows, columns) planes as R, G and B in the same layout and dtype."""
+        mix = YCBCR_TO_RGB
+        if self.matrix in _LUMA_PARTS:
+            red, blue = _LUMA_PARTS[self.matrix]
+            green, u, v = 1 - red - blue, 2 - 2 * blue, 2 - 2 * red
+            mix = np.array([[1, 1, 1], [0, -u * blue / green, u], [v, -v * red / green, 0]])
+        centred = planes - np.array(self.zeros, np.float32)[:, None, None]
+        rgb = np.tensordot((mix.T * self.gains).astype(np.float32), centred, 1)
+        return rgb.round().clip(0, white).astype(planes.dtype)
