@@ -70,12 +70,8 @@ def compare(
     symmetric: Annotated[bool, Option(help="Score the same in either order.")] = True,
     luma: Annotated[bool, Option("--luma", help="Score video on its luma alone.")] = False,
     rgb: Annotated[bool, Option("--rgb", help="Score video as RGB, not as its planes.")] = False,
-    ignore_profiles: Annotated[
-        bool, Option("--ignore-profiles", help="Compare as stored, whatever the colour profiles.")
-    ] = False,
-    background: Annotated[
-        str | None, Option(metavar="COLOUR", help="Lay transparent pictures on it: white, #808080.")
-    ] = None,
+    ignore_profiles: options.IgnoreProfiles = False,
+    background: options.Background = None,
     pattern: Annotated[
         str | None, Option(metavar="GLOB", help="Only these files of folders: '*.tif'.")
     ] = None,

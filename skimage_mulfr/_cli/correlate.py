@@ -24,6 +24,8 @@ def correlate(
     output: options.Output = None,
     data_range: options.DataRange = "auto",
     channel_axis: options.ChannelAxis = None,
+    ignore_profiles: options.IgnoreProfiles = False,
+    background: options.Background = None,
     max_pixels: options.MaxPixels = None,
     workers: options.Workers = None,
 ) -> None:
@@ -45,7 +47,13 @@ def correlate(
 
         span = options.parse_number(data_range)
         how = Options(data_range=span, channel_axis=channel_axis, workers=workers)
-        settings = Settings(how, METRICS, max_pixels or MAX_PIXELS)
+        settings = Settings(
+            how,
+            METRICS,
+            max_pixels or MAX_PIXELS,
+            ignore_profiles=ignore_profiles,
+            background=background,
+        )
         run = streams.score(rated_roster(pairs), settings, [output, plot])
         result = correlation_of(run)
 

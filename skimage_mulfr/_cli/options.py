@@ -28,6 +28,13 @@ DataRange = Annotated[
 ChannelAxis = Annotated[
     int | None, typer.Option(metavar="AXIS", help="The channel axis of arrays (.npy, Zarr).")
 ]
+IgnoreProfiles = Annotated[
+    bool, typer.Option("--ignore-profiles", help="Compare as stored, whatever the colour profiles.")
+]
+Background = Annotated[
+    str | None,
+    typer.Option(metavar="COLOUR", help="Lay transparent pictures on it, such as white."),
+]
 MaxPixels = Annotated[
     int | None,
     typer.Option(min=1, metavar="N", help="Refuse larger files. [default: 500 million]"),

@@ -82,6 +82,8 @@ def correlate(
     *,
     data_range: float | Literal["auto"] = "auto",
     channel_axis: int | None = None,
+    ignore_profiles: bool = False,
+    background: str | None = None,
     max_pixels: int = MAX_PIXELS,
     workers: int | None = None,
     executor: Executor | None = None,
@@ -96,6 +98,10 @@ def correlate(
     data_range : float or "auto"
         As for `evaluate`.
     channel_axis : int, optional
+        As for `evaluate`.
+    ignore_profiles : bool
+        As for `evaluate`.
+    background : str, optional
         As for `evaluate`.
     max_pixels : int
         As for `evaluate`.
@@ -134,7 +140,10 @@ def correlate(
     ('rp2', 6, True)
     """
     options = Options(data_range=data_range, channel_axis=channel_axis, workers=workers)
-    run = run_roster(rated_roster(pairs), Settings(options, METRICS, max_pixels), executor)
+    settings = Settings(
+        options, METRICS, max_pixels, ignore_profiles=ignore_profiles, background=background
+    )
+    run = run_roster(rated_roster(pairs), settings, executor)
     warn_of_errors(run.errors)
     return correlation_of(run)
 

@@ -17,6 +17,10 @@ GAIN_LIMITS = (0.8, 1.25)
 ERASED_GAIN = 0.25
 # A region is destroyed under this score. benchmarks/thresholds.py shows what lies on either side.
 DESTROYED = 0.5
+# The share of the liveliest primary's contrast that coding may move into another.
+LEAK = 0.04
+# How much red, green, blue and alpha count in a region. Codecs rightly neglect blue in yellow.
+VISIBILITY = (1.0, 1.65, 0.35, 1.0)
 
 # As fractions of the data range.
 SHIFT_LIMIT = 0.05
@@ -111,7 +115,8 @@ def _yardstick(source: AlignedPair, details: Rp2Details, step: float) -> Yardsti
     before, after = details.pixel_mean / scale
     moved = np.abs(after - before) + np.abs(gain - 1) * details.pixel_std[0] / scale
     undo = (gain, before - gain * after) if (moved > texture / 8).any() else None
-    return Yardstick(texture, source.for_viewing, undo)
+    shares = (1.0,) * len(texture) if source.planes or len(texture) == 1 else VISIBILITY
+    return Yardstick(texture, shares[: len(texture)] if source.for_viewing else None, undo)
 
 
 def _gains(
@@ -121,15 +126,21 @@ def _gains(
     scale, is_video = details.data_range, source.reels is not None
     means, stds = (details.pixel_mean / scale).tolist(), (details.pixel_std / scale).tolist()
     faded = is_video and stds[0][0] < FADED_STD
+    # Codecs mix the primaries, so a lively one leaks into a quiet one.
+    leak = LEAK * survey.scene[0].max() * (source.for_viewing and not source.planes)
+    slack = FADED_LOSS if faded else max(step, leak)
     gains, changed, erased = {}, [], []
     for channel, (before, after) in enumerate(survey.scene.T.tolist()):
         mean, std = means[0][channel], stds[0][channel]
         # Rounding may cost a step, unless a step is much of all there is, as in a mask of 0 and 1.
-        least = FADED_LOSS if faded else step if is_video else min(step, max(mean, step / 8) / 4)
+        level = max(means[0]) if source.for_viewing else mean
+        least = slack if is_video else min(slack, max(level, step / 8) / 4)
         is_scene = before > max(2 * survey.noise[channel], least)
         # Noise may rightly be smoothed away, but that leaves its mean.
-        is_wiped = std > 4 * step and stds[1][channel] < std / 100
-        is_wiped = is_wiped and abs(means[1][channel] - mean) > std
+        moved, is_blank = abs(means[1][channel] - mean), stds[1][channel] < std / 100
+        is_wiped = is_blank and std > 4 * step and moved > std
+        if is_blank and not is_video and before > max(2 * survey.noise[channel], leak, step / 8):
+            is_wiped = is_wiped or moved > level / 2  # However dark it was, it was not black.
         # A few stars on black have a tiny spread too, but losing them is damage.
         spots, left = survey.unevenness[:, channel]
         if not (is_scene or faded) and spots > max(3 * std * std, (3 * step) ** 2, 100 * left):
@@ -139,11 +150,11 @@ def _gains(
         gain, ratio = float(details.contrast_gain[channel]), after / before
         # The slope between two unrelated noises can be anything.
         gains[channel] = gain = gain if is_scene and not np.isnan(gain) else ratio
-        is_off = not GAIN_LIMITS[0] <= gain <= GAIN_LIMITS[1] and abs(gain - 1) * before > least
-        if is_off or is_wiped:
-            changed.append(channel)
-        if is_wiped or (is_off and is_scene and gain < ERASED_GAIN):
+        loss = abs(gain - 1) * before
+        if is_wiped or (is_scene and gain < ERASED_GAIN and loss > least):
             erased.append(channel)
+        if channel in erased or (loss > least and not GAIN_LIMITS[0] <= gain <= GAIN_LIMITS[1]):
+            changed.append(channel)
     return gains, changed, erased
 
 

@@ -42,14 +42,21 @@ def common_colour(
     wider = max(map(profiles.gamut, (first, second)), key=lambda rows: abs(np.linalg.det(rows)))
     matrix = np.linalg.inv(wider)
 
-    def shown(picture: Picture, profile: Profile) -> Picture:
+    # No conversion can keep colours that the output's space lacks, so none is asked to.
+    reach = profiles.gamut(second)
+    is_narrower = not np.array_equal(reach, wider) and dist.pixels.dtype.kind == "u"
+
+    def shown(picture: Picture, profile: Profile, clipped: bool) -> Picture:
         def convert(values: np.ndarray) -> np.ndarray:
             light = profiles.to_light(values, profile)
-            return profiles.srgb_encode(light @ matrix if light.shape[-1] == 3 else light)
+            if light.shape[-1] == 3:
+                light = (light @ np.linalg.inv(reach)).clip(0, 1) @ reach if clipped else light
+                light = light @ matrix
+            return profiles.srgb_encode(light)
 
         return _recoloured(picture, convert, like=ref)
 
-    return shown(ref, first), shown(dist, second), full_scale(ref)
+    return shown(ref, first, is_narrower), shown(dist, second, False), full_scale(ref)
 
 
 def background_colour(name: str) -> np.ndarray:

@@ -215,8 +215,8 @@ def rp2_details(
 def details_of(job: Comparison, sparing: bool = False) -> Rp2Details:
     """Measure one pair that was checked `on_host`.
 
-    If `sparing`, tables that would outweigh the images are not kept. The result then has no maps,
-    and holds on to the images for its interval.
+    If `sparing`, features are not scored one by one, and tables that would outweigh the images
+    are not kept. The result then has no maps, and holds on to the images for its interval.
     """
     symmetric, design = job.options.symmetric, job.design(with_pixels=True)
     # The jackknife applies the rules again, so it needs every column that they read.
@@ -235,6 +235,7 @@ def details_of(job: Comparison, sparing: bool = False) -> Rp2Details:
     stats, lists = _fitted_stats(design, fields), Moments(weight, *fields[1:].tolist())
     slope = _slope(weight, *(float(each.sum()) for each in (stats.sxx, stats.syy, stats.sxy)))
     by_feature, by_channel = _parts(design, pair.channels)
+    by_feature = {} if sparing else by_feature
 
     def score_of(fit: Fit | None) -> float:
         return (

@@ -42,8 +42,8 @@ class Yardstick(NamedTuple):
 
     # The standard deviation of the lent texture.
     texture: Floats
-    # Whether a region's channels are judged together, as the eye sees them.
-    pooled: bool
+    # Each channel's weight, if they are judged together as the eye sees them, not one by one.
+    shares: tuple[float, ...] | None
     # The (gain, offset) that undoes a change to the whole picture, which is no local damage.
     undo: tuple[Floats, Floats] | None
 
@@ -158,7 +158,9 @@ def _losses(
     axes = [axis for axis, size in enumerate(cell, 1) if size > 1 and x.shape[axis] > 1]
 
     def pooled(table: np.ndarray) -> np.ndarray:
-        return table.sum(axis=0, keepdims=True) if yardstick.pooled else table
+        if yardstick.shares is None:
+            return table
+        return np.einsum("c,c...", np.array(yardstick.shares, table.dtype), table)[None]
 
     def sums(table: np.ndarray) -> np.ndarray:
         for axis in axes:
@@ -168,9 +170,8 @@ def _losses(
     shift, both, detail_error = pooled((y - x) ** 2), x + y, pooled(detail_error) * weights
     every = tuple(range(1, x.ndim))
     noise = detail_error.sum(every, keepdims=True) / (weights.sum() or 1)
-    if (
-        not yardstick.pooled
-    ):  # Counted photons are noisiest where they are most, however rare that is.
+    if yardstick.shares is None:
+        # Counted photons are noisiest in bright places, however few those are.
         bright = np.maximum(x, 0) ** 2
         share = bright / ((bright * weights).sum(every, keepdims=True) + 1e-30)
         noise = np.maximum(noise, (detail_error * share).sum(every, keepdims=True))

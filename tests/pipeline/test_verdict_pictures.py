@@ -158,7 +158,11 @@ def test_a_hole_in_a_dim_channel(grey):
 @pytest.mark.parametrize("features", ["auto", "default"])
 def test_a_faint_scene_that_is_lost_scores_nothing(save, photo, grey, features):
     mask, dark = (grey > 100).astype(np.uint8), photo // 24
-    for ref, dist, fate in ((mask, 1 - mask, "inverted"), (dark, 0 * dark, "erased")):
+    for ref, dist, fate in (
+        (mask, 1 - mask, "inverted"),
+        (dark, 0 * dark, "erased"),
+        (5 + mask, 0 * mask, "erased"),
+    ):
         row, why = judge(save("a.png", ref), save("b.png", dist), features=features)
         assert row["rp2"] == 0
         assert f"the scene is {fate}" in why
@@ -200,7 +204,7 @@ WIDE = {
 
 
 @pytest.mark.parametrize("space", WIDE)
-@pytest.mark.parametrize("scene", [data.chelsea, data.astronaut, data.coffee])
+@pytest.mark.parametrize("scene", [data.chelsea, data.astronaut, data.colorwheel])
 def test_a_dropped_profile_fails_and_a_conversion_passes(cli, save, space, scene):
     white, photo = (0.3127, 0.329, 1), scene()
     icc = imagecodecs.cms_profile("rgb", whitepoint=white, primaries=WIDE[space], gamma=2.2)
@@ -223,6 +227,8 @@ def test_transparency_in_one_file_asks_for_a_background(cli, save, photo, grey):
     assert (result.exit_code, "--background" in result.stderr) == (2, True)
     assert cli("compare", *paths, "--background", "white", "--fail-under", 0.999).exit_code == 0
     assert judge(*paths, background="black")[1] != ""
+    Path("rated.csv").write_text("ref,dist,score\na.png,b.png,1\n")
+    assert cli("correlate", "rated.csv", "--background", "white").exit_code == 0
     assert (
         "--background plaid is no colour" in cli("compare", *paths, "--background", "plaid").stderr
     )
@@ -259,7 +265,8 @@ def test_no_false_alarm(noisy, codec, quality):
     paper = noisy(np.full((256, 256, 3), (246, 243, 235)), 1.5)
     sky = noisy(np.linspace((90, 140, 215), (120, 165, 230), 256)[:, None].repeat(256, 1), 3)
     black = noisy(np.full((256, 256, 3), 2), 1)
-    for ref in (paper, sky, black, data.astronaut(), data.coffee(), data.colorwheel()):
+    dark, red = data.chelsea() // 24, data.chelsea() // np.uint8([1, 100, 100])
+    for ref in (paper, sky, black, dark, red, data.astronaut(), data.coffee(), data.colorwheel()):
         assert judge(ref, coded(ref, codec, quality))[1] == ""
 
 
