@@ -99,6 +99,9 @@ class Tensors:
             verdict = verdict._replace(score=xp.where(usable, verdict.score, math.nan))
         return found._replace(verdict=verdict, suspect=suspect)
 
+    def shortcut(self, pair: Pair, request: Request) -> None:
+        return None
+
     def backward(self, pair: Pair, request: Request) -> NoReturn:
         raise ValueError(
             "gradient=True is for NumPy arrays. For tensors, differentiate the score with their "

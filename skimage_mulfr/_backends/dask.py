@@ -65,6 +65,9 @@ class Chunked(InMemory):
     def survey(self, pair: Pair, look: Callable[[Pair, Namespace], Found]) -> list[Found]:
         return list(self._compute(*[_task(look, *tile, np) for tile in Tiling(pair, 0).tiles()]))
 
+    def shortcut(self, pair: Pair, request: Request) -> None:
+        return None
+
     def backward(self, pair: Pair, request: Request) -> NoReturn:
         raise ValueError("gradient=True is for NumPy arrays. For Dask and Zarr, load them first.")
 

@@ -9,11 +9,12 @@ import numpy as np
 from .._definition.far_values import FAR
 from .._definition.pair import Pair, Tile, spans
 from .._definition.planes import repeat_to
-from .._definition.rules import judge
+from .._definition.rules import decide, judge
 from .._definition.types import Array, Namespace
+from .._model.line import FLOATS
 from .._model.stats import Moments, pool
 from .functions import add_function_columns
-from .protocol import Boxes, Found, Measurement, Request, inspect
+from .protocol import Boxes, Found, Measurement, Request, Shortcut, inspect
 from .simd import kernel
 from .simd.backward import derivative
 from .simd.threads import map_tasks
@@ -79,11 +80,36 @@ class InMemory:
         suspect = inspect(self, pair, request, found)
         if request.fit is None:
             return found
-        # The compiled pass does not watch bytes, which are far only in a tiny range.
-        if pair.data_range < 255 / FAR:
-            suspect |= any(image.dtype.char in "bB" for image in pair[:2])
+        suspect = suspect or _is_unwatched(pair)
         verdict = judge(found.moments, request.fit, request.symmetric, pair.data_range)
         return Measurement(*found[:5], verdict, suspect)
+
+    def shortcut(self, pair: Pair, request: Request) -> Shortcut | None:
+        fit, symmetric, data_range, workers = (
+            request.fit,
+            request.symmetric,
+            pair.data_range,
+            self.workers,
+        )
+        if (
+            fit is None
+            or request.has_functions
+            or _is_unwatched(pair)
+            or not kernel.is_readable(pair)
+        ):
+            return None
+        layout = kernel.layout_of(pair, request)
+
+        def score(ref: np.ndarray, dist: np.ndarray) -> float | None:
+            moments, totals = kernel.run(layout, (ref, dist), workers)
+            weight, *fields = moments[:, 0].tolist()
+            if totals.item(3) or not math.isfinite(sum(fields[2]) + sum(fields[3])):
+                return None
+            return decide(
+                Moments(weight[0], *fields), fit, symmetric, data_range, FLOATS, False
+            ).score
+
+        return score
 
     def backward(self, pair: Pair, request: Request) -> Measurement:
         for feature, _, statistic in request.columns:
@@ -124,6 +150,11 @@ class InMemory:
         x, y = (table.reshape(table.shape[1], -1) for table in (found.x, found.y))
         runs = _runs(found.weights.shape[2:], boxes)
         return Moments(*kernel.moments_of_runs(x, y, found.weights.ravel(), runs))
+
+
+def _is_unwatched(pair: Pair) -> bool:
+    """Return whether bytes, which the compiled pass does not watch, can be far in this range."""
+    return pair.data_range < 255 / FAR and any(image.dtype.char in "bB" for image in pair[:2])
 
 
 @lru_cache(maxsize=16)

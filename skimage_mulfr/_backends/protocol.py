@@ -14,6 +14,8 @@ from .._definition.types import Array, Namespace
 from .._model.stats import Moments
 
 Found = TypeVar("Found")
+# Of ref and dist as the user holds them. It returns None unless all is well with their values.
+Shortcut = Callable[[Array, Array], float | None]
 # Ranges of windows along each spatial axis.
 Boxes = tuple[tuple[range, ...], ...]
 
@@ -83,6 +85,9 @@ class Backend(Protocol):
 
     def measure(self, pair: Pair, request: Request) -> Measurement:
         """Measure and score a pair. What cannot be scored raises, or scores NaN when traced."""
+
+    def shortcut(self, pair: Pair, request: Request) -> Shortcut | None:
+        """Return a quicker way to the score of other images that are laid out alike, if any."""
 
     def backward(self, pair: Pair, request: Request) -> Measurement:
         """Return what `measure` does, with the gradient."""

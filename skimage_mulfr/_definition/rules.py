@@ -6,8 +6,6 @@ that automatic derivatives do too.
 """
 
 from collections.abc import Sequence
-from functools import reduce
-from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -57,7 +55,7 @@ def by_moments(moments: Moments, fit: Fit, symmetric: bool, data_range: float) -
     """Return the derivative of each item's score by each of its NumPy moments."""
     lists, xp = _by_column(moments, np)
     taped = Moments(lists.weight, *([Taped(each) for each in field] for field in lists[1:]))
-    score = decide(taped, fit, symmetric, data_range, Tape(xp)).score
+    score = decide(taped, fit, symmetric, data_range, Tape(xp), whole=False).score
     # A score of 1 is the greatest, so any slope there is rounding.
     found, zero = slopes((score, 1.0 * (score < 1))), 0 * lists.weight
     fields = np.array([[zero + found.get(each, 0) for each in field] for field in taped[1:]])
@@ -72,17 +70,25 @@ def _by_column(moments: Moments, xp: Namespace) -> tuple[Moments, Namespace]:
     return Moments(moments.weight[:, 0], *[[f[:, i] for i in columns] for f in moments[1:]]), xp
 
 
-def _spreads(moments: Moments, chosen: Sequence[int]) -> list[Array]:
+def _spreads(moments: Moments, chosen: Sequence[int]) -> tuple[Array, Array, Array]:
     """Return Sxx, Syy and Sxy of some columns, per unit of weight."""
+    weight, _, _, of_x, of_y, of_both = moments
     # One order of addition for floats and arrays, so a batch changes no bit.
-    zero, weight = 0 * moments.weight, moments.weight
-    return [reduce(add, [field[i] for i in chosen], zero) / weight for field in moments[3:]]
+    sxx = syy = sxy = 0 * weight
+    for index in chosen:
+        sxx, syy, sxy = sxx + of_x[index], syy + of_y[index], sxy + of_both[index]
+    return sxx / weight, syy / weight, sxy / weight
 
 
 def decide(
-    moments: Moments, fit: Fit, symmetric: bool, data_range: float, xp: Namespace
+    moments: Moments,
+    fit: Fit,
+    symmetric: bool,
+    data_range: float,
+    xp: Namespace,
+    whole: bool = True,
 ) -> Verdict:
-    """Score moments whose fields are lists over the columns."""
+    """Score moments whose fields are lists over the columns. Unless `whole`, only score them."""
     sxx, syy, sxy = _spreads(moments, fit.values)
     for index, weight, partner in fit.details:
         xx, yy = weight * moments.mean_x[index], weight * moments.mean_y[index]
@@ -91,6 +97,8 @@ def decide(
     if fit.standardised:
         sums, error, gains = standardised_sums(moments, fit, (sxx, syy, sxy), xp)
         score, swapped, _, _ = _line(*sums, sums[2] < 0, symmetric, xp)
+        if not whole:
+            return Verdict(score)
         cost, one = (1 - score) / (xp.maximum(error, 0.0) + 1e-30), 1 + 0 * moments.weight
         best = xp.where(error > 1e-15, one, score + cost * error)
         return Verdict(score, swapped, best, cost, one, -1 * one, gains)
@@ -101,10 +109,12 @@ def decide(
         sums, noise = lend_texture(moments, fit, sums, data_range, xp)
     mxx, myy, mxy = _spreads(moments, fit.brightness)
     # Window means that differ by rounding only have no correlation.
-    spreads = [xp.sqrt(xp.abs(each) + noise + 1e-20) for each in (mxx, myy)]
+    spreads = xp.sqrt(xp.abs(mxx) + noise + 1e-20) * xp.sqrt(xp.abs(myy) + noise + 1e-20)
     least = _NO_SPREAD * fit.floor
-    unrelated = (mxy < INVERTED * (spreads[0] * spreads[1])) | (sums[0] < least) | (sums[1] < least)
+    unrelated = (mxy < INVERTED * spreads) | (sums[0] < least) | (sums[1] < least)
     score, swapped, slope, spread = _line(*sums, unrelated, symmetric, xp)
+    if not whole:
+        return Verdict(score)
     of_ref, of_dist = xp.where(swapped, 1.0, -1 * slope), xp.where(swapped, -1 * slope, 1.0)
     cost = 1 / (xp.maximum(spread, least) * (1 + slope * slope))
     error = of_ref * of_ref * sxx + of_dist * of_dist * syy + 2 * of_ref * of_dist * sxy
@@ -119,7 +129,8 @@ def _line(
     swapped = (syy > sxx) & symmetric
     sxx, spread = xp.where(swapped, syy, sxx), xp.where(swapped, sxx, syy)
     unrelated = unrelated | (sxy <= 0)
-    sxx, syy, sxy = [xp.where(unrelated, 1.0, total) for total in (sxx, spread, sxy)]
+    sxx, syy = xp.where(unrelated, 1.0, sxx), xp.where(unrelated, 1.0, spread)
+    sxy = xp.where(unrelated, 1.0, sxy)
     run, rise = direction(sxx, syy, sxy, xp)
     rise = xp.where(rise > MAX_SLOPE * run, MAX_SLOPE * run, rise)
     slope = xp.where(run > MAX_SLOPE * rise, 1 / MAX_SLOPE, rise / run)

@@ -241,7 +241,7 @@ def details_of(job: Comparison, sparing: bool = False) -> Rp2Details:
         return (
             math.nan
             if fit is None
-            else decide(lists, fit, symmetric, pair.data_range, FLOATS).score
+            else decide(lists, fit, symmetric, pair.data_range, FLOATS, whole=False).score
         )
 
     shifts = (fields[2] - fields[1]).tolist()

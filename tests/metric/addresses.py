@@ -5,6 +5,7 @@ and sent to a harmless place. ``pytest --check-addresses`` runs any of these tes
 """
 
 import hashlib
+import sys
 import threading
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,8 +15,9 @@ import pytest
 from llvmlite import binding, ir
 from numpy.lib.array_utils import byte_bounds
 
-from skimage_mulfr._backends.simd import adjoint, jit, kernel, layout
+from skimage_mulfr._backends.simd import adjoint, backward, bordered, jit, kernel, layout
 from skimage_mulfr._backends.simd.vectors import INDEX, Code, Pointer, Variable, Vector
+from skimage_mulfr._metric import shortcuts
 
 SLOTS, SYMBOL = 512, "skimage_mulfr_buffers"
 # The last bad address, how many slots to search, (low, high) for each, then the harmless place.
@@ -115,14 +117,21 @@ def checking():
     def of_driver(jobs, axes, passes, *rest):
         return [*by_passes[id(passes)], *rest[:-2], *_scratch_buffers(jobs[0], rest[-2])]
 
+    def of_bordered(*arguments):
+        # The planes are passed by address alone, so take them from the caller.
+        return [*arguments, sys._getframe(2).f_locals["planes"]]
+
     by_passes = {}
     TABLE[0] = 0
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(jit, "Code", CheckedCode)
         patch.setattr(kernel, "lay_out", lay_out)
-        watch(kernel, "measure", lambda pair, *_: (pair.ref, pair.dist, pair.mask))
+        patch.setattr(shortcuts, "_REMEMBERED", {})
+        watch(kernel, "run", lambda _, arrays, *rest: arrays)
         watch(kernel, "measure_tiles", of_driver)
         watch(kernel, "run_moments")
+        watch(backward, "bordered_planes", lambda tile, *_: (*tile[:2], tile.mask))
+        watch(bordered, "_stage_slices", of_bordered)
         watch(adjoint, "_spread_rows")
         yield
     assert not TABLE[0], f"A routine left its buffer, at address {TABLE[0]:#x}."

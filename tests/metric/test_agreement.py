@@ -100,7 +100,9 @@ def test_agrees_with_the_plain_definition(case):
     score, damage = structural_rp2(ref, dist, full=True, **options)
     assert score == pytest.approx(expected, abs=1e-6)
     assert damage.shape == ref.shape
-    assert np.nanmean(damage) == pytest.approx(score, abs=1e-9)
+    assert np.nanmean(damage, dtype=float) == pytest.approx(
+        score, abs=1e-9 if damage.itemsize == 8 else 1e-6
+    )
     if options["symmetric"]:
         assert structural_rp2(dist, ref, **options) == score
 
@@ -160,7 +162,9 @@ def test_a_batch_is_its_items(cat, batch_axis, channel_axis, dtype):
     np.testing.assert_allclose(scores, each(refs, masks), atol=1e-6)
     assert scores[1:3].tolist() == [0, 1]
     by_item = np.moveaxis(damage, batch_axis, 0).reshape(4, -1)
-    np.testing.assert_allclose(np.nanmean(by_item, axis=1), scores, atol=1e-9)
+    np.testing.assert_allclose(
+        np.nanmean(by_item, axis=1, dtype=float), scores, atol=1e-9 if dtype == "u1" else 1e-6
+    )
 
     one_ref = arranged(refs).take(0, batch_axis)
     scores = structural_rp2(one_ref, arranged(dists), mask=masks[0], **options)

@@ -155,3 +155,26 @@ def test_the_map_has_the_dtype_that_ssim_gives(cam, dtype, expected):
     score, damage = structural_rp2(*pair, data_range=255, full=True)
     assert isinstance(score, np.floating)
     assert damage.dtype == rp2_details(*pair, data_range=255).map.dtype == expected
+
+
+@pytest.mark.parametrize("features", [plain.DEFAULT, "perceptual"])
+def test_a_repeated_call_still_reads_and_checks_the_pixels(cam, features):
+    ref, dist = (
+        image[:72, :80].astype("f4") for image in (cam[200:, 200:], posterize(cam[200:, 200:]))
+    )
+    sun = np.s_[:8, :8]
+
+    def score(x, y, window=8):
+        found = structural_rp2(x, y, window, features, data_range=255)
+        assert found == structural_rp2(x, y, window, features, data_range=255, full=True)[0]
+        return found
+
+    assert score(ref, dist) == score(ref, dist) > score(ref, dist[::-1].copy())
+    assert score(0 * ref, 0 * ref) == 1
+    with pytest.raises(ValueError, match="window must be"):
+        score(ref, dist, 8.0)
+    ref[sun] = dist[sun] = 1e6
+    assert score(ref, dist) < 0.99
+    dist[sun] = np.nan
+    with pytest.raises(ValueError, match="dist holds NaN"):
+        score(ref, dist)

@@ -69,7 +69,7 @@ def test_a_statistic_is_its_plain_version_with_a_true_gradient(defined, name, fo
     rng = np.random.default_rng(0)
     ref, dist = (40 + 150 * image for image in plain.noisy_pair((35, 43, 2)))
     # A constant window, where a square root has no slope.
-    dist[:8, :8] = 90
+    ref[:8, :8] = dist[:8, :8] = 90
     plane, options = {}, {"data_range": 255, "channel_axis": -1, "mask": None}
     if form == "bytes":
         ref, dist = ref.astype("u1"), dist.astype("u1")
@@ -77,7 +77,7 @@ def test_a_statistic_is_its_plain_version_with_a_true_gradient(defined, name, fo
         ref, dist = np.asfortranarray(ref), np.asfortranarray(dist)
         plane, options["mask"] = {"scale": 2, "color": (0.7, 0.2)}, rng.random((35, 43)) < 0.6
         # These two options are the same for every statistic, so a few stand for all.
-        if name in ("mean", "slant", "std", "detail"):
+        if name in ("gradient", "slant", "std", "detail"):
             plane |= {"emphasis": name != "detail", "floor": None if name == "std" else 0.01}
 
     def expected(image):

@@ -56,7 +56,7 @@ def spread_row(
         place = (code.pointer(out, lane) + at).shift(offsets[key])
         place.store(place.load(slope.lanes) + slope)
 
-    for at, lanes in code.cover(size, lanes_of(lane) // 2):
+    for at, lanes in code.cover(size, lanes_of(lane)):
         source = code.pointer(pixels, lane) + at
         loaded = {key: source.shift(offset).load(lanes) for key, offset in offsets.items()}
         ok = {key: is_valid(value) for key, value in loaded.items()}
@@ -86,7 +86,7 @@ def spread_row(
             else:
                 add_to(key, at, slope)
     for key in [key for key in deferred if key in reached]:
-        for at, lanes in code.cover(size, lanes_of(lane) // 2):
+        for at, lanes in code.cover(size, lanes_of(lane)):
             add_to(key, at, (deferred[key] + at).load(lanes))
 
 

@@ -3,16 +3,15 @@
 docs/gradient.md derives each step. Tiles are measured again, so nothing per window is kept.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
-from functools import partial
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 
 from ..._definition.pair import Pair, Tile
-from ..._definition.passes import Pass, group_columns, pixel_unit
-from ..._definition.planes import along, make_plane, per_item, repeat_to
+from ..._definition.passes import Pass, pixel_unit
+from ..._definition.planes import per_item, repeat_to, window_sums
 from ..._definition.rules import by_moments
 from ..._definition.statistics import STATISTICS, terms_of
 from ..._definition.tape import Tape, Taped, slopes
@@ -21,21 +20,13 @@ from ..._definition.types import Array
 from ..protocol import Measurement, Request
 from . import kernel
 from .adjoint import spread
-from .layout import mean_rows
+from .bordered import BORDER, bordered_planes
+from .layout import mean_rows, useful_passes
+from .routines import staging_runs
 from .threads import map_tasks
 
 # A tile's plane and its derivative should stay in the cache.
 TILE_PIXELS = 1 << 18
-
-
-class _Level(NamedTuple):
-    """The tile's channels at one scale."""
-
-    # With a border of two along each stepping axis, and NaN where there is no valid pixel.
-    channels: np.ndarray
-    # How many pixels each averages, and the derivative by each.
-    counts: Array
-    total: np.ndarray
 
 
 def derivative(
@@ -45,7 +36,7 @@ def derivative(
     dtype = (pair.ref, pair.dist)[side].dtype
     narrow = dtype.kind == "f" and dtype.itemsize <= 4
     grad = np.empty_like(pair.dist, np.float32 if narrow else np.float64, subok=False)
-    passes = [plan for plan in group_columns(request.columns, pair.channels) if plan.columns]
+    passes = [plan for plan in useful_passes(request.columns, pair.channels) if plan.columns]
     assert request.fit is not None
     moments = found.moments
     by = by_moments(moments, request.fit, request.symmetric, pair.data_range)
@@ -74,7 +65,10 @@ def derivative(
             )
         means = zip(near.x[:, p:].swapaxes(0, 1), near.y[:, p:].swapaxes(0, 1), strict=True)
         factors = [(plan, _by_sums(plan, by_features, means, side, pair)) for plan in passes]
-        part, corner = pair.cut(tile, 2 * request.halo), [int(s.start > 0) for s in tile[1:]]
+        part, corner = (
+            kernel.readable(pair.cut(tile, BORDER * request.halo)),
+            [int(s.start > 0) for s in tile[1:]],
+        )
         _fill_tile(grad[pair.pixels(tile)], part, side, factors, corner)
 
     map_tasks(fill, pair.tiles(TILE_PIXELS * pair.channels), workers)
@@ -113,86 +107,74 @@ def _fill_tile(
     target: Array, tile: Pair, side: int, factors: list[tuple[Pass, Array]], corner: list[int]
 ) -> None:
     """Write a tile's derivative. `corner` is where its first window is in each pass's `factors`."""
-    image, other = (np.broadcast_to(tile[s], tile.dist.shape) for s in (side, 1 - side))
-    # Bytes lose nothing in float32, which takes half the time.
-    narrow = image.itemsize == other.itemsize == 1 and 1e-9 < tile.data_range < 1e9
-    valid = tile.valid()
-    reduce = partial(_level, valid=valid, tile=tile, target=target, real="f4" if narrow else "f8")
-    levels = {scale: reduce(image, scale) for scale in {plan.scale for plan, _ in factors}}
-    others = {scale: reduce(other, scale) for scale in {p.scale for p, _ in factors if p.is_joint}}
-    # A pass at full scale covers every channel, or has a peer for each.
-    if 1 not in levels:
-        target[...] = 0
-    written = set()
-    for plan, own in factors:
-        level = levels[plan.scale]
-        by_plane = _plane_derivative([level, others.get(plan.scale)], tile, plan, own, corner)
-        for channel, factor in enumerate(plan.mix) if plan.mix else [(plan.channel, 1)]:
-            share = by_plane if factor == 1 else factor * by_plane
-            if (plan.scale, channel) in written:
-                level.total[:, channel] += share
-            else:
-                level.total[:, channel] = share
-                written.add((plan.scale, channel))
+    narrow = np.result_type(*(image.dtype for image in tile[:2]), np.float32) == np.float32
+    real, plans = (
+        "float32" if narrow and 1e-9 < tile.data_range < 1e9 else "float64",
+        [p for p, _ in factors],
+    )
+    if tile.mask is not None:
+        tile = tile._replace(mask=np.ascontiguousarray(tile.mask))
+    valid = None if tile.mask is None else tile.mask[tile.pixels(tile.whole)][:, 0]
 
-    for scale, level in levels.items():
-        if scale > 1:
-            # Each valid pixel has an equal share in its square's mean.
-            share = level.total * reciprocal(level.counts, np)
-            for axis in (3, 2):
-                share = repeat_to(share, scale, target.shape[axis], axis)
-            target += share if valid is None else share * valid[tile.pixels(tile.whole)]
+    # For each channel or mix, the derivative by its plane at each scale.
+    levels: dict[Array, dict[int, np.ndarray]] = defaultdict(dict)
+    for run in staging_runs(plans, [real] * len(plans), interleaved=True):
+        planes = others = bordered_planes(tile, side, plans[run], real)
+        if any(plan.is_joint for plan in plans[run]):
+            others = bordered_planes(tile, 1 - side, plans[run], real)
+        for (plan, own), *both in zip(factors[run], planes, others, strict=True):
+            found, level = (
+                _by_plane(both, tile, plan, own, corner),
+                levels[plan.mix or plan.channel],
+            )
+            level[plan.scale] = level[plan.scale] + found if plan.scale in level else found
+
+    by_channel: dict[int, list[tuple[float, np.ndarray]]] = defaultdict(list)
+    for plane, level in levels.items():
+        total = _by_full_scale(level, (len(target), *target.shape[2:]), valid)
+        for channel, factor in [(plane, 1)] if isinstance(plane, int) else enumerate(plane):
+            by_channel[channel].append((factor, total))
+    for channel in range(tile.channels):
+        shares = [total if factor == 1 else factor * total for factor, total in by_channel[channel]]
+        target[:, channel] = sum(shares[1:], shares[0]) if shares else 0
 
 
-def _plane_derivative(
-    levels: list[Array], tile: Pair, plan: Pass, factors: np.ndarray, corner: list[int]
+def _by_plane(
+    both: list[np.ndarray], tile: Pair, plan: Pass, factors: np.ndarray, corner: list[int]
 ) -> np.ndarray:
-    """Return the derivative of one pass's features by the pixels of its plane."""
+    """Return the derivative of one pass's features by the pixels of the first of two planes."""
     windows, inside = [np.arange(tile.items)], [slice(None)]
-    axes = zip(tile.window, corner, levels[0].total.shape[2:], factors.shape[2:], strict=True)
+    axes = zip(tile.window, corner, both[0].shape[1:], factors.shape[2:], strict=True)
     for size, first, length, count in axes:
         reach = int(size > 1)
-        index_of = first + np.arange(-reach, length + reach) // (size // plan.scale)
+        index_of = first + np.arange(-reach, length - 3 * reach) // (size // plan.scale)
         windows.append(np.minimum(np.maximum(index_of, 0), count - 1))
-        inside.append(slice(2 * reach, 2 * reach + length))
-
-    own = slice(None) if plan.mix else slice(plan.channel, plan.channel + 1)
-    planes = [
-        np.ascontiguousarray(make_plane(level.channels[:, own], None, plan.mix, 1, np)[0][:, 0])
-        for level in levels[: 1 + plan.is_joint]
-    ]
+        inside.append(slice(BORDER * reach, length - BORDER * reach))
     stepping = [axis for axis, size in enumerate(tile.window, 1) if size > 1]
     data_range = tile.data_range * pixel_unit(tile.data_range)
-    return spread(planes[0], planes[-1], stepping, factors, windows, plan, data_range)[*inside]
+    return spread(both[0], both[1], stepping, factors, windows, plan, data_range)[*inside]
 
 
-def _level(image: Array, scale: int, valid: Array, tile: Pair, target: Array, real: str) -> _Level:
-    unit, counts = pixel_unit(tile.data_range), valid
-    if scale > 1:
-        pixels = np.multiply(image, unit, dtype=real, order="C")
-        if valid is None:
-            valid = np.ones((1, 1, *image.shape[2:]), bool)
-        else:
-            np.copyto(pixels, 0, where=~valid)
-        (image, counts), unit = make_plane(pixels, valid, None, scale, np), 1.0
-
-    shape = list(image.shape[:2])
-    source, place, inside = ([slice(None)] * 2 for _ in range(3))
-    axes = zip(tile.window, tile.start, tile.stop, image.shape[2:], strict=True)
-    for size, start, stop, length in axes:
-        start, stop, border = start // scale, -(-stop // scale), 2 * (size > 1)
-        low, high = max(start - border, 0), min(stop + border, length)
-        shape.append(stop - start + 2 * border)
-        inside.append(slice(start, stop))
-        source.append(slice(low, high))
-        place.append(slice(low - start + border, high - start + border))
-    channels = np.empty(shape, real)
-    for axis, span in enumerate(place[2:], 2):
-        channels[along(axis, slice(span.start))] = np.nan
-        channels[along(axis, slice(span.stop, None))] = np.nan
-    np.multiply(image[*source], unit, out=channels[*place], dtype=real)
-    if counts is not None:
-        np.copyto(channels[*place], np.nan, where=counts[*source] == 0)
-    if scale == 1:
-        return _Level(channels, None, target)
-    return _Level(channels, counts[*inside], np.empty(image[*inside].shape, real))
+def _by_full_scale(
+    level: dict[int, np.ndarray], shape: tuple[int, ...], valid: Array
+) -> np.ndarray:
+    """Add up the derivatives by a plane at several scales, as one by its pixels."""
+    total: Array = None
+    last = 1
+    # From the coarsest, so that only the last enlargement is at full size.
+    for scale in sorted({*level, 1}, reverse=True):
+        for axis in () if total is None else (2, 1):
+            total = repeat_to(total, last // scale, -(-shape[axis] // scale), axis)
+        if scale > 1:
+            # Each valid pixel has an equal share in its square's mean.
+            if valid is None:
+                sides = (np.minimum(scale, n - np.arange(0, n, scale)) for n in shape[1:])
+                counts = np.outer(*sides)
+            else:
+                counts = window_sums(valid[:, None] > 0, (scale, scale), np)[:, 0]
+            share = level[scale] * reciprocal(counts.astype(level[scale].dtype), np)
+            total, last = share if total is None else total + share, scale
+    if total is None:
+        return level[1]
+    total = total if valid is None else total * (valid > 0)
+    return total + level[1] if 1 in level else total

@@ -6,17 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._definition.statistics import terms_of
-from ..._definition.terms import DIFFERENCE, MEAN, Neighbours, Pixel, Term
+from ..._definition.terms import DIFFERENCE, Neighbours, Pixel, Term
 from .jit import routine
-from .stage import VECTOR_BYTES, is_valid, lanes_of
-from .vectors import DOUBLE, Code, Pointer, Variable, Vector
+from .stage import is_valid, lanes_of
+from .vectors import BOOL, DOUBLE, Code, Pointer, Variable, Vector
 
 # With at most this many rows and columns at a time, 16- and 32-bit sums cannot overflow.
 MAX_ROWS, MAX_COLUMNS = 16, 2048
 # Windows that are summed across at once.
 GROUP = 16
 # Bytes from one term's column sums to the next one's, with room for a whole last group.
-COLUMNS_PITCH = 8 * (MAX_COLUMNS + GROUP * GROUP) + 3 * VECTOR_BYTES
+COLUMNS_PITCH = 8 * (MAX_COLUMNS + GROUP * GROUP) + 3 * 64
 
 
 class Form(NamedTuple):
@@ -35,7 +35,7 @@ class Form(NamedTuple):
         return "uint8" if self.lane == "int16" and not self.masked else self.lane
 
     def sum_type(self, term: Term) -> str:
-        """Return the type in which a term is summed down a column."""
+        """Return the type of a term's sum down a column."""
         if self.lane == "int16":
             return "int32" if term.degree == 2 else "int16"
         # A variance is a small difference of large sums.
@@ -87,9 +87,10 @@ class Band(NamedTuple):
 
 
 class _Strip:
-    """One vector's width of a band."""
+    """One vector's width of a band. In an `inner` one, every pixel has all its neighbours."""
 
-    def __init__(self, code: Code, band: Band, form: Form, column: Vector) -> None:
+    def __init__(self, code: Code, band: Band, form: Form, column: Vector, inner: bool) -> None:
+        self.inner, self.always = inner, code.constant(1, BOOL)
         self.code, self.band, self.form, self.lanes = code, band, form, lanes_of(form.lane)
         self.column, self.first = column, code.pointer(band.slab, form.slab) + column
         whole = f"int{8 * np.dtype(form.lane).itemsize}"
@@ -97,6 +98,8 @@ class _Strip:
         self.inside = index < band.columns.to(whole)
         self.has_left = index >= (band.left <= 0).to(whole)
         self.has_right = index < code.minimum(band.width - band.left - 1, band.columns).to(whole)
+        if inner:
+            self.inside = self.always.spread(self.lanes)
 
     def sides(self, row: Vector | int) -> list[Neighbours]:
         """Return for each stepping axis the pointers on either side, and whether they exist."""
@@ -112,7 +115,17 @@ class _Strip:
             axes.append(Neighbours(at.shift(0 - band.pitch), at.shift(band.pitch), *exist))
         if across:
             axes.append(Neighbours(at + -1, at + 1, self.has_left, self.has_right))
-        return axes
+        return [Neighbours(*a[:2], self.always, self.always) for a in axes] if self.inner else axes
+
+    def store(self, sums: list[Vector]) -> None:
+        """Store a row of column sums for each term. One with fewer lanes is paired already."""
+        code, form = self.code, self.form
+        for number, total in enumerate(sums):
+            if total.lanes == self.lanes:
+                total = code.where(self.inside, total, 0)
+                total = total.add_pairs() if form.paired else total
+            out = code.pointer(self.band.out, total.dtype).shift(number * COLUMNS_PITCH)
+            (out + self.column // (1 + form.paired)).store(total)
 
     def rows(self) -> Iterator[tuple[Vector, Vector, Vector, list[Neighbours]]]:
         """Emit a loop over rows. Yield the row, its pixels, which are valid, and neighbours."""
@@ -140,55 +153,96 @@ class _Strip:
             yield row, here, valid, axes
 
 
-def _strips(
-    code: Code, band: Band, form: Form, types: list[str], halved: list[bool]
-) -> Iterator[tuple[_Strip, list[Variable]]]:
-    """Emit a loop over strips, whose body adds to a total of each type, and store the totals.
-
-    To a total that is `halved`, the body adds neighbouring columns that it has already paired.
-    """
-    lanes, columns_each = lanes_of(form.lane), 1 + form.paired
-    outs = [
-        code.pointer(band.out, form.stored_type(kind)).shift(number * COLUMNS_PITCH)
-        for number, kind in enumerate(types)
-    ]
+def _strips(code: Code, band: Band, form: Form, quick: bool) -> Iterator[_Strip]:
+    """Emit a loop over strips. If `quick`, inner ones get a body of their own, without masks."""
+    lanes, (outer, down, _) = lanes_of(form.lane), form.stepping
+    surrounded = band.beside.equals(4**outer - 1)
+    if down:
+        surrounded = surrounded & (band.top > 0) & (band.top + band.rows < band.height)
+    last = code.minimum(band.width - band.left - 1, band.columns) - lanes
     for column in code.loop(0, band.columns, lanes):
-        strip, kinds = _Strip(code, band, form, column), zip(types, halved, strict=True)
-        totals = [Variable(code.constant(0, kind, lanes >> half)) for kind, half in kinds]
-        yield strip, totals
-        for out, total, half in zip(outs, totals, halved, strict=True):
-            sums = total.get()
-            if not half:
-                sums = code.where(strip.inside, sums, 0)
-                sums = sums.to(np.int32).halve() if form.paired else sums
-            (out + column // columns_each).store(sums)
-    # A partial last window reads on into these.
-    for out in outs:
-        end = out + (band.columns + (columns_each - 1)) // columns_each
-        end.store(code.constant(0, out.dtype, GROUP))
+        inner = surrounded & (column + band.left > 0) & (column <= last)
+        for is_inner in code.either(inner) if quick else [False]:
+            yield _Strip(code, band, form, column, is_inner)
+
+
+def _pad(code: Code, band: Band, form: Form, types: list[str]) -> None:
+    """Write zeros after each row of column sums, since a partial last window reads on into them."""
+    for number, kind in enumerate(map(form.stored_type, types)):
+        out = code.pointer(band.out, kind).shift(number * COLUMNS_PITCH)
+        (out + (band.columns + form.paired) // (1 + form.paired)).store(
+            code.constant(0, kind, GROUP)
+        )
 
 
 @routine
 def count_columns(code: Code, band: Band, *, form: Form) -> None:
     """Count valid pixels, steps and, under a mask, all pixels. Without one, no pixel is read."""
-    kind, totals = form.lane, 2 + form.masked
-    for strip, (pixels, steps, *present) in _strips(
-        code, band, form, [kind] * totals, [False] * totals
-    ):
-        (present[0] if form.masked else pixels).add(band.rows.to(kind))
-        if form.masked:
-            for _, _, valid, axes in strip.rows():
-                pixels.add(valid.to(kind))
-                for axis in axes:
-                    steps.add(axis.has_step.to(kind))
-            continue
-        # Every row is alike, but for the steps down that the plane's first and last lack.
+    kind, rows = form.lane, band.rows.to(form.lane)
+    for strip in _strips(code, band, form, quick=False):
+        pixels, steps = (Variable(code.constant(0, kind, strip.lanes)) for _ in range(2))
+        for _, _, valid, axes in strip.rows() if form.masked else ():
+            pixels.add(valid.to(kind))
+            for axis in axes:
+                steps.add(axis.has_step.to(kind))
+        # Without a mask every row is alike, but for the steps down that the first and last lack.
         inner = code.minimum(band.top + band.rows, band.height - 1) - code.maximum(band.top, 1)
-        for number, axis in enumerate(strip.sides(0)):
+        for number, axis in enumerate(() if form.masked else strip.sides(0)):
             if form.stepping[1] and number == form.stepping[0]:
                 steps.add(code.maximum(inner, 0).to(kind))
             else:
-                steps.add(code.where(axis.has_step, band.rows.to(kind), 0))
+                steps.add(code.where(axis.has_step, rows, 0))
+        present = rows.spread(strip.lanes)
+        strip.store([pixels.get(), steps.get(), present] if form.masked else [present, steps.get()])
+    _pad(code, band, form, [kind] * (2 + form.masked))
+
+
+class _Deviations:
+    """A strip's pixels less a value near them, and the sums of the terms that are `is_centred`.
+
+    Float32 would lose a small variance beside a far pivot, and float64 takes three times as long.
+    So floats are summed about each column's first pixel, and only the sums are moved to the pivot.
+    """
+
+    def __init__(self, code: Code, firsts: list[Vector], pivots: list[Vector]) -> None:
+        self.code, self.real = code, firsts[0].dtype.kind == "f"
+        # Bytes have a pivot of 0. Subtracting it anyway keeps LLVM from learning that they are not
+        # negative, after which it would not square and add them in one instruction.
+        self.centres = [pivots[0].to(firsts[0].dtype)] * len(firsts)
+        if self.real:
+            both = list(zip(firsts, pivots, strict=True))
+            self.centres = [code.where(is_valid(v), v, pivot.to(v.dtype)) for v, pivot in both]
+            self.moves = [c.to(DOUBLE) - p for c, p in zip(self.centres, pivots, strict=True)]
+            self.count, self.apart = (Variable(code.zeros_like(firsts[0])) for _ in range(2))
+
+    def of(self, pixels: list[Vector], valid: Vector) -> list[Vector]:
+        """Return the deviations of one row, in this image and in any other."""
+        found = [
+            self.code.where(valid, v - c, 0) for v, c in zip(pixels, self.centres, strict=True)
+        ]
+        if self.real:
+            self.count.add(valid.to(found[0].dtype))
+            self.apart.add(found[0] - found[-1])
+        return found
+
+    def about_pivot(
+        self, terms: list[Term], sums: list[Vector], count: Vector | None
+    ) -> list[Vector]:
+        """Return the sums with the centred ones moved. Without a `count`, valid pixels count."""
+        if not self.real:
+            return sums
+        count = (self.count.get() if count is None else count).to(DOUBLE)
+        found, move = [], self.moves[0]
+        for term, total in zip(terms, sums, strict=True):
+            if term.is_centred and term.degree == 1:
+                linear = total.to(DOUBLE)
+                total = linear + move * count
+            elif term.is_centred:
+                if term is DIFFERENCE:
+                    linear, move = self.apart.get().to(DOUBLE), move - self.moves[-1]
+                total = total.to(DOUBLE) + move * (2 * linear + move * count)
+            found.append(total)
+        return found
 
 
 @routine
@@ -217,31 +271,43 @@ def sum_columns(
     terms = [term for term in terms if joint or term is not DIFFERENCE]
     shares, data_range = read_softness(settings, statistics), (settings + 1).load()
     softness = [t.softness(shares, data_range).to(form.lane) if t.soft else None for t in terms]
-    types = [form.sum_type(term) for term in terms]
     # One instruction squares 16-bit lanes and adds them in pairs.
     halved = [form.paired and term.is_centred and term.degree == 2 for term in terms]
-    # Bytes have a pivot of 0. Subtracting it anyway keeps LLVM from learning that they are not
-    # negative, after which it would choose slower instructions than that one.
-    centre, upcoming = read_pivot(code, pivot).to(form.sum_type(MEAN)), Variable(ahead)
-    other_centre = read_pivot(code, pivot - 8).to(centre.dtype) if joint else None
+    types = [form.sum_type(term) if form.lane == "int16" else form.lane for term in terms]
+    pivots, upcoming = (
+        [read_pivot(code, pivot - 8 * side) for side in range(1 + joint)],
+        Variable(ahead),
+    )
 
-    for strip, totals in _strips(code, band, form, types, halved):
+    for strip in _strips(code, band, form, quick=not form.masked):
+        starts = [
+            (strip.first, band.pitch),
+            (code.pointer(other, form.slab) + strip.column, other_pitch),
+        ]
+
+        def pixels(
+            row: Vector | int, starts: list[tuple[Pointer, Vector]] = starts[: 1 + joint]
+        ) -> list[Vector]:
+            return [
+                at.shift(row * pitch).load(lanes_of(form.lane)).to(form.lane)
+                for at, pitch in starts
+            ]
+
+        deviations = _Deviations(code, pixels(0), pivots)
+        kinds = zip(types, halved, strict=True)
+        totals = [Variable(code.constant(0, kind, strip.lanes >> half)) for kind, half in kinds]
         for row, here, valid, axes in strip.rows():
             for line in range(fetches):
                 code.pointer(upcoming.get(), np.uint8).shift(64 * line).prefetch()
             upcoming.add(pace)
-            deviation = code.where(valid, here.to(centre.dtype) - centre, 0)
-            if form.lane == "int16" and not form.paired:
-                # Without pairing it is the reverse: a known byte squares in fewer instructions.
-                deviation = deviation.to(np.uint8).to(form.lane)
-            pixel = Pixel(here, 0, deviation, axes[::-1] if transposed else axes, code)
-            if joint:
-                at = (code.pointer(other, form.slab) + strip.column).shift(row * other_pitch)
-                pixel.other = code.where(
-                    valid, at.load(strip.lanes).to(centre.dtype) - other_centre, 0
-                )
+            own, *others = deviations.of([here, *pixels(row)[1:]], valid)
+            pixel = Pixel(here, 0, own, axes[::-1] if transposed else axes, code)
+            pixel.other = others[0] if joint else None
             for term, soft, total, half in zip(terms, softness, totals, halved, strict=True):
                 value = term.formula(pixel, soft, code)
                 if form.masked and not term.is_zero_if_invalid:
                     value = code.where(valid, value, 0)
                 total.add(value.halve() if half else value)
+        sums = [total.get() for total in totals]
+        strip.store(deviations.about_pivot(terms, sums, None if form.masked else band.rows))
+    _pad(code, band, form, [form.sum_type(term) for term in terms])

@@ -28,16 +28,18 @@ AXIS = _record(
 )
 # Fields up to `squared_error`, and those for each image but `pace`, are addresses of routines, or 0
 # for a step to skip.
+# A pass with `planes` stages so many: its own and those of the passes after it. Each image of each
+# has a slot in the scratch for its slab, its pivot and its sums.
 PASS = _record(
     *("find_pivot", "count_columns", "count_windows", "weigh"),
     *("make_features", "squared_error"),
     *("scale", "lane_size", "channel", "numbers", "mix", "row", "paired", "part", "parts"),
-    *("in_place", "both_slabs"),
+    *("in_place", "planes", "slab_rows", "reach"),
     each=("stage", "sum_columns", "sum_windows", "pace"),
 )
 JOB = _record(
     *("sides", "tiles", "item_tiles", "window_pixels", "add_moments", "copy_row"),
-    *("slab_rows", "slab_columns", "max_rows", "slab_size", "side_slabs", "side_size", "pitch"),
+    *("slab_columns", "max_rows", "slab_size", "side_slabs", "side_size", "pitch"),
     *("rows", "slabs", "columns", "counts", "sums", "features", "weights", "state", "pivots"),
     each=("item_stride", "channel_stride"),
 )
@@ -79,7 +81,7 @@ def _stage(
     strides = (rows.stride[side], columns.stride[side], job.channel_stride[side])
     size = (min(bottom * scale, rows.size) - top, min(right * scale, columns.size) - left)
     source = (image, *strides, mask, rows.stride[2], *size)
-    call(step.stage[side], (*source, slab, pitch, step.mix, at[2]))
+    call(step.stage[side], (*source, slab, pitch, 2 * job.side_slabs, step.mix, at[2]))
 
 
 @helper
@@ -87,7 +89,7 @@ def _sum_slab(
     job: Record,
     axes: np.ndarray,
     step: Record,
-    side: int,
+    slot: int,
     piece: Integers,
     block: Integers,
     slab: Integers,
@@ -95,6 +97,7 @@ def _sum_slab(
 ) -> None:
     """Add the rows of a staged slab to the sums of the block's windows."""
     top, bottom, left, right, beside, fresh = piece
+    side = slot & 1
     block_top, height, width, count = block
     address, pitch, ahead, other, other_pitch = slab
     # Bytes of the image for each row of the slab.
@@ -106,7 +109,7 @@ def _sum_slab(
     while row < bottom:
         rows = min(job.max_rows, tall - into, bottom - row)
         start = address + (row - top) * pitch
-        pivot, columns = base + job.pivots + 8 * side, base + job.columns
+        pivot, columns = base + job.pivots + 8 * slot, base + job.columns
         down = (start, pitch, job.slab_size, rows, right - left)
         down_to = (*down, row, height, left, width, beside, columns)
         coming = ahead + (row - top) * stride + step.part * rows * stride // max(step.parts, 1)
@@ -119,7 +122,7 @@ def _sum_slab(
             own = (step.numbers, pivot, coming, step.pace[side])
             others = (other + (row - top) * other_pitch, other_pitch)
             call(step.sum_columns[side], (*down_to, *own, *others))
-            sums = offset + job.sums + side * job.side_size
+            sums = offset + job.sums + slot * job.side_size
             call(step.sum_windows[side], (*across, sums, job.pitch, accumulate))
         row += rows
         into += rows
@@ -153,14 +156,15 @@ def _stage_beside(
 def _sum_slice(
     job: Record,
     axes: np.ndarray,
-    step: Record,
+    passes: np.ndarray,
     images: Integers,
     place: np.ndarray,
     index: int,
     base: int,
     error: int,
 ) -> None:
-    """Add the `index`th 2-D slice of a block to its window sums."""
+    """Add the `index`th 2-D slice of a block to the sums of passes that are staged together."""
+    step = passes[0]
     outer, scale, lane = len(axes) - 2, step.scale, step.lane_size
     ref, dist, mask = images
     beside, bit, rest = 0, 1, index
@@ -178,9 +182,9 @@ def _sum_slice(
     y0, y1, height = _extent(axes[rows], place[FIRST, rows], place[COUNT, rows], scale)
     x0, x1, width = _extent(axes[columns], place[FIRST, columns], place[COUNT, columns], scale)
     block = (y0, height, width, place[COUNT, columns])
-    most_rows, most_columns = job.slab_rows // scale, job.slab_columns // scale
+    most_rows, most_columns = step.slab_rows, job.slab_columns // scale
     pitch = slab_pitch(most_columns, lane)
-    reach = int(axes[rows].window > 1)
+    reach = step.reach
     origin = base + job.slabs + pitch + MARGIN
 
     for top in range(y0, y1, most_rows):
@@ -192,8 +196,7 @@ def _sum_slice(
             piece = (top, bottom, left, right, beside, int(index == 0 and left == x0))
             first = (origin, pitch)
             for side in range(job.sides):
-                # The images share a slab, which then stays in the cache, unless both are needed.
-                slab = origin + (side * job.side_slabs if step.both_slabs else 0)
+                slab = origin + side * job.side_slabs
                 at = (dist if side else ref, mask, error + 16)
                 line = axes[rows].stride[side]
                 source = (slab, pitch)
@@ -204,18 +207,31 @@ def _sum_slice(
                     corner = slab - up * pitch - back * lane
                     _stage(job, axes, step, side, at, (*wider, pitch), corner)
                     _stage_beside(job, axes, step, side, at, box, slab, beside)
-                if step.find_pivot:
-                    pivot = base + job.pivots + 8 * side
-                    call(step.find_pivot, (slab, pitch, bottom - top, right - left, pivot))
                 # Taken as one run of memory, the rows below are fetched slab by slab.
                 ahead = (bottom + reach) * line
                 ahead += left * (bottom - top) * scale * axes[columns].stride[side]
-                slabs = (*source, at[0] + ahead * scale, *first)
-                _sum_slab(job, axes, step, side, piece, block, slabs, base)
+                for number in range(len(passes)):
+                    own, slot, move = passes[number], 2 * number + side, 2 * number * job.side_slabs
+                    size = (pitch, bottom - top, right - left)
+                    if own.find_pivot:
+                        call(own.find_pivot, (slab + move, *size, base + job.pivots + 8 * slot))
+                    slabs = (source[0] + move, source[1], at[0] + ahead * scale)
+                    _sum_slab(
+                        job,
+                        axes,
+                        own,
+                        slot,
+                        piece,
+                        block,
+                        (*slabs, first[0] + move, first[1]),
+                        base,
+                    )
+                    if side and own.squared_error:
+                        call(
+                            own.squared_error,
+                            (origin + move, slab + move, *size, own.numbers, error),
+                        )
                 first = source
-            if step.squared_error:
-                both = (origin, origin + job.side_slabs, pitch)
-                call(step.squared_error, (*both, bottom - top, right - left, step.numbers, error))
 
 
 @helper
@@ -237,19 +253,26 @@ def _measure_block(
             slices *= stop - start
     counts, weights, features = base + job.counts, base + job.weights, base + job.features
 
+    slot = 0
     for number in range(len(passes)):
-        step = passes[number]
-        scratch[job.pivots // 8] = scratch[job.pivots // 8 + 1] = np.nan
-        ref = images[0] + step.channel * job.channel_stride[0]
-        dist = images[1] + step.channel * job.channel_stride[1]
-        for index in range(slices):
-            _sum_slice(job, axes, step, (ref, dist, images[2]), place, index, base, totals + 8)
+        step, slot = passes[number], slot + 2
+        if step.planes:
+            slot = 0
+            for index in range(2 * step.planes):
+                scratch[job.pivots // 8 + index] = np.nan
+            ref = images[0] + step.channel * job.channel_stride[0]
+            dist = images[1] + step.channel * job.channel_stride[1]
+            together = passes[number : number + step.planes]
+            for index in range(slices):
+                _sum_slice(
+                    job, axes, together, (ref, dist, images[2]), place, index, base, totals + 8
+                )
         if step.weigh:
             call(step.weigh, (counts, job.pitch, size, job.window_pixels, weights, totals))
         if step.make_features:
             # With one image, it stands for both.
             second, out = job.sides - 1, features + step.row * job.pitch
-            sums, pivot = base + job.sums, base + job.pivots
+            sums, pivot = base + job.sums + slot * job.side_size, base + job.pivots + 8 * slot
             both = (sums, pivot, out, sums + second * job.side_size, pivot + 8 * second)
             rest = (out + job.rows * job.pitch, counts, job.pitch, size, step.numbers)
             call(step.make_features, (*both, *rest))

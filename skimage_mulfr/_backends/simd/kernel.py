@@ -8,13 +8,11 @@ from ..._definition.pair import Pair
 from ..._model.stats import Moments
 from ..protocol import Measurement, Request
 from .driver import measure_tiles
-from .layout import lay_out, walking_order
-from .moments import STATE, add_moments, run_moments
+from .layout import Layout, lay_out, walking_order
+from .moments import STATE, add_moments, merge_tiles, run_moments
 from .threads import share, thread_count
 
 READABLE = frozenset(map(np.dtype, "?bBhHiIlLqQfd"))
-# Waking a thread takes about as long as measuring this many bytes.
-_BYTES_PER_THREAD = 1 << 19
 
 
 def fastest_axis(pair: Pair) -> int:
@@ -30,6 +28,41 @@ def is_readable(pair: Pair) -> bool:
     return mask is None or mask.itemsize == mask.strides[fastest_axis(pair)] == 1
 
 
+def layout_of(pair: Pair, request: Request, means: bool = False) -> Layout:
+    """Return the layout of the pass, which holds for any arrays of these shapes and strides."""
+    arrays = (pair.ref, pair.dist) if pair.mask is None else (pair.ref, pair.dist, pair.mask)
+    strides = tuple([a.strides if len(a) > 1 else (0, *a.strides[1:]) for a in arrays])
+    dtypes, region = (pair.ref.dtype, pair.dist.dtype), (pair.window, pair.start, pair.grid)
+    return lay_out(pair.dist.shape, strides, dtypes, region, request, pair.data_range, means)
+
+
+def run(
+    layout: Layout,
+    arrays: tuple[np.ndarray, ...],
+    workers: int | None,
+    tables: tuple[np.ndarray, np.ndarray] = (np.empty((0, 0, 0, 0)), np.empty((0, 0))),
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the (6, item, column) moments and the totals of ref, dist and any mask."""
+    mask = arrays[2].ctypes.data if len(arrays) > 2 else 0
+    addresses, tiles = (arrays[0].ctypes.data, arrays[1].ctypes.data, mask), layout.tiles
+    moments, totals = np.zeros((6, tiles, layout.columns)), np.zeros((tiles, 4))
+    threads = thread_count(workers, layout.most_threads)
+    shared = (*layout.arguments, addresses, np.zeros(tiles + 1, np.int64), threads, moments, totals)
+
+    # Naming the arrays keeps them alive in a thread that outlasts an interrupted caller.
+    def work(_owners: object = (arrays, layout)) -> None:
+        measure_tiles(
+            *shared, *tables, np.empty(layout.scratch_size), np.empty(layout.place, np.int64)
+        )
+
+    share(work, threads)
+    if tiles == layout.items:
+        return moments, totals
+    merged = np.zeros((6, layout.items, layout.columns)), np.zeros((layout.items, 4))
+    merge_tiles(moments, totals, *merged)
+    return merged
+
+
 def measure(pair: Pair, request: Request, workers: int | None, means: bool = False) -> Measurement:
     """Measure the built-in columns. Those of Python functions are left as zeros.
 
@@ -37,49 +70,20 @@ def measure(pair: Pair, request: Request, workers: int | None, means: bool = Fal
     followed by each pass's `mean_rows`.
     """
     arrays = (pair.ref, pair.dist) if pair.mask is None else (pair.ref, pair.dist, pair.mask)
-    items, grid, sides = pair.items, pair.grid, 1 if request.one_image else 2
-    plan = lay_out(
-        pair.dist.shape,
-        tuple([a.strides if len(a) > 1 else (0, *a.strides[1:]) for a in arrays]),
-        (pair.ref.dtype, pair.dist.dtype),
-        (pair.window, pair.start, grid),
-        request,
-        pair.data_range,
-        means,
-    )
-    stored = plan.columns if means else request.stored
-    addresses = (*[a.ctypes.data for a in arrays], 0)[:3]
-    moments, totals = np.zeros((6, plan.tiles, plan.columns)), np.zeros((plan.tiles, 4))
-    windows = math.prod(grid) if stored else 0
-    table, weights = np.empty((sides, items, stored, windows)), np.empty((items, windows))
-    threads = thread_count(workers, min(plan.tiles, pair.dist.nbytes // _BYTES_PER_THREAD))
-    claims = np.zeros(plan.tiles + 1, np.int64)
-    shared = (*plan.arguments, addresses, claims, threads, moments, totals, table, weights)
-
-    # Naming the arrays keeps them alive in a thread that outlasts an interrupted caller.
-    def work(_owners: object = (arrays, plan)) -> None:
-        measure_tiles(*shared, np.empty(plan.scratch_size), np.empty((4, len(grid) + 1), np.int64))
-
-    share(work, threads)
-    if plan.tiles == items or means:
-        found = Measurement(Moments(*moments), totals)
-    else:
-        found = _merge_tiles(moments, totals, plan.items)
+    layout, items, grid = layout_of(pair, request, means), pair.items, pair.grid
+    stored = layout.columns if means else request.stored
     if not stored:
-        return found
-    walked = tuple(grid[a] for a in plan.axis_order)
-    back = [plan.axis_order.index(a) for a in range(len(grid))]
+        moments, totals = run(layout, arrays, workers)
+        return Measurement(Moments(*moments), totals)
+    make = np.empty if layout.is_complete else np.zeros
+    table = make((2 - request.one_image, items, stored, math.prod(grid)))
+    weights = np.empty((items, math.prod(grid)))
+    moments, totals = run(layout, arrays, workers, (table, weights))
+    walked = tuple(grid[a] for a in layout.axis_order)
+    back = [layout.axis_order.index(a) for a in range(len(grid))]
     table = table.reshape(*table.shape[:3], *walked).transpose(0, 1, 2, *(3 + a for a in back))
     weights = weights.reshape(items, 1, *walked).transpose(0, 1, *(2 + a for a in back))
-    return found._replace(x=table[0], y=table[-1], weights=weights)
-
-
-def _merge_tiles(moments: np.ndarray, totals: np.ndarray, items: np.ndarray) -> Measurement:
-    """Merge each item's tiles: their means are a table, to whose sums their own are added."""
-    merged = moments_of_runs(moments[1].T, moments[2].T, moments[0].max(axis=1), items)
-    with np.errstate(all="ignore"):
-        merged[3:] += np.add.reduceat(moments[3:], items[:, 1], axis=1)
-        return Measurement(Moments(*merged), np.add.reduceat(totals, items[:, 1]))
+    return Measurement(Moments(*moments), totals, table[0], table[-1], weights)
 
 
 def moments_of_runs(

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._definition.design import Column
 from ..._definition.pair import tile_shape
 from ..._definition.passes import Pass, group_columns
 from ..._definition.statistics import terms_of
@@ -15,7 +16,7 @@ from ..protocol import Request
 from .columns import COLUMNS_PITCH, GROUP, MAX_COLUMNS, max_rows
 from .driver import AXIS, JOB, PASS, slab_pitch
 from .moments import STATE, add_moments, copy_row
-from .routines import Source, prepare
+from .routines import Source, prepare, prepare_staging, staging_runs
 
 # Values in a tile: enough to hide the cost of claiming and merging it. The partition must not
 # depend on the number of threads, which would change the rounding.
@@ -24,21 +25,37 @@ TILE_SAMPLES = 1 << 18
 SLAB_ROWS = 16
 BLOCK_WINDOWS = 8192
 LONG_ROW_BYTES = 8192
+# Waking a thread takes about as long as one pass over this many bytes.
+_BYTES_PER_THREAD = 1 << 18
 
 
 class Layout(NamedTuple):
     """The driver's first four arguments, and what its caller needs to know."""
 
     arguments: tuple[Any, ...]
+    items: int
     tiles: int
+    most_threads: int
     columns: int
+    # Whether the passes fill every column.
+    is_complete: bool
     scratch_size: int
+    # The shape of the driver's `place`.
+    place: tuple[int, int]
     # The driver walks the spatial axes in this order, slowest in memory first.
     axis_order: tuple[int, ...]
     # The passes hold the addresses of these arrays.
     numbers: tuple[np.ndarray, ...]
-    # For each item: its number, its first tile and how many it has.
-    items: np.ndarray
+
+
+def useful_passes(columns: tuple[Column, ...], channels: int) -> list[Pass]:
+    """Return the passes but for those on the chroma of a grey image, whose columns are all 0."""
+    first, *rest = group_columns(columns, channels)
+    # The rules read the weight from column 0.
+    return [
+        first,
+        *(p for p in rest if max(map(abs, p.mix or [1])) > 1e-15 or 0 in p.columns.values()),
+    ]
 
 
 def mean_rows(plan: Pass) -> int:
@@ -82,7 +99,7 @@ def lay_out(
     window, grid = tuple(axes["window"].tolist()), axes["grid"].tolist()
     axes["table_stride"] = [8 * math.prod(grid[a + 1 :]) for a in range(len(grid))]
 
-    groups = group_columns(columns, shape[1])
+    groups = useful_passes(columns, shape[1])
     sources = [Source(dtypes[i], strides[i][1], *axes["stride"][-2:, i].tolist()) for i in (0, 1)]
     passes, numbers, compared = np.zeros(len(groups), PASS), [], set()
     rows: list[int] = []
@@ -106,15 +123,34 @@ def lay_out(
         share = shares.get(number, (0, 0))
         numbers.append(prepare(passes[number], group, sources, window, data_range, share, **roles))
 
-    _divide(job, axes, shape, sources, scale=groups[-1].scale)
+    interleaved = any(abs(each.channel_stride) < abs(each.column_stride) for each in sources)
+    for run in staging_runs(groups, passes["lane_size"].tolist(), interleaved):
+        numbers.append(
+            prepare_staging(passes[run], groups[run], sources, data_range, len(strides) == 3)
+        )
+    _divide(job, axes, passes, shape, sources)
     job["sides"], job["rows"], job["copy_row"] = 2 - request.one_image, len(rows), copy_row()
     job["add_moments"] = 0 if with_means else add_moments()
     # Float lanes always sum the mean, and counting takes three rows.
     terms = max(3, *(len(terms_of(("mean", *group.columns))) for group in groups))
     size = _lay_out_scratch(job, axes, passes, terms)
     arguments = (jobs, axes, passes, np.array(rows, np.int64))
-    items = np.arange(shape[0])[:, None] * [1, job["item_tiles"], 0] + [0, 0, job["item_tiles"]]
-    return Layout(arguments, int(job["tiles"]), width, size, order, tuple(numbers), items)
+    tiles, place = int(job["tiles"]), (4, len(axes))
+    threads = min(
+        tiles, math.prod(shape) * len(groups) // shape[1] * dtypes[1].itemsize // _BYTES_PER_THREAD
+    )
+    return Layout(
+        arguments,
+        shape[0],
+        tiles,
+        threads,
+        width,
+        len(rows) == width,
+        size,
+        place,
+        order,
+        tuple(numbers),
+    )
 
 
 def _fetch_shares(groups: list[Pass], interleaved: bool) -> dict[int, tuple[int, int]]:
@@ -128,10 +164,15 @@ def _fetch_shares(groups: list[Pass], interleaved: bool) -> dict[int, tuple[int,
 
 
 def _divide(
-    job: np.void, axes: np.ndarray, shape: tuple[int, ...], sources: list[Source], scale: int
+    job: np.void,
+    axes: np.ndarray,
+    passes: np.ndarray,
+    shape: tuple[int, ...],
+    sources: list[Source],
 ) -> None:
     """Choose the shapes of tiles, blocks and slabs."""
     window, grid = axes["window"].tolist(), axes["grid"].tolist()
+    scale = int(passes["scale"].max())
     # Far-apart pixels bring whole cache lines with them, which the next channel will want.
     apart = max(abs(source.column_stride) for source in sources) // 16
     # The rows being summed and those being fetched should fit the cache together.
@@ -154,7 +195,7 @@ def _divide(
     job["item_tiles"] = math.prod(-(-n // size) for n, size in zip(blocks, tile, strict=True))
     job["tiles"] = shape[0] * job["item_tiles"]
     job["window_pixels"] = math.prod(window)
-    job["slab_rows"] = min(down * window[-2], row_limit)
+    passes["slab_rows"] = np.minimum(down * window[-2] // passes["scale"], row_limit // scale)
     job["slab_columns"] = min(across * window[-1], column_limit)
     job["max_rows"] = max_rows(sum(size > 1 for size in window))
 
@@ -163,20 +204,21 @@ def _lay_out_scratch(job: np.void, axes: np.ndarray, passes: np.ndarray, terms: 
     """Give each buffer its offset in a thread's scratch. Return the size in float64s."""
     # A row above and below, and one more that loads may run into.
     job["slab_size"] = max(
-        (job["slab_rows"] // scale + 3) * slab_pitch(job["slab_columns"] // scale, size)
-        for scale, size in passes[["scale", "lane_size"]].tolist()
+        (rows + 3) * slab_pitch(job["slab_columns"] // scale, size)
+        for rows, scale, size in passes[["slab_rows", "scale", "lane_size"]].tolist()
     )
     job["side_slabs"] = (1 + 2 * np.sum(axes["window"][:-2] > 1)) * job["slab_size"]
     job["pitch"] = pitch = slab_pitch(axes["block"].prod() + GROUP, 8)
     job["side_size"] = terms * pitch
+    slots = 2 * passes["planes"].max()
     sizes = {
         "pivots": 64,
         "state": 8 * STATE * job["rows"],
         "weights": pitch,
         "counts": 3 * pitch,
-        "sums": 2 * job["side_size"],
+        "sums": slots * job["side_size"],
         "features": 2 * job["rows"] * pitch,
-        "slabs": 2 * job["side_slabs"],
+        "slabs": slots * job["side_slabs"],
         "columns": terms * COLUMNS_PITCH,
     }
     offsets = [0, *itertools.accumulate(map(int, sizes.values()))]

@@ -175,3 +175,24 @@ def run_moments(
             call(adder, (*tables, address_of(weights) + 8 * first, size, address_of(state)))
             if run + 1 == runs.shape[0] or runs[run + 1, 0] != group:
                 finish_moments(state, 0, out, group, column)
+
+
+@entry
+def merge_tiles(moments: np.ndarray, totals: np.ndarray, out: np.ndarray, sums: np.ndarray) -> None:
+    """Merge each item's tiles, in order, into `out` and `sums`, which start as zeros."""
+    each = len(totals) // len(sums)
+    for tile in range(len(totals)):
+        item = tile // each
+        for index in range(totals.shape[1]):
+            sums[item, index] += totals[tile, index]
+        for column in range(moments.shape[2]):
+            before, weight = out[0, item, column], moments[0, tile, column]
+            share = weight / (before + weight) if weight > 0 else 0.0
+            dx = moments[1, tile, column] - out[1, item, column]
+            dy = moments[2, tile, column] - out[2, item, column]
+            out[0, item, column] += weight
+            out[1, item, column] += share * dx
+            out[2, item, column] += share * dy
+            out[3, item, column] += moments[3, tile, column] + before * share * (dx * dx)
+            out[4, item, column] += moments[4, tile, column] + before * share * (dy * dy)
+            out[5, item, column] += moments[5, tile, column] + before * share * (dx * dy)

@@ -1,6 +1,7 @@
 """Choose the routines of one pass, and the numbers that they read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,14 @@ from ..._definition.passes import Pass, pixel_unit
 from ..._definition.statistics import STATISTICS, terms_of
 from .columns import GROUP, Form, count_columns, sum_columns, summed_terms
 from .moments import make_features, weigh
-from .stage import NEAR_STRIDES, VECTOR_BYTES, find_pivot, lanes_of, stage
+from .stage import NEAR_STRIDES, Storage, find_pivot, lanes_of, stage
 from .sums import sum_squared_error, sum_windows
+from .vectors import VECTOR_BYTES
+
+# More slabs at once would crowd the cache.
+MOST_PLANES = 4
+# For each plane, the channels that it is made of.
+Used = tuple[tuple[int, ...], ...]
 
 
 class Source(NamedTuple):
@@ -30,27 +37,56 @@ def _lane(plan: Pass, dtypes: list[np.dtype], data_range: float) -> str:
         limits = [t.softness(plan.softness, data_range) for t in terms_of(plan.columns) if t.soft]
         if all(limit.is_integer() and 1 <= limit < 2**15 for limit in limits):
             return "int16"
-    if plan.is_derived:
-        # Mixing rounds to the size of the values, which only for bytes is near that of the range.
-        narrow = all(dtype.itemsize == 1 for dtype in dtypes)
-    else:
-        narrow = np.result_type(*dtypes, np.float32) == np.float32
+    narrow = np.result_type(*dtypes, np.float32) == np.float32
     return "float32" if narrow and 1e-20 < data_range < 1e20 else "float64"
 
 
-def _stager(source: Source, plan: Pass, lane: str, masked: bool) -> int:
-    size, channels = source.dtype.itemsize, len(plan.mix or [1])
+def staging_runs(plans: list[Pass], lanes: Sequence[object], interleaved: bool) -> list[slice]:
+    """Return the runs of passes that can share one staging, which reads the image once for all."""
+    starts = [0]
+    for number, (last, plan) in enumerate(pairwise(plans), 1):
+        alike = last.columns and (last.scale, lanes[number - 1]) == (plan.scale, lanes[number])
+        next_channel = interleaved and plan.channel == last.channel + 1
+        related = last.mix and plan.mix if last.mix or plan.mix else next_channel
+        if not (alike and related and number - starts[-1] < MOST_PLANES):
+            starts.append(number)
+    return [slice(*ends) for ends in pairwise([*starts, len(plans)])]
+
+
+def mixture(plans: list[Pass], real: bool, data_range: float) -> tuple[Used, np.ndarray]:
+    """Return the channels that each plane of a run is made of, and the `mix` for `stage`."""
+    factors = []
+    for plan in plans:
+        # A factor of 0 is skipped, unless its channel is `real` and could hold a NaN to notice.
+        mixed = {c: w for c, w in enumerate(plan.mix or ()) if w or real} or {0: 0.0}
+        factors.append(mixed if plan.mix else {plan.channel - plans[0].channel: 1.0})
+    scaled = [pixel_unit(data_range) * w for own in factors for w in own.values()]
+    return tuple(map(tuple, factors)), np.array([FAR / 2 * data_range, *scaled])
+
+
+def stager(source: Source, plans: list[Pass], used: Used, slab: str, masked: bool) -> int:
+    """Return the routine that stages a run of passes."""
+    size, channels = source.dtype.itemsize, len(plans[0].mix or plans)
     stride = next((s for s in NEAR_STRIDES if s * size == source.column_stride), None)
-    return stage(
-        dtype=source.dtype.name,
-        lane=lane,
-        stride=stride,
-        channels=channels,
-        packed=1 < channels <= (stride or 0) and source.channel_stride == size,
-        scale=plan.scale,
-        masked=masked,
-        watching=size > 1 and plan.scale == 1,
-    )
+    packed = 1 < channels <= (stride or 0) and source.channel_stride == size
+    storage = Storage(source.dtype.name, stride, channels, packed)
+    return stage(storage=storage, planes=used, lane=slab, scale=plans[0].scale, masked=masked)
+
+
+def prepare_staging(
+    records: np.ndarray, plans: list[Pass], sources: list[Source], data_range: float, masked: bool
+) -> np.ndarray:
+    """Complete the first of a run of prepared records. Return numbers that must outlive it."""
+    leader = records[0]
+    slab = {1: "uint8", 2: "int16", 4: "float32", 8: "float64"}[int(leader["lane_size"])]
+    used, mix = mixture(plans, any(source.dtype.kind == "f" for source in sources), data_range)
+    # Counting alone reads no pixel, except for the marks of a mask.
+    for side, source in enumerate(sources[: 2 if plans[0].columns else int(masked)]):
+        leader["stage"][side] = stager(source, plans, used, slab, masked)
+    leader["mix"], leader["planes"] = mix.ctypes.data, len(plans)
+    leader["reach"] = records["reach"].max()
+    leader["in_place"] &= len(plans) == 1
+    return mix
 
 
 def _reducer(summed: Iterable[str], form: Form, width: int) -> int:
@@ -75,9 +111,9 @@ def prepare(
     weighing: bool,
     squared_error: bool,
 ) -> np.ndarray:
-    """Fill in a `PASS` record. Return the numbers that it points to, which must outlive it.
+    """Fill in a `PASS` record, but for staging. Return the numbers that it points to.
 
-    `share` says which of how many parts of the coming pixels this pass fetches.
+    They must outlive it. `share` says which of how many parts of the coming pixels it fetches.
     """
     lane = _lane(plan, [source.dtype for source in sources], data_range)
     stepping = (sum(size > 1 for size in window[:-2]), window[-2] > 1, window[-1] > 1)
@@ -113,20 +149,16 @@ def prepare(
         record["find_pivot"] = 0 if lane == "int16" else find_pivot(lane=lane)
     if squared_error:
         record["squared_error"] = sum_squared_error(form=form)
-    # Counting alone reads no pixel, except for the marks of a mask.
-    for side in range(2 if statistics else int(masked)):
-        record["stage"][side] = _stager(sources[side], plan, form.slab, masked)
 
     unit = 1.0 if lane == "int16" else pixel_unit(data_range)
     values = [1 / (data_range * unit), data_range * unit]
     for name in statistics:
         values += [plan.weights[name], plan.softness[name]]
-    numbers = np.array(
-        [*values, *(unit * factor for factor in plan.mix or [1]), FAR / 2 * data_range]
-    )
+    numbers = np.array(values)
     record["numbers"] = numbers.ctypes.data
-    record["mix"] = numbers[len(values) :].ctypes.data
-    record["both_slabs"] = squared_error or plan.is_joint
+    # Rows above and below a slab are staged only if something looks at them.
+    looking = (counting and masked) or not all(term.is_centred for term in terms_of(statistics))
+    record["reach"] = stepping[1] and looking
     record["scale"], record["channel"] = plan.scale, plan.channel
     record["lane_size"] = np.dtype(form.slab).itemsize
     return numbers

@@ -1,20 +1,18 @@
-"""Copy a few rows of one plane into a slab that fits the cache.
+"""Copy a few rows of some planes into slabs that fit the cache.
 
 It never reads past a row's pixels. Dtype, strides, colour, scale and mask end here: a slab is
 contiguous, of a type made for the sums, and marks an invalid pixel with NaN or -1.
 """
 
 import math
-from functools import reduce
-from operator import add
-from typing import Any
+import sys
+from typing import NamedTuple
 
 import numpy as np
 
 from .jit import routine
-from .vectors import DOUBLE, Code, Pointer, Variable, Vector
+from .vectors import DOUBLE, VECTOR_BYTES, Code, Pointer, Variable, Vector
 
-VECTOR_BYTES = 64
 # Pixels this many elements apart are loaded as vectors and shuffled; others, one by one.
 NEAR_STRIDES = (-4, -3, -2, -1, 1, 2, 3, 4)
 
@@ -28,145 +26,194 @@ def is_valid(value: Vector) -> Vector:
     return value.equals(value) if value.dtype.kind == "f" else value >= 0
 
 
+class Pixels(NamedTuple):
+    """A box of an image and its mask. Strides are in bytes."""
+
+    first: Vector
+    row_stride: Vector
+    column_stride: Vector
+    channel_stride: Vector
+    mask: Vector
+    mask_row_stride: Vector
+    rows: Vector
+    columns: Vector
+
+
+class Storage(NamedTuple):
+    """What is known of an image's memory when its routine is compiled."""
+
+    dtype: str
+    # From pixel to pixel, in elements, if that is one of `NEAR_STRIDES`.
+    stride: int | None
+    channels: int
+    # Whether a pixel's channels lie side by side.
+    packed: bool
+
+
+class _Loader:
+    """Loads some pixels of a row, as a vector for each channel."""
+
+    def __init__(self, code: Code, pixels: Pixels, storage: Storage, widen: bool) -> None:
+        self.code, self.pixels, self.storage = code, pixels, storage
+        self.stored = np.dtype("uint8" if storage.dtype == "bool" else storage.dtype)
+        self.together = storage.channels if storage.packed else 1
+        # Whether interleaved bytes go straight into 32-bit lanes.
+        self.widen = (
+            widen and self.stored.itemsize == 1 and storage.packed and storage.stride in (3, 4)
+        )
+
+    def __call__(self, row: Vector, column: Vector, lanes: int) -> list[Vector]:
+        pixels, (_, stride, channels, _) = self.pixels, self.storage
+        step = pixels.column_stride if stride is None else stride * self.stored.itemsize
+        first = self.code.pointer(pixels.first, self.stored)
+        first = first.shift(row * pixels.row_stride + column * step)
+        if stride is not None and self.widen and lanes > 4:
+            return self._widened(first, stride, lanes)
+        found = []
+        for channel in range(0, channels, self.together):
+            at = first.shift(channel * pixels.channel_stride)
+            if stride is None:
+                found.append(self._join([at.shift(i * step).load(1) for i in range(lanes)]))
+            else:
+                found += self._shuffled(at, stride, lanes)
+        return found
+
+    def _join(self, parts: list[Vector]) -> Vector:
+        joined = self.code.concat(parts)
+        return (joined > 0).to(self.stored) if self.storage.dtype == "bool" else joined
+
+    def _shuffled(self, first: Pointer, stride: int, lanes: int) -> list[Vector]:
+        # The last of the vectors that cover the pixels overlaps, not overruns.
+        low, high = min((lanes - 1) * stride, 0), max((lanes - 1) * stride, 0) + self.together
+        starts = [min(offset, high - lanes) for offset in range(low, high, lanes)]
+        loaded = self._join([(first + start).load(lanes) for start in starts])
+        place = {start + i: n * lanes + i for n, start in enumerate(starts) for i in range(lanes)}
+        return [
+            loaded.pick([place[i * stride + c] for i in range(lanes)]) for c in range(self.together)
+        ]
+
+    def _widened(self, first: Pointer, stride: int, lanes: int) -> list[Vector]:
+        # Shuffles are quick within 16 bytes, so each such piece holds four pixels.
+        end = (lanes - 1) * stride + self.together
+        starts = [min(pixel * stride, end - 16) for pixel in range(0, lanes, 4)]
+        loaded = self._join([(first + start).load(16) for start in starts])
+        places = [i // 4 * 16 + i * stride - starts[i // 4] for i in range(lanes)]
+        zeros, zero = self.code.zeros_like(loaded), [loaded.lanes] * 3
+        order = 1 if sys.byteorder == "little" else -1
+        return [
+            loaded.pick([i for at in places for i in [at + c, *zero][::order]], zeros).view("int32")
+            for c in range(self.together)
+        ]
+
+
 @routine
 def stage(
     code: Code,
-    source: Vector,
-    row_stride: Vector,
-    column_stride: Vector,
-    channel_stride: Vector,
-    mask: Vector,
-    mask_row_stride: Vector,
-    rows: Vector,
-    columns: Vector,
+    pixels: Pixels,
     slab: Vector,
     pitch: Vector,
+    plane_pitch: Vector,
     mix: Vector,
     alarm: Vector,
     *,
-    dtype: str,
+    storage: Storage,
+    planes: tuple[tuple[int, ...], ...],
     lane: str,
-    stride: int | None,
-    channels: int,
-    packed: bool,
     scale: int,
     masked: bool,
-    watching: bool,
 ) -> None:
-    """Stage `rows` by `columns` source pixels; strides and `pitch` are in bytes.
+    """Stage one slab for each of `planes`, which lists the channels that it is made of.
 
-    A float slab holds the sum of `channels` channels times their factors at `mix`, averaged
-    over squares of `scale`. `packed` says that a pixel's channels lie side by side. If `watching`,
-    a value whose size exceeds the number after the factors writes 1 to `alarm`.
+    A float slab holds their sum times their factors, averaged over squares of `scale`. `mix` holds
+    a limit, then the factors. At full scale, a value whose size exceeds the limit, unless it is a
+    byte, writes 1 to `alarm`.
     """
-    stored = np.dtype("uint8" if dtype == "bool" else dtype)
-    real = np.dtype(lane).kind == "f"
-    factors = [(code.pointer(mix, DOUBLE) + c).load().to(lane) for c in range(channels)]
-    together, width = channels if packed else 1, lanes_of(lane)
-    peaks = {lanes: Variable(code.constant(0, lane, lanes)) for lanes in (width, 1)}
+    load, real = _Loader(code, pixels, storage, widen=lane == "float32"), "float" in lane
+    numbers = (
+        (code.pointer(mix, DOUBLE) + i).load().to(lane) for i in range(1 + sum(map(len, planes)))
+    )
+    limit, factors = next(numbers), [[next(numbers) for _ in plane] for plane in planes]
+    width, bytewise = lanes_of(lane), load.stored.itemsize == 1
+    if bytewise and not real and storage.stride not in (1, None) and VECTOR_BYTES < 64:
+        # Without AVX-512, bytes are shuffled quickly only within 16.
+        width = 16
+    watched = () if bytewise or scale > 1 else (width, 1)
+    peaks = {lanes: Variable(code.constant(0, lane, lanes)) for lanes in watched}
 
-    def offsets(lanes: int) -> list[int]:
-        """Where the vectors start that cover `lanes` pixels; the last overlaps, not overruns."""
-        assert stride is not None
-        reach = (lanes - 1) * stride
-        low, high = min(reach, 0), max(reach, 0) + together
-        return [min(offset, high - lanes) for offset in range(low, high, lanes)]
-
-    def load(row: Vector, column: Vector, lanes: int) -> list[Vector]:
-        """Load the pixels as they lie in memory."""
-        step = column_stride if stride is None else stride * stored.itemsize
-        first = code.pointer(source, stored).shift(row * row_stride + column * step)
-        parts = []
-        for channel in range(0, channels, together):
-            at = first.shift(channel * channel_stride)
-            if stride is None:
-                parts.append(code.concat([at.shift(i * step).load(1) for i in range(lanes)]))
-            else:
-                parts += [(at + offset).load(lanes) for offset in offsets(lanes)]
-        return [(part > 0).to(stored) for part in parts] if dtype == "bool" else parts
-
-    def blend(parts: list[Vector], lanes: int, valid: Vector | None = None) -> Vector:
-        """Sort what was loaded into channels, and mix them."""
-        if stride is not None:
-            starts = offsets(lanes)
-            place = {s + i: n * lanes + i for n, s in enumerate(starts) for i in range(lanes)}
-            parts = [
-                code.concat(parts[group : group + len(starts)]).pick(
-                    [place[i * stride + channel] for i in range(lanes)]
+    def blend(channels: list[Vector]) -> list[Vector]:
+        found = []
+        for (first, *rest), (factor, *others) in zip(planes, factors, strict=True):
+            mixed = channels[first].to(lane) * factor if real else channels[first].to(lane)
+            for channel, other in zip(rest, others, strict=True):
+                mixed = code.multiply_add(
+                    channels[channel].to(lane), other.spread(mixed.lanes), mixed
                 )
-                for group in range(0, len(parts), len(starts))
-                for channel in range(together)
-            ]
-        for part in parts if watching else ():
-            size = code.abs(part.to(lane))
-            size = size if valid is None else code.where(valid, size, 0)
-            peaks[lanes].set(code.maximum(size, peaks[lanes].get()))
-        if not real:
-            return parts[0].to(lane)
-        return reduce(add, [part.to(lane) * f for part, f in zip(parts, factors, strict=True)])
+            found.append(mixed)
+        return found
 
     def keep(row: Vector, column: Vector, lanes: int) -> Vector:
-        return code.pointer(mask, np.uint8).shift(row * mask_row_stride + column).load(lanes) > 0
+        at = code.pointer(pixels.mask, np.uint8).shift(row * pixels.mask_row_stride + column)
+        return at.load(lanes) > 0
 
-    def strip(top: Vector, height: Vector, column: Vector, lanes: int) -> list[Vector]:
-        """Return each column's sum over `height` rows, and its count of valid pixels."""
-        if masked:
-            sums = [Variable(code.constant(0, lane, lanes)) for _ in range(2)]
-            for row in code.loop(top, top + height):
-                valid = keep(row, column, lanes)
-                sums[0].add(code.where(valid, blend(load(row, column, lanes), lanes), 0))
-                sums[1].add(valid.to(lane))
-            return [total.get() for total in sums]
-        # Adding rows first leaves one shuffle for all of them.
-        wide = np.int16 if stored.itemsize == 1 else lane
-        sums = [Variable(part.to(wide)) for part in load(top, column, lanes)]
-        for row in code.loop(top + 1, top + height):
-            for total, part in zip(sums, load(row, column, lanes), strict=True):
-                total.add(part.to(wide))
-        return [blend([total.get() for total in sums], lanes), height.to(lane).spread(lanes)]
-
-    def put(target: Pointer, value: Vector, valid: Any) -> None:
-        if masked:
-            if stored.kind == "f":
+    def put(target: Pointer, values: list[Vector], valid: Vector | None) -> None:
+        for number, value in enumerate(values):
+            if masked and load.stored.kind == "f":
                 # A NaN that is not masked must still spoil the sums.
                 value = code.where(is_valid(value), value, math.inf)
-            value = code.where(valid, value, math.nan if real else -1)
-        target.store(value)
+            value = code.where(valid, value, math.nan if real else -1) if masked else value
+            target.shift(number * plane_pitch).store(value)
 
-    whole = columns // scale
+    def copy(target: Pointer, row: Vector, at: Vector, lanes: int) -> None:
+        channels, valid = load(row, at, lanes), keep(row, at, lanes) if masked else None
+        for size in [code.abs(channel.to(lane)) for channel in channels if peaks]:
+            size = code.where(valid, size, 0) if masked else size
+            peaks[lanes].set(code.maximum(size, peaks[lanes].get()))
+        put(target + at, blend(channels), valid)
+
+    def strip(top: Vector, height: Vector, column: Vector, lanes: int) -> list[Vector]:
+        """Return each plane's sums down `height` rows, then the counts of valid pixels."""
+        wide = "int32" if bytewise else lane
+        sums = [Variable(code.constant(0, wide, lanes)) for _ in range(storage.channels + 1)]
+        for row in code.loop(top, top + height):
+            parts = [channel.to(wide) for channel in load(row, column, lanes)]
+            if masked:
+                valid = keep(row, column, lanes)
+                parts = [*(code.where(valid, part, 0) for part in parts), valid.to(wide)]
+            for total, part in zip(sums, parts, strict=False):
+                total.add(part)
+        *channels, count = (total.get() for total in sums)
+        return [*blend(channels), count.to(lane) if masked else height.to(lane).spread(lanes)]
+
+    whole = pixels.columns // scale
     vectorised = code.where(whole >= width, whole, 0)
-    for top in code.loop(0, rows, scale):
+    for top in code.loop(0, pixels.rows, scale):
         target = code.pointer(slab, lane).shift(top // scale * pitch)
-        height = code.minimum(rows - top, scale)
-
-        def copy(at: Vector, lanes: int, top: Vector = top, target: Pointer = target) -> None:
-            valid = keep(top, at, lanes) if masked else None
-            put(target + at, blend(load(top, at, lanes), lanes, valid), valid)
-
+        height = code.minimum(pixels.rows - top, scale)
         # The last vector overlaps the one before.
         for index in code.loop(0, vectorised, width):
             at = code.minimum(index, whole - width)
             if scale == 1:
-                copy(at, width)
-            else:
-                strips = [strip(top, height, at * scale + i * width, width) for i in range(scale)]
-                total, count = (code.fold(side) for side in zip(*strips, strict=True))
-                share = 1 / (count if masked else (height * scale).to(lane))
-                put(target + at, total * share, count > 0)
+                copy(target, top, at, width)
+                continue
+            strips = [strip(top, height, at * scale + i * width, width) for i in range(scale)]
+            *totals, count = (code.fold(each) for each in zip(*strips, strict=True))
+            share = 1 / (count if masked else (height * scale).to(lane))
+            put(target + at, [total * share for total in totals], count > 0)
 
         # Rows shorter than a vector, and a partial square at the end.
-        for at in code.loop(vectorised, (columns + (scale - 1)) // scale):
+        for at in code.loop(vectorised, (pixels.columns + (scale - 1)) // scale):
             if scale == 1:
-                copy(at, 1)
-            else:
-                sums = [Variable(code.constant(0, lane, 1)) for _ in range(2)]
-                for column in code.loop(at * scale, code.minimum((at + 1) * scale, columns)):
-                    for running, part in zip(sums, strip(top, height, column, 1), strict=True):
-                        running.add(part)
-                put(target + at, sums[0].get() * (1 / sums[1].get()), sums[1].get() > 0)
+                copy(target, top, at, 1)
+                continue
+            sums = [Variable(code.constant(0, lane, 1)) for _ in range(len(planes) + 1)]
+            for column in code.loop(at * scale, code.minimum((at + 1) * scale, pixels.columns)):
+                for running, part in zip(sums, strip(top, height, column, 1), strict=True):
+                    running.add(part)
+            *totals, count = (running.get() for running in sums)
+            put(target + at, [total * (1 / count) for total in totals], count > 0)
 
-    for peak in peaks.values() if watching else ():
-        with code.when((peak.get() > (code.pointer(mix, DOUBLE) + channels).load().to(lane)).any()):
+    for peak in peaks.values():
+        with code.when((peak.get() > limit).any()):
             code.pointer(alarm, DOUBLE).store(code.constant(1, DOUBLE))
 
 

@@ -1,5 +1,8 @@
 """Sum column sums across each window, and squared errors across a slab."""
 
+from functools import reduce
+from operator import add
+
 import numpy as np
 
 from .columns import COLUMNS_PITCH, GROUP, Form
@@ -45,8 +48,24 @@ def sum_windows(
                         total.add(code.where(inside, (base + at).load(GROUP).to(wide), 0))
                     parts.append(total.get())
             elif exact:
-                starts = range(0, GROUP * padded, GROUP)
-                parts = [(base + (first * padded + at)).load(GROUP).to(wide) for at in starts]
+                # Whole registers of one window are added first, which takes no shuffle.
+                size = min(padded, lanes_of(wide))
+                starts = range(0, GROUP * padded, padded if size < padded else GROUP)
+                steps = range(0, padded, size) if size < padded else [0]
+                parts = [
+                    reduce(
+                        add,
+                        [
+                            (base + (first * padded + at + step))
+                            .load(size if size < padded else GROUP)
+                            .to(wide)
+                            for step in steps
+                        ],
+                    )
+                    for at in starts
+                ]
+                many = GROUP // parts[0].lanes
+                parts = [code.concat(parts[i : i + many]) for i in range(0, len(parts), many)]
             else:
                 each = [(base + (first + i) * window).load(padded) for i in range(GROUP)]
                 inside = (position & (padded - 1)) < window.to(np.int32)

@@ -8,10 +8,20 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
+import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 
+
+def _register_bytes() -> int:
+    """Return the size of the widest register that Numba may use. Wider vectors would spill."""
+    features = numba.config.CPU_FEATURES
+    return 64 if "+avx512bw" in (get_host_cpu_features() if features is None else features) else 32
+
+
+VECTOR_BYTES = _register_bytes()
 BOOL, INDEX, DOUBLE = np.dtype(bool), np.dtype(np.int64), np.dtype(np.float64)
 
 
@@ -81,6 +91,12 @@ class Vector:
         order = ir.Constant(ir.VectorType(ir.IntType(32), len(indices)), list(indices))
         return self.like(self.code.builder.shuffle_vector(self.value, (other or self).value, order))
 
+    def view(self, dtype: Any) -> "Vector":
+        """Return the same bits as lanes of another size."""
+        new = np.dtype(dtype)
+        kind = _llvm_type(new, self.lanes * self.dtype.itemsize // new.itemsize)
+        return Vector(self.code, self.code.builder.bitcast(self.value, kind), new)
+
     def spread(self, lanes: int | None) -> "Vector":
         """Return a scalar in every lane."""
         if lanes is None or self.lanes is not None:
@@ -97,6 +113,12 @@ class Vector:
     def halve(self) -> "Vector":
         """Add neighbouring lanes, leaving half as many."""
         return self.pick(range(0, self.lanes, 2)) + self.pick(range(1, self.lanes, 2))
+
+    def add_pairs(self) -> "Vector":
+        """Add neighbouring 16-bit lanes into 32 bits. Shifts beat `halve`'s shuffles."""
+        both, shift = self.view(np.int32), self.code.builder.ashr
+        by = self.code.constant(16, np.int32, both.lanes).value
+        return both.like(shift(both.value, by)) + both.like(shift((both * 65536).value, by))
 
     def any(self) -> "Vector":
         bits = self.code.builder.bitcast(self.value, ir.IntType(self.lanes))
@@ -214,6 +236,13 @@ class Code:
 
     def when(self, condition: Vector) -> AbstractContextManager[Any]:
         return self.builder.if_then(condition.value)
+
+    def either(self, condition: Vector) -> Iterator[bool]:
+        """Emit the body of a Python `for` twice: for when `condition` holds, and otherwise."""
+        with self.builder.if_else(condition.value) as branches:
+            for holds, branch in zip((True, False), branches, strict=True):
+                with branch:
+                    yield holds
 
     def search(self, stop: Any, found: Callable[[Vector], Vector], step: int = 1) -> Vector:
         """Return the first index below `stop` that is `found`, or else `stop`."""
