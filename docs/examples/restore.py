@@ -1,8 +1,7 @@
 """Deblur a photograph with R_p² as a loss, with and without an L1 term. Needs PyTorch.
 
-The score only asks whether features rise and fall together from window to window. It misses a
-uniform shift of brightness, and where the detail lies inside a window, so alone it cannot pin
-pixels down. The L1 term does that.
+A uniform shift of brightness is free for the default score, and a change of contrast nearly so.
+Alone it therefore cannot pin the pixels down. The L1 term does that.
 """
 
 import torch

@@ -104,28 +104,23 @@ def _curvature(pixel: Pixel, softness: Array, xp: Namespace) -> Array:
     return _soft((up + down) + (left + right), softness, xp)
 
 
-def _central(pixel: Pixel) -> list[Array]:
-    """Return the pixel below less the one above, and the right one less the left."""
-    return [after - before for before, after in pixel.differences]
-
-
 def _diagonal(pixel: Pixel, softness: Array, xp: Namespace) -> Array:
-    dy, dx = _central(pixel)
+    dy, dx = pixel.central
     return dy * dx / (dy * dy + dx * dx + softness * softness)
 
 
 def _cross(pixel: Pixel, softness: None, xp: Namespace) -> Array:
-    dy, dx = _central(pixel)
+    dy, dx = pixel.central
     return dy * dx
 
 
 def _energy(pixel: Pixel, softness: None, xp: Namespace) -> Array:
-    dy, dx = _central(pixel)
+    dy, dx = pixel.central
     return dy * dy + dx * dx
 
 
 def _slant(pixel: Pixel, softness: None, xp: Namespace) -> Array:
-    dy, dx = _central(pixel)
+    dy, dx = pixel.central
     return xp.abs(dx + dy) - xp.abs(dx - dy)
 
 

@@ -24,7 +24,7 @@ class Neighbours(NamedTuple):
 
 
 class Pixel:
-    """What a term sees: `value`, `differences` and `steps`, which mean the same on any backend.
+    """What a term sees: `value`, `differences`, `central` and `steps`, alike on any backend.
 
     A backend may have taken an `offset` off `here` and its neighbours, to keep their digits.
     `deviation` is the pixel less a pivot near its value, and 0 if the pixel is invalid. For
@@ -37,6 +37,7 @@ class Pixel:
         self._here, self._offset, self._axes, self._xp = here, offset, axes, xp
         self.deviation = deviation
         self.other: Array = None
+        self._central: list[Array] = []
         self._steps: list[Array] = []
         self._differences: list[tuple[Array, Array]] = []
 
@@ -51,6 +52,14 @@ class Pixel:
         for before, after, *has in () if self._differences else self._axes:
             self._differences += [(where(has[0], before - here, 0), where(has[1], after - here, 0))]
         return self._differences
+
+    @property
+    def central(self) -> list[Array]:
+        """For each axis, the neighbour after less the one before; a missing one is the pixel."""
+        where, here = self._xp.where, self._here
+        for before, after, *has in () if self._central else self._axes:
+            self._central.append(where(has[1], after, here) - where(has[0], before, here))
+        return self._central
 
     @property
     def steps(self) -> list[Array]:

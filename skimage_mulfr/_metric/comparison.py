@@ -42,6 +42,8 @@ def check_pair(
 
     With `on_host`, tensors are copied to NumPy. Unless it is for a `fit`, one window will do.
     """
+    if hasattr(ref, "dims"):
+        dist, mask = _in_order_of(ref, dist), _in_order_of(ref, mask)
     backend, (ref, dist, mask) = choose_backend([ref, dist, mask], options.workers, on_host)
     xp = backend.xp
     (ref, ref_hidden), (dist, dist_hidden) = backend.adopt(ref), backend.adopt(dist)
@@ -94,6 +96,13 @@ def check_pair(
             data_range=values.find_range(data_range, pair, dtypes, backend.survey, backend.concrete)
         )
     return Comparison(pair, axes, options, backend, all(c in ("f2", "f4") for c in dtypes))
+
+
+def _in_order_of(ref: Array, other: Array) -> Array:
+    """Transpose an xarray object so that the dimensions it shares with `ref` are in that order."""
+    shared = iter([name for name in ref.dims if name in getattr(other, "dims", ())])
+    names = [next(shared) if name in ref.dims else name for name in getattr(other, "dims", ())]
+    return other.transpose(*names) if names else other
 
 
 def _check_window(

@@ -178,3 +178,12 @@ def test_a_repeated_call_still_reads_and_checks_the_pixels(cam, features):
     dist[sun] = np.nan
     with pytest.raises(ValueError, match="dist holds NaN"):
         score(ref, dist)
+
+
+def test_xarray_dimensions_meet_by_name(cam):
+    xarray = plain.library("xarray")
+    arrays = cam, posterize(cam), cam > 50
+    ref, dist, mask = (xarray.DataArray(array, dims=("y", "x")) for array in arrays)
+    expected = structural_rp2(*arrays[:2], mask=arrays[2])
+    assert structural_rp2(ref, dist.T, mask=mask.T) == expected
+    assert structural_rp2(ref, dist.expand_dims("copy", 2).T, mask=mask, batch_axis=0) == [expected]

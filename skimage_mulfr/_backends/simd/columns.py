@@ -98,7 +98,10 @@ class _Strip:
         self.inside = index < band.columns.to(whole)
         self.has_left = index >= (band.left <= 0).to(whole)
         self.has_right = index < code.minimum(band.width - band.left - 1, band.columns).to(whole)
+        self.kept = self.inside
         if inner:
+            # All are kept. But given a mask, LLVM pairs columns in one instruction, not four.
+            self.kept = code.arange(self.lanes, whole) < band.columns.to(whole)
             self.inside = self.always.spread(self.lanes)
 
     def sides(self, row: Vector | int) -> list[Neighbours]:
@@ -122,8 +125,8 @@ class _Strip:
         code, form = self.code, self.form
         for number, total in enumerate(sums):
             if total.lanes == self.lanes:
-                total = code.where(self.inside, total, 0)
-                total = total.add_pairs() if form.paired else total
+                total = code.where(self.kept, total, 0)
+                total = total.to(np.int32).halve() if form.paired else total
             out = code.pointer(self.band.out, total.dtype).shift(number * COLUMNS_PITCH)
             (out + self.column // (1 + form.paired)).store(total)
 

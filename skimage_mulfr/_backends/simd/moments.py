@@ -8,9 +8,9 @@ from ..._definition.statistics import STATISTICS, terms_of
 from ..._definition.terms import DIFFERENCE, reciprocal, window_means, window_weight
 from .columns import read_pivot, read_softness, summed_terms
 from .jit import address_of, call, entry, helper, routine
-from .vectors import DOUBLE, Code, Pointer, Variable, Vector
+from .vectors import DOUBLE, VECTOR_BYTES, Code, Pointer, Variable, Vector
 
-LANES = 8
+LANES = VECTOR_BYTES // 8
 # A column's running state: Σw, the two origins, then Σw·(dx, dy, dx², dy², dx·dy).
 STATE = 8
 

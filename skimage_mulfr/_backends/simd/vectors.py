@@ -114,12 +114,6 @@ class Vector:
         """Add neighbouring lanes, leaving half as many."""
         return self.pick(range(0, self.lanes, 2)) + self.pick(range(1, self.lanes, 2))
 
-    def add_pairs(self) -> "Vector":
-        """Add neighbouring 16-bit lanes into 32 bits. Shifts beat `halve`'s shuffles."""
-        both, shift = self.view(np.int32), self.code.builder.ashr
-        by = self.code.constant(16, np.int32, both.lanes).value
-        return both.like(shift(both.value, by)) + both.like(shift((both * 65536).value, by))
-
     def any(self) -> "Vector":
         bits = self.code.builder.bitcast(self.value, ir.IntType(self.lanes))
         return self.like(self.code.builder.icmp_unsigned("!=", bits, bits.type(0)))
@@ -178,7 +172,10 @@ class Variable:
         self._builder.store(vector.value, self._slot)
 
     def add(self, vector: Vector) -> None:
-        self.set(self.get() + vector)
+        total = self.get() + vector
+        if "contract" in getattr(vector.value, "flags", ()):
+            total.value.flags.append("contract")
+        self.set(total)
 
 
 class Code:
@@ -288,8 +285,10 @@ class Code:
 
     def square(self, a: Vector) -> Vector:
         """Square a float, or a 16-bit integer into 32 bits."""
-        wide = a if a.dtype.kind == "f" else a.to(np.int32)
-        return wide * wide
+        if a.dtype.kind == "f":
+            # A `Variable` may then multiply and add in one instruction.
+            return a.like(self.builder.fmul(a.value, a.value, flags=["contract"]))
+        return a.to(np.int32) * a.to(np.int32)
 
     def zeros_like(self, a: Vector) -> Vector:
         return self.constant(0, a.dtype, a.lanes)
