@@ -7,6 +7,7 @@ import typer
 from . import signals
 from .compare import compare
 from .correlate import correlate
+from .grouping import GroupedCommand
 
 app = typer.Typer(
     add_completion=False,
@@ -15,8 +16,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-app.command(no_args_is_help=True)(compare)
-app.command(no_args_is_help=True)(correlate)
+app.command(cls=GroupedCommand, no_args_is_help=True)(compare)
+app.command(cls=GroupedCommand, no_args_is_help=True)(correlate)
 
 
 def _show_version(wanted: bool) -> None:

@@ -4,10 +4,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 from .._report.output import report_place
 from . import options, streams
+from .grouping import ARRAYS, COMPARING, FAILING, INPUTS, OUTPUT, PREPARING, SCORING, VIDEO
+from .options import option
 
 if TYPE_CHECKING:
     from .._evaluate.evaluation import Evaluation
@@ -18,70 +20,131 @@ def compare(
     dist: Annotated[list[Path] | None, Argument(help="The outputs, one for each method.")] = None,
     pairs: Annotated[
         Path | None,
-        Option(metavar="CSV", help="A table with columns ref and dist, in place of REF and DIST."),
+        option(INPUTS, "CSV", "A table with columns ref and dist, in place of REF and DIST."),
+    ] = None,
+    pattern: Annotated[
+        str | None, option(INPUTS, "GLOB", "Only these files of folders: '*.tif'.")
+    ] = None,
+    fit: Annotated[
+        str | None,
+        option(
+            PREPARING,
+            "crop|resize",
+            "For unequal sizes: cut both to their common top-left part, or scale the output.",
+        ),
+    ] = None,
+    crop: Annotated[
+        int, option(PREPARING, "N", "Leave out a border of N pixels.", show_default=False)
+    ] = 0,
+    mask: Annotated[
+        Path | None,
+        option(PREPARING, "PATH", "Score only where it is not zero: a file, or a folder."),
+    ] = None,
+    match_exposure: Annotated[
+        bool,
+        option(
+            PREPARING,
+            None,
+            "Fit each output's gain and offset to the reference, by channel.",
+            "--match-exposure",
+        ),
+    ] = False,
+    luma: Annotated[
+        bool,
+        option(
+            PREPARING, None, "Score luma alone: a video's own, or BT.601 from 16 to 235.", "--luma"
+        ),
+    ] = False,
+    ignore_profiles: options.IgnoreProfiles = False,
+    background: options.Background = None,
+    metrics: options.Metrics = None,
+    ssim: Annotated[bool, option(SCORING, None, "Short for --metrics ssim.", "--ssim")] = False,
+    per_channel: Annotated[
+        bool, option(SCORING, None, "Add the score of each channel alone.", "--per-channel")
+    ] = False,
+    features: Annotated[
+        str,
+        option(
+            SCORING,
+            "NAMES",
+            "perceptual, default, or names with commas. auto is perceptual for pictures "
+            "and video made for viewing, and otherwise default.",
+        ),
+    ] = "auto",
+    window: Annotated[str, option(SCORING, "SIZE", "One size, or one per axis: 1,8,8.")] = "8",
+    symmetric: Annotated[bool, option(SCORING, None, "Score the same in either order.")] = True,
+    rank_by: Annotated[str | None, option(COMPARING, "METRIC", "Rank by it, not by rp2.")] = None,
+    by: Annotated[
+        str | None,
+        option(
+            COMPARING,
+            "COLUMN|folder",
+            "Compare within each data set: by a column of --pairs, or by first subfolder.",
+        ),
+    ] = None,
+    anchor: Annotated[
+        str | None,
+        option(
+            COMPARING, "CODEC", "Give BD-rates against it. Name outputs like jpeg-q20 and webp-q75."
+        ),
     ] = None,
     fail_under: Annotated[
         list[str] | None,
-        Option(
-            metavar="[METRIC=]LIMIT",
-            help="Fail if a pair is under it: 0.95, psnr=30, ssim=0.9, rp2_min=0.9 for the "
+        option(
+            FAILING,
+            "[METRIC=]LIMIT",
+            "Fail if a pair is under it: 0.95, psnr=30, ssim=0.9, rp2_min=0.9 for the "
             "worst frame, or rp2_local=0.6 for the worst region. Repeatable.",
         ),
     ] = None,
     allow_gain_shift: Annotated[
         bool,
-        Option("--allow-gain-shift", help="Let a cast, gain or shift pass an rp2 limit."),
+        option(FAILING, None, "Let a cast, gain or shift pass an rp2 limit.", "--allow-gain-shift"),
     ] = False,
+    offset: Annotated[
+        int,
+        option(
+            VIDEO,
+            "N",
+            "Skip N frames of the output, or if negative of the reference.",
+            show_default=False,
+        ),
+    ] = 0,
+    raw_size: Annotated[
+        str | None, option(VIDEO, "WxH", "The size of raw video: 1920x1080.")
+    ] = None,
+    raw_format: Annotated[
+        str | None, option(VIDEO, "NAME", "Its pixel format: yuv420p, yuv420p10le.")
+    ] = None,
+    rgb: Annotated[bool, option(VIDEO, None, "Score as RGB, not as its planes.", "--rgb")] = False,
+    data_range: options.DataRange = "auto",
+    channel_axis: options.ChannelAxis = None,
+    batch_axis: Annotated[
+        int | None, option(ARRAYS, "AXIS", "Score along this axis item by item, and pool.")
+    ] = None,
+    nan_policy: Annotated[str, option(ARRAYS, "raise|omit", "What to do with NaN.")] = "raise",
     output_format: options.FormatOption = None,
     output: options.Output = None,
     report: Annotated[
         str | None,
-        Option(
-            metavar="PATH",
-            help="Write a report: page.html shows the failures and the worst, folder/ every pair.",
+        option(
+            OUTPUT,
+            "PATH",
+            "Write a report: page.html shows the failures and the worst, folder/ every pair.",
         ),
     ] = None,
     damage_map: Annotated[
         Path | None,
-        Option(
-            "--map", metavar="PATH", help="Write damage maps: one picture, or a folder of them."
-        ),
-    ] = None,
-    ssim: Annotated[bool, Option("--ssim", help="Add scikit-image's SSIM (slow).")] = False,
-    window: Annotated[str, Option(metavar="SIZE", help="One size, or one per axis: 1,8,8.")] = "8",
-    features: Annotated[
-        str,
-        Option(
-            metavar="NAMES",
-            help="perceptual, default, or names with commas. auto is perceptual for pictures "
-            "and video made for viewing, and otherwise default.",
-        ),
-    ] = "auto",
-    data_range: options.DataRange = "auto",
-    channel_axis: options.ChannelAxis = None,
-    batch_axis: Annotated[
-        int | None, Option(metavar="AXIS", help="Score along this axis item by item, and pool.")
-    ] = None,
-    mask: Annotated[
-        Path | None,
-        Option(metavar="PATH", help="Score only where it is not zero: a file, or a folder."),
-    ] = None,
-    nan_policy: Annotated[str, Option(metavar="raise|omit", help="What to do with NaN.")] = "raise",
-    symmetric: Annotated[bool, Option(help="Score the same in either order.")] = True,
-    luma: Annotated[bool, Option("--luma", help="Score video on its luma alone.")] = False,
-    rgb: Annotated[bool, Option("--rgb", help="Score video as RGB, not as its planes.")] = False,
-    ignore_profiles: options.IgnoreProfiles = False,
-    background: options.Background = None,
-    pattern: Annotated[
-        str | None, Option(metavar="GLOB", help="Only these files of folders: '*.tif'.")
+        option(OUTPUT, "PATH", "Write damage maps: one picture, or a folder of them.", "--map"),
     ] = None,
     max_pixels: options.MaxPixels = None,
     workers: options.Workers = None,
 ) -> None:
     """Score outputs against their originals, and rank the methods.
 
-    Folders pair by relative path without extension. The exit status is 0 if all is well, 1 if a
-    pair fails a threshold, and 2 for bad usage or a pair that could not be scored.
+    Folders pair by relative path without extension, and - is a video on standard input. The exit
+    status is 0 if all is well, 1 if a pair fails a threshold, and 2 for bad usage or a pair that
+    could not be scored.
     """
     with streams.plain_errors():
         if bool(pairs) == bool(ref) or bool(ref) != bool(dist):
@@ -89,28 +152,40 @@ def compare(
 
         from .._definition.options import Options
         from .._evaluate.choice import parse_features
-        from .._evaluate.evaluate import make_roster
+        from .._evaluate.evaluate import keep_pipes, make_roster
         from .._evaluate.metrics import choose_metrics
+        from .._evaluate.prepare import Preparation
         from .._evaluate.settings import Settings
         from .._evaluate.thresholds import check_limits
         from .._files.picture import MAX_PIXELS
+        from .._files.sources import Sources, parse_size
 
-        limits = check_limits(map(options.parse_limit, fail_under or []))
+        given = [options.parse_limit(text) for text in fail_under or []]
+        rank_by = rank_by and rank_by.lower()
+        chosen = choose_metrics(
+            options.parse_names(metrics), [*dict(given), rank_by, "ssim" * ssim]
+        )
+        limits = check_limits(given, chosen)
         names, chooses = parse_features([name.strip() for name in features.split(",")])
         size, span = options.parse_window(window), options.parse_number(data_range)
         how = Options(size, names, span, channel_axis, nan_policy, workers, symmetric, batch_axis)
-        metrics = choose_metrics([*limits, "ssim"] if ssim else limits)
         settings = Settings(
             how,
-            metrics,
+            chosen,
             max_pixels or MAX_PIXELS,
             limits,
             allow_gain_shift,
             rgb,
-            luma=luma,
             ignore_profiles=ignore_profiles,
             background=background,
             chooses_features=chooses,
+            steps=Preparation(fit, crop, match_exposure, luma),
+            sources=Sources(parse_size(raw_size), raw_format),
+            offset=offset,
+            per_channel=per_channel,
+            rank_by=rank_by,
+            by=by,
+            anchor=anchor,
         )
         roster = make_roster(ref, dist or None, pairs, mask, pattern, spell=streams.as_flag)
         maps = {}
@@ -120,6 +195,7 @@ def compare(
             paths = map_paths(damage_map, [case.names["dist"] for case in roster.cases])
             maps = dict(zip(roster.cases, paths, strict=True))
         page = None if report is None else report_place(report, roster.inputs)[0]
+        settings = keep_pipes(roster, settings, for_pictures=bool(page or maps))
         run = streams.score(roster, settings, [output, page, *maps.values()])
 
     writers = [partial(_show, run, options.choose_format(output_format, output), output)]
@@ -137,6 +213,6 @@ def _show(run: "Evaluation", output_format: str, output: Path | None) -> None:
 
         streams.deliver(render_run(run._document(), run._fields(), output is None), output)
     else:
-        streams.deliver(run.to_csv() if output_format == "csv" else run.to_json(), output)
+        streams.deliver(getattr(run, f"to_{output_format}")(), output)
         for note in run.summary["notes"]:
             streams.tell("note", note)

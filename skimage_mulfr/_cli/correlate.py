@@ -8,6 +8,7 @@ import typer
 
 from .._report.output import write_whole
 from . import options, streams
+from .grouping import OUTPUT
 
 if TYPE_CHECKING:
     from .._evaluate.correlate import Correlation
@@ -18,8 +19,9 @@ def correlate(
         Path, typer.Argument(help="A CSV with columns ref, dist, score and optionally kind.")
     ],
     plot: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write scatter plots: PNG, SVG or PDF.")
+        Path | None, options.option(OUTPUT, "FILE", "Write scatter plots: PNG, SVG or PDF.")
     ] = None,
+    metrics: options.Metrics = None,
     output_format: options.FormatOption = None,
     output: options.Output = None,
     data_range: options.DataRange = "auto",
@@ -31,7 +33,7 @@ def correlate(
 ) -> None:
     """Measure how well metrics follow people's ratings.
 
-    Covers rp2, its perceptual preset and the other metrics of compare, overall and by kind.
+    Covers rp2, its perceptual preset, SSIM and PSNR, overall and by kind.
     Intervals resample the column group, or else the references.
     """
     with streams.plain_errors():
@@ -41,15 +43,16 @@ def correlate(
 
         from .._definition.options import Options
         from .._evaluate.correlate import correlation_of, rated_roster
-        from .._evaluate.metrics import METRICS
+        from .._evaluate.metrics import choose_metrics
         from .._evaluate.settings import Settings
         from .._files.picture import MAX_PIXELS
 
         span = options.parse_number(data_range)
         how = Options(data_range=span, channel_axis=channel_axis, workers=workers)
+        chosen = choose_metrics(options.parse_names(metrics), correlating=True)
         settings = Settings(
             how,
-            METRICS,
+            chosen,
             max_pixels or MAX_PIXELS,
             ignore_profiles=ignore_profiles,
             background=background,
@@ -71,12 +74,14 @@ def _write_plot(result: "Correlation", path: Path, plot_format: str) -> None:
 
 
 def _show(result: "Correlation", output_format: str, output: Path | None) -> None:
-    from .._report import formats, terminal
+    from .._report import formats, sheets, terminal
 
     if output_format == "json":
         text = formats.to_json(vars(result))
     elif output_format == "csv":
         text = formats.to_csv(result.statistics)
+    elif output_format != "table":
+        text = sheets.render_agreement(result.statistics, output_format)
     else:
         text = terminal.render_correlation(result.statistics, output is None)
     streams.deliver(text, output)

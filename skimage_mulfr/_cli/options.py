@@ -6,48 +6,69 @@ from typing import Annotated, Any
 
 import typer
 
+from .grouping import ARRAYS, OUTPUT, PREPARING, RESOURCES, SCORING
+
 
 class OutputFormat(StrEnum):
     table = "table"
     csv = "csv"
     json = "json"
+    markdown = "markdown"
+    latex = "latex"
+
+
+def option(group: str, metavar: str | None, text: str, *names: str, **more: Any) -> Any:
+    """Return an option that the help lists under `group`. Without `metavar` it is a flag."""
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=group, **more)
 
 
 FormatOption = Annotated[
     OutputFormat | None,
-    typer.Option("--format", help="[default: table, or as the name of --output ends]"),
+    option(
+        OUTPUT,
+        "FORMAT",
+        "table, csv, json, markdown or latex. [default: table, or as the name of --output ends]",
+        "--format",
+    ),
 ]
 Output = Annotated[
-    Path | None,
-    typer.Option("--output", "-o", metavar="FILE", help="Write the results here, not to stdout."),
+    Path | None, option(OUTPUT, "FILE", "Write the results here, not to stdout.", "--output", "-o")
+]
+Metrics = Annotated[
+    list[str] | None,
+    option(
+        SCORING, "NAMES", "More columns, with commas: ssim, ssim_gaussian, perceptual, default."
+    ),
 ]
 DataRange = Annotated[
-    str,
-    typer.Option(metavar="NUMBER|auto", help="The span of possible values, such as 4095."),
+    str, option(ARRAYS, "NUMBER|auto", "The span of possible values, such as 4095.")
 ]
-ChannelAxis = Annotated[
-    int | None, typer.Option(metavar="AXIS", help="The channel axis of arrays (.npy, Zarr).")
-]
+ChannelAxis = Annotated[int | None, option(ARRAYS, "AXIS", "The channel axis of .npy and Zarr.")]
 IgnoreProfiles = Annotated[
-    bool, typer.Option("--ignore-profiles", help="Compare as stored, whatever the colour profiles.")
+    bool,
+    option(
+        PREPARING, None, "Compare as stored, whatever the colour profiles.", "--ignore-profiles"
+    ),
 ]
 Background = Annotated[
-    str | None,
-    typer.Option(metavar="COLOUR", help="Lay transparent pictures on it, such as white."),
+    str | None, option(PREPARING, "COLOUR", "Lay transparent pictures on it, such as white.")
 ]
 MaxPixels = Annotated[
-    int | None,
-    typer.Option(min=1, metavar="N", help="Refuse larger files. [default: 500 million]"),
+    int | None, option(RESOURCES, "N", "Refuse larger files. [default: 500 million]", min=1)
 ]
-Workers = Annotated[
-    int | None, typer.Option(min=1, metavar="N", help="Threads. [default: one per core]")
-]
+Workers = Annotated[int | None, option(RESOURCES, "N", "Threads. [default: one per core]", min=1)]
 
 
 def choose_format(chosen: OutputFormat | None, output: Path | None) -> OutputFormat:
     """Return the format that was asked for, or that the output's name implies."""
     implied = {".csv": OutputFormat.csv, ".json": OutputFormat.json}
+    implied |= {".md": OutputFormat.markdown, ".tex": OutputFormat.latex}
     return chosen or implied.get(output.suffix.lower() if output else "", OutputFormat.table)
+
+
+def parse_names(texts: list[str] | None) -> list[str]:
+    """Return the names of an option that may be repeated, or hold several with commas."""
+    return [name.strip().lower() for text in texts or () for name in text.split(",")]
 
 
 def parse_number(text: str, kind: type = float) -> Any:

@@ -14,20 +14,22 @@ import numpy as np
 
 from .._backends.choose import choose_backend
 from .._definition.errors import Keyword
+from .._files.affixes import Renaming
 from .._files.pairing import Accept, Folder, is_folder, is_media, pair_name, pair_paths
 from .._files.pairs_table import KNOWN_COLUMNS, column_names, read_pairs_table
 from .._files.picture import FileError
 from .._report.results import Entry
-from .metrics import METRICS
+from .curves import is_setting
 
 # The method of pairs for which the user names none.
 DEFAULT_METHOD = "all"
 
 # What scoring writes besides the metrics' columns.
-_MEASURED = {"brightness_shift", "contrast_gain", "flags", "data_range", "bytes", "bpp"}
-_MEASURED |= {"frames", "flagged_frame", "flagged_frames", "rp2_min", "worst_frames", "frame_rp2"}
-_MEASURED |= {"rp2_local", "local_place", "local_box", "local_channel", "local_frame"}
-_MEASURED |= {"features", "findings"}
+MEASURED = {"brightness_shift", "contrast_gain", "flags", "data_range", "bytes", "bpp"}
+MEASURED |= {"frames", "flagged_frame", "flagged_frames", "rp2_min", "worst_frames", "frame_rp2"}
+MEASURED |= {"rp2_local", "local_place", "local_box", "local_channel", "local_frame"}
+MEASURED |= {"features", "findings"}
+MEASURED |= {"channel_rp2", "exposure_gain", "exposure_offset"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +66,7 @@ class Roster:
         self.errors: list[Entry] = []
         self.inputs: set[Path] = set()
         self.methods: dict[str, None] = {}
+        self.renamed: list[Entry] = []
         self.skipped: dict[Path, None] = {}
         self._accept, self._series, self._spell = accept, series, spell
         self._contents: dict[str, dict[Hashable, str]] = {"ref": {}, "dist": {}}
@@ -151,6 +154,7 @@ class Roster:
         for stray in found.unmatched + found.ambiguous:
             self.errors.append(error_entry(stray.spelled(self._spell), method=method))
         self.skipped |= dict.fromkeys(found.skipped)
+        self.renamed += [_renamed(each, method) for each in found.renamings]
         for match in found.pairs:
             self._add({"ref": match.ref, "dist": match.dist, "method": method}, stem=match.name)
 
@@ -186,13 +190,13 @@ class Roster:
             except FileError as error:
                 self.errors.append(error_entry(str(error), **names))
                 return
-        taken = _MEASURED.union(*(metric.columns for metric in METRICS))
-        columns = {
-            f"input_{key}" if key in taken else key: value
-            for key, value in cells.items()
-            if key not in KNOWN_COLUMNS
-        }
+        columns = {key: value for key, value in cells.items() if key not in KNOWN_COLUMNS}
         self.cases.append(Case(ref, dist, mask, cells.get("data_range"), names, columns))
+
+
+def _renamed(renaming: Renaming, method: str) -> Entry:
+    patterns = {"ref": renaming.ref, "dist": renaming.dist}
+    return {"method": method, **patterns, "pairs": len(renaming.names)}
 
 
 def _is_path(value: Any) -> bool:
@@ -243,7 +247,9 @@ def _by_method(ref: Any, dist: Any) -> dict[str, Any]:
     parts = [Path(os.path.abspath(path)).parts for path in outputs]
     if len(set(parts)) < len(parts):
         raise ValueError("The same output is given twice.")
-    depth = 1
+    # Of "jpeg/q20" and "webp/q30", the codecs are needed too.
+    apart = len({path[:-1] for path in parts}) > 1
+    depth = 2 if apart and all(is_setting(path[-1]) for path in parts) else 1
     while len({path[-depth:] for path in parts}) < len(parts):
         depth += 1
     return {Path(*path[-depth:]).as_posix(): out for path, out in zip(parts, outputs, strict=True)}

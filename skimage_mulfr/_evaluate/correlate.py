@@ -14,7 +14,7 @@ from .agreement import Floats, agreement, fit_logistic
 from .cases import Roster
 from .evaluate import run_roster, warn_of_errors
 from .evaluation import Evaluation
-from .metrics import METRICS
+from .metrics import Requested, choose_metrics
 from .resample import group_numbers
 from .settings import Settings
 
@@ -80,6 +80,7 @@ class Correlation:
 def correlate(
     pairs: Any,
     *,
+    metrics: Requested = (),
     data_range: float | Literal["auto"] = "auto",
     channel_axis: int | None = None,
     ignore_profiles: bool = False,
@@ -95,6 +96,8 @@ def correlate(
     pairs : path, data frame or iterable of dict
         A table as for `evaluate`, with the columns ``ref``, ``dist`` and ``score``, and
         optionally ``kind``. Intervals resample ``group``, by default the reference.
+    metrics : str, dict, or list of them
+        As for `evaluate`: more metrics, beside both of our scores, SSIM and PSNR.
     data_range : float or "auto"
         As for `evaluate`.
     channel_axis : int, optional
@@ -140,8 +143,9 @@ def correlate(
     ('rp2', 6, True)
     """
     options = Options(data_range=data_range, channel_axis=channel_axis, workers=workers)
+    chosen = choose_metrics(metrics, correlating=True)
     settings = Settings(
-        options, METRICS, max_pixels, ignore_profiles=ignore_profiles, background=background
+        options, chosen, max_pixels, ignore_profiles=ignore_profiles, background=background
     )
     run = run_roster(rated_roster(pairs), settings, executor)
     warn_of_errors(run.errors)

@@ -1,8 +1,10 @@
 """`evaluate`: score many pairs, summarise them and check them against thresholds."""
 
 import warnings
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -11,12 +13,18 @@ from .._definition.errors import Keyword
 from .._definition.options import Options
 from .._files.pairing import NOTES, is_media
 from .._files.picture import MAX_PIXELS
+from .._files.sources import Sources, Spool, is_pipe, parse_size
+from .._files.video import plays
 from .._report.listings import notes
 from .._report.results import Entry
 from . import choice
+from .breakdown import break_down, check_breakdown
 from .cases import Case, Roster, error_entry
+from .custom import UserMeasure
 from .evaluation import Evaluation
-from .metrics import choose_metrics
+from .load import Reference, frames
+from .metrics import Metric, Requested, choose_metrics
+from .prepare import Preparation
 from .run import Outcome, Progress, run_cases
 from .score import Scored
 from .settings import Settings
@@ -37,9 +45,20 @@ def evaluate(
     mask: Any = None,
     nan_policy: Literal["raise", "omit"] = "raise",
     symmetric: bool = True,
+    metrics: Requested = (),
     ssim: bool = False,
+    per_channel: bool = False,
+    rank_by: str | None = None,
+    by: str | None = None,
+    anchor: str | None = None,
+    fit: Literal["crop", "resize"] | None = None,
+    crop: int = 0,
+    match_exposure: bool = False,
     luma: bool = False,
     rgb: bool = False,
+    offset: int = 0,
+    raw_size: str | tuple[int, int] | None = None,
+    raw_format: str | None = None,
     ignore_profiles: bool = False,
     background: str | None = None,
     fail_under: float | Mapping[str, float] | None = None,
@@ -55,7 +74,8 @@ def evaluate(
     Parameters
     ----------
     ref : path, array, or list of them
-        A picture, a video or a folder. Folders pair by relative path without extension.
+        A picture, a video or a folder. Folders pair by relative path without extension, or
+        else without what all of a folder's names share. ``"-"`` is a video on standard input.
     dist : like `ref`, or a dict or list of such
         The outputs. A dict maps each method's name to its outputs. A list holds one method per
         entry; but if `ref` is a list too, the two pair by position.
@@ -78,16 +98,41 @@ def evaluate(
         As for `structural_rp2`.
     symmetric : bool
         As for `structural_rp2`.
+    metrics : str, dict, or list of them
+        More columns: ``"ssim"``, ``"ssim_gaussian"``, ``"perceptual"``, ``"default"``, or
+        ``{name: function}``, where ``function(ref, dist)`` takes two NumPy arrays.
     ssim : bool
-        Add scikit-image's SSIM, which takes several times as long as all the rest.
-    luma, rgb : bool
-        Score video on its luma alone, or as RGB, instead of on its own three planes.
+        Short for ``metrics="ssim"``.
+    per_channel : bool
+        Add ``channel_rp2``, the score of each channel alone.
+    rank_by : str, optional
+        The metric that ranks the methods, in place of rp2.
+    by : str, optional
+        A column of `pairs`, or ``"folder"`` for the first subfolder, that names data sets.
+    anchor : str, optional
+        The codec against which ``summary["bd_rate"]`` measures the others.
+    fit : {"crop", "resize"}, optional
+        For unequal sizes: cut both to their common top-left part, or scale the output.
+    crop : int
+        The width of a border to leave out.
+    match_exposure : bool
+        First fit a gain and an offset from each channel of an output to the reference's.
+    luma : bool
+        Score luma alone: a video's own, or a picture's by BT.601, from 16 to 235.
+    rgb : bool
+        Score video as RGB, instead of on its own three planes.
+    offset : int
+        Skip so many frames of each output video or, if negative, of its reference.
+    raw_size : str or (int, int), optional
+        The width and height of raw video, such as ``"1920x1080"``.
+    raw_format : str, optional
+        Its pixel format, as FFmpeg names it, such as ``"yuv420p"``.
     ignore_profiles : bool
         Compare the stored values, even if the two files' colour profiles differ.
     background : str, optional
         A CSS colour to lay transparent pictures on. Needed if only one of a pair is transparent.
     fail_under : float or dict, optional
-        The least rp2 of any pair, or limits by name: ``rp2``, ``psnr``, ``ssim``,
+        The least rp2 of any pair, or limits by name: any metric, and
         ``rp2_min`` for the worst frame and ``rp2_local`` for the worst region. A flagged pair fails
         any limit on rp2. See ``passed`` and ``summary["failures"]``.
     allow_gain_shift : bool
@@ -132,23 +177,29 @@ def evaluate(
     )
     if not isinstance(fail_under, Mapping):
         fail_under = {} if fail_under is None else {"rp2": fail_under}
-    limits = check_limits(fail_under.items())
-    metrics = choose_metrics([*limits, "ssim"] if ssim else limits)
+    chosen = choose_metrics(metrics, [*fail_under, rank_by, "ssim" * ssim])
+    limits = check_limits(fail_under.items(), chosen)
     settings = Settings(
         options,
-        metrics,
+        chosen,
         max_pixels,
         limits,
         allow_gain_shift,
         rgb,
         reader,
-        luma=luma,
         ignore_profiles=ignore_profiles,
         background=background,
         chooses_features=chooses,
+        steps=Preparation(fit, crop, match_exposure, luma),
+        sources=Sources(parse_size(raw_size), raw_format),
+        offset=offset,
+        per_channel=per_channel,
+        rank_by=rank_by,
+        by=by,
+        anchor=anchor,
     )
     roster = make_roster(ref, dist, pairs, mask, pattern, has_reader=reader is not None)
-    evaluation = run_roster(roster, settings, executor)
+    evaluation = run_roster(roster, keep_pipes(roster, settings), executor)
     warn_of_errors(evaluation.errors)
     return evaluation
 
@@ -180,12 +231,25 @@ def make_roster(
     return roster
 
 
+def keep_pipes(roster: Roster, settings: Settings, for_pictures: bool = False) -> Settings:
+    """Copy to disk each pipe that will be read more than once. The others are streamed."""
+    inputs = [source for case in roster.cases for source in (case.ref, case.dist)]
+    uses = Counter(source for source in inputs if isinstance(source, Path) and is_pipe(source))
+    # A run that mixes kinds of input, or must learn which way a metric runs, reads pairs again.
+    again = for_pictures or (uses and not all(map(plays, inputs)))
+    again = again or not all(metric.sign for metric in settings.metrics)
+    spools = {path: Spool(path) for path, count in uses.items() if again or count > 1}
+    return replace(settings, sources=replace(settings.sources, spools=spools))
+
+
 def run_roster(
     roster: Roster, settings: Settings, executor: Executor | None, progress: Progress | None = None
 ) -> Evaluation:
     """Score, summarise and judge the cases of `roster`."""
     if not roster.cases and not roster.errors:
         raise ValueError("There are no pairs to score.")
+    if roster.cases:
+        check_breakdown(roster.cases, settings)
     outcomes = run_cases(roster.cases, settings, executor, progress)
     if settings.chooses_features:
         settings = _settle_features(roster.cases, outcomes, settings, executor, progress)
@@ -200,9 +264,13 @@ def run_roster(
     if left := outcomes.count(None):
         errors.append(error_entry(f"Interrupted with {left} of {len(outcomes)} pairs unscored."))
 
-    failures = find_failures(rows, settings.limits, settings.allow_gain_shift)
+    settings = _settle_signs(rows, scored, settings)
+    signs = {metric.name: metric.sign for metric in settings.metrics}
+    failures = find_failures(rows, settings.limits, settings.allow_gain_shift, signs)
     verdict = {"failures": failures, "interrupted": left > 0, "passed": not errors and not failures}
-    summary = summarize(rows, roster.methods, settings.allow_gain_shift) | verdict
+    how = settings.allow_gain_shift, settings.metrics, settings.rank_by
+    summary = summarize(rows, roster.methods, *how) | verdict | {"renamed": roster.renamed}
+    summary |= break_down([each for each in outcomes if isinstance(each, Scored)], scored, settings)
     summary["skipped"] = [str(path) for path in roster.skipped]
     summary["notes"] = notes(summary)
     described = settings.describe(roster.mask_name)
@@ -234,6 +302,20 @@ def _settle_features(
     for index, outcome in zip(again, redone, strict=True):
         outcomes[index] = outcome
     return settings
+
+
+def _settle_signs(rows: Sequence[Entry], cases: Sequence[Case], settings: Settings) -> Settings:
+    """Find out whether more or less is better for each of the user's metrics that does not say."""
+
+    def settled(metric: Metric) -> Metric:
+        if not (rows and isinstance(metric.measure, UserMeasure)):
+            return replace(metric, sign=1)
+        worst = min(range(len(rows)), key=lambda i: (rows[i][metric.name] is None, rows[i]["rp2"]))
+        start = rows[worst].get("worst_frames", [0])[0]
+        with closing(frames(cases[worst], settings, Reference(), start)) as series:
+            return replace(metric, sign=metric.measure.observed_sign(next(series)))
+
+    return replace(settings, metrics=[m if m.sign else settled(m) for m in settings.metrics])
 
 
 def warn_of_errors(errors: Sequence[Entry]) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import overload
 
 from .._backends.simd.threads import usable_cores
-from .._report import formats
+from .._report import formats, sheets
 from .._report.listings import Field
 from .._report.output import check_outputs, report_place
 from .._report.results import Entry
@@ -65,6 +65,26 @@ class Evaluation(Sequence[Entry]):
             One line for each row. Text that a spreadsheet would run starts with an apostrophe.
         """
         return formats.to_csv(self.results)
+
+    def to_markdown(self) -> str:
+        """Return the table of methods by data set, or with an anchor that of BD-rates.
+
+        Returns
+        -------
+        str
+            A pipe table with the best of each column in bold, and a line on how it was made.
+        """
+        return sheets.render_paper(self._document(), self._fields(), "markdown")
+
+    def to_latex(self) -> str:
+        """Return the table of `to_markdown` for LaTeX.
+
+        Returns
+        -------
+        str
+            A ``tabular`` that needs no package.
+        """
+        return sheets.render_paper(self._document(), self._fields(), "latex")
 
     def write_report(self, path: str | Path) -> None:
         """Write the HTML report. Pairs are read again for their pictures.

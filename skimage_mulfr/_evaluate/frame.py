@@ -15,6 +15,10 @@ from .._files.colour_models import YCBCR_TO_RGB
 from .._metric.comparison import Comparison, check_pair
 from .._metric.details import details_of
 from .flags import Inspection, inspect
+from .prepare import Exposure
+
+# Once exposure is matched, a gain is a squared correlation. Under this, no scene is left.
+LEAST_MATCHED_GAIN = 0.05
 
 
 class Frame:
@@ -31,6 +35,8 @@ class Frame:
         The measurement with the run's features. It has no map if that would be large.
     index : int or None
         The place in a video or batch; None for a still picture.
+    exposure : Exposure or None
+        The gains and offsets that were applied to the output.
     error_factor : float
         What a metric multiplies its mean error over the channels by. A pair with transparency
         is premultiplied RGB, then alpha, and its errors are summed over four channels but
@@ -38,8 +44,14 @@ class Frame:
         translucent pixel would gain a picture 1.25 dB.
     """
 
-    def __init__(self, source: AlignedPair, options: Options, index: int | None) -> None:
-        self.source, self.options, self.index = source, options, index
+    def __init__(
+        self,
+        source: AlignedPair,
+        options: Options,
+        index: int | None,
+        exposure: Exposure | None = None,
+    ) -> None:
+        self.source, self.options, self.index, self.exposure = source, options, index, exposure
         self.error_factor = 4 / 3 if source.has_alpha else 1
         with naming_frame(index):
             self.comparison = self._check(options)
@@ -48,7 +60,12 @@ class Frame:
     @cached_property
     def inspection(self) -> Inspection:
         """The worst region, each channel's error, and the flags."""
-        return inspect(self.source, self.comparison, self.details)
+        seen = inspect(self.source, self.comparison, self.details)
+        if self.exposure is None or (seen.gain or 0) < LEAST_MATCHED_GAIN:
+            return seen
+        # Least squares lowers a noisy output's contrast, which is our doing and not the method's.
+        findings = {k: v for k, v in seen.findings.items() if k not in ("gain", "erased")}
+        return seen._replace(findings=findings, is_lost=False)
 
     @property
     def score(self) -> float:
@@ -59,6 +76,21 @@ class Frame:
         """Return the score from other features than the run's."""
         checked = self._check(replace(self.options, features=features))
         return float(details_of(checked, sparing=True).score)
+
+    def channel_scores(self, own_ranges: bool) -> list[float]:
+        """Return the score of each channel alone; with `own_ranges`, on the range that it has."""
+        pair, scores = self.comparison.pair, []
+        valid = pair.valid(self.comparison.backend.xp)
+        span = "auto" if own_ranges else pair.data_range
+        options = replace(self.options, channel_axis=None, data_range=span)
+        for channel in range(pair.channels):
+            arrays = (
+                pair.ref[0, channel],
+                pair.dist[0, channel],
+                None if valid is None else valid[0, 0],
+            )
+            scores.append(float(details_of(check_pair(*arrays, options), sparing=True).score))
+        return scores
 
     def _check(self, options: Options) -> Comparison:
         source = self.source

@@ -1,5 +1,6 @@
 """Read a pair as a series of frames. A still picture or a volume is a series of one."""
 
+import math
 import threading
 from collections.abc import Generator, Iterator
 from contextlib import closing
@@ -9,16 +10,18 @@ from typing import Any
 
 import numpy as np
 
+from .._definition.errors import Keyword, OptionError
 from .._definition.options import Options
 from .._files.align import AlignedPair, align
 from .._files.geometry import in_order_of
 from .._files.picture import FileError, Picture, blame
 from .._files.read import as_mask, read_image, read_mask
-from .._files.video import is_video, paired_frames
+from .._files.video import paired_frames, plays
 from .._metric.comparison import check_pair
 from .cases import Case, on_host
 from .choice import is_for_viewing, with_preset
-from .frame import Frame
+from .frame import Frame, naming_frame
+from .prepare import Preparation, Prepared, prepare
 from .settings import Settings
 
 
@@ -40,7 +43,7 @@ class Reference:
             self._picture = self._picture or _read(case.ref, case.names["ref"], settings)
         dist = dist or _read(case.dist, case.names["dist"], settings)
         colours: Any = {key: getattr(settings, key) for key in ("ignore_profiles", "background")}
-        pair = align(self._picture, dist, **colours)
+        pair = align(self._picture, dist, **colours, fit=settings.steps.fit)
         return replace(pair, for_viewing=is_for_viewing(pair))
 
 
@@ -48,38 +51,59 @@ def frames(
     case: Case, settings: Settings, reference: Reference, start: int = 0
 ) -> Generator[Frame, None, None]:
     """Yield the frames of a video, the items of a batch, or the one picture, from `start` on."""
-    paths = case.ref, case.dist
-    videos = [not settings.reader and isinstance(p, Path) and is_video(p) for p in paths]
+    paths, steps = (case.ref, case.dist), settings.steps
+    videos = [not settings.reader and plays(p) for p in paths]
     if all(videos):
         mask = _read_mask(case.mask, settings)
-        planes: Any = {"rgb": settings.rgb, "luma": settings.luma}
-        stream = paired_frames(*paths, **planes, max_pixels=settings.max_pixels, start=start)
+        how: Any = {
+            key: getattr(settings, key) for key in ("rgb", "max_pixels", "offset", "sources")
+        }
+        stream = paired_frames(*paths, **how, luma=steps.luma, fit=steps.fit, start=start)
+        steps = replace(steps, luma=False)  # A video has its own.
         layout = None
         with closing(stream):
             for index, aligned in enumerate(stream, start):
-                aligned = _masked(aligned, mask, case)
+                aligned = _masked(aligned, mask, case, steps)
                 if layout != (layout := (aligned.ref.shape, aligned.data_range)):
                     options = _options(aligned, case, settings)
-                yield Frame(aligned, options, index)
+                yield _frame(aligned, options, index, steps)
     elif any(videos):
         raise FileError(case.names["dist"], f"of this and {case.names['ref']}, only one is a video")
     else:
+        if settings.offset:
+            raise OptionError(Keyword("offset"), " is for video files and pipes.")
         aligned = reference.aligned(case, settings)
         mask = in_order_of(_read_mask(case.mask, settings, aligned.directions), aligned.ref)
-        aligned = _masked(aligned, mask, case)
+        aligned = _masked(aligned, mask, case, steps)
         options = _options(aligned, case, settings)
         if options.batch_axis is None:
-            yield Frame(aligned, options, None)
+            yield _frame(aligned, options, None, steps)
         else:
-            yield from _items(aligned, options, start)
+            yield from _items(aligned, options, start, steps)
 
 
-def _masked(aligned: AlignedPair, mask: Any, case: Case) -> AlignedPair:
+def _frame(pair: AlignedPair, options: Options, index: int | None, steps: Preparation) -> Frame:
+    if not (steps.crop or steps.match_exposure or steps.luma):
+        return Frame(pair, options, index)
+    area = pair.area or math.prod(pair.axes.without(tuple(pair.dist.shape), pair.axes.channel))
+    with naming_frame(index):
+        given = Prepared(pair.ref, pair.dist, pair.mask, options)
+        ref, dist, mask, options, exposure = prepare(given, steps, pair.has_alpha, pair.stack_axis)
+    pair = replace(
+        pair, ref=ref, dist=dist, mask=mask, channel_axis=options.channel_axis, area=area
+    )
+    return Frame(pair, options, index, exposure)
+
+
+def _masked(aligned: AlignedPair, mask: Any, case: Case, steps: Preparation) -> AlignedPair:
     """Join the user's mask with that of the pixels which have data."""
     if mask is None:
         return aligned
     # The metric checks the mask's size too, but cannot name its file.
     shapes = aligned.axes.mask_shapes(aligned.ref.shape)
+    if steps.fit == "crop":  # The mask is of the whole reference.
+        for shape in (shape for shape in shapes if len(shape) == np.ndim(mask)):
+            mask = (mask if hasattr(mask, "shape") else np.asarray(mask))[*map(slice, shape)]
     if np.shape(mask) not in shapes:
         if isinstance(case.mask, Path):
             cause = f"the mask has shape {mask.shape}, but {case.names['ref']} has {shapes[0]}"
@@ -106,19 +130,22 @@ def _options(aligned: AlignedPair, case: Case, settings: Settings) -> Options:
         return options
     # One data range serves every item, so "auto" looks at the whole batch.
     plain = replace(options, features="mean")
-    whole = check_pair(aligned.ref, aligned.dist, aligned.mask, plain, on_host=True)
+    other = aligned.ref if settings.steps.match_exposure else aligned.dist
+    whole = check_pair(aligned.ref, other, aligned.mask, plain, on_host=True)
     return replace(options, data_range=whole.pair.data_range)
 
 
-def _items(batch: AlignedPair, options: Options, start: int) -> Iterator[Frame]:
+def _items(batch: AlignedPair, options: Options, start: int, steps: Preparation) -> Iterator[Frame]:
     axes, mask = batch.axes, batch.mask
     layout: Any = {"batch_axis": None, "channel_axis": axes.item_channel}
     options = replace(options, **layout)
+    if (stack := batch.stack_axis) is not None:
+        layout["stack_axis"] = stack - (stack > (axes.batch or 0))
     own_masks = np.shape(mask) == axes.mask_shapes(batch.ref.shape)[1]
     for index in range(start, batch.ref.shape[axes.batch]):
         ref, dist = axes.item(batch.ref, index), axes.item(batch.dist, index)
         own = axes.item(mask, index, channel=False) if own_masks else mask
-        yield Frame(replace(batch, ref=ref, dist=dist, mask=own, **layout), options, index)
+        yield _frame(replace(batch, ref=ref, dist=dist, mask=own, **layout), options, index, steps)
 
 
 def _read(source: Any, name: str, settings: Settings) -> Picture:

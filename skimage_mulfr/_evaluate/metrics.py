@@ -4,20 +4,30 @@ An entry in `METRICS` is all that a metric needs. It then has a column in rows, 
 report, is pooled over frames, has a mean for each method, takes a threshold and is correlated.
 """
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from operator import attrgetter, methodcaller
 from typing import Literal
 
+from .._definition.errors import Keyword, OptionError
+from .._definition.features import DEFAULT_FEATURES
+from .._files.pairs_table import KNOWN_COLUMNS
 from .._metric.details import psnr
+from .cases import MEASURED
+from .custom import MetricFunction, UserMeasure
 from .frame import Frame
 from .resample import CONFIDENCE_LEVEL, Interval
-from .ssim import frame_ssim
+from .ssim import GAUSSIAN, frame_ssim
+
+# What the option `metrics` takes.
+Named = str | Mapping[str, MetricFunction]
+Requested = Named | Iterable[Named]
 
 
 @dataclass(frozen=True)
 class Metric:
-    """A number for each pair, of which more is better. Its functions must pickle.
+    """A number for each pair. Its functions must pickle.
 
     Attributes
     ----------
@@ -26,7 +36,7 @@ class Metric:
     measure : callable
         Returns its value for one frame, or None if there is none. A pair's frames are averaged.
     use : {"always", "on request", "correlate"}
-        When `evaluate` measures it. `correlate` measures all.
+        When it is measured. The last is on request too, but `correlate` needs none.
     spec : str
         The format of its numbers.
     bounded : bool
@@ -35,6 +45,8 @@ class Metric:
         Turns the average over frames, and the data range, into the pair's value.
     interval : callable, optional
         Returns a frame's confidence interval, for the columns ``{name}_low`` and ``{name}_high``.
+    sign : int
+        1 if more is better, -1 if less is, and 0 until the run has found out.
     """
 
     name: str
@@ -45,6 +57,7 @@ class Metric:
     bounded: bool = True
     finish: Callable[[float, float], float] | None = None
     interval: Callable[[Frame], Interval] | None = None
+    sign: int = 1
 
     @property
     def columns(self) -> list[str]:
@@ -77,16 +90,37 @@ METRICS = [
     Metric("rp2", "rp2", attrgetter("score"), "always", interval=_rp2_interval),
     # Errors are averaged, since one perfect frame would make a mean of decibels infinite.
     Metric("psnr", "PSNR", _squared_error, "always", ".2f", bounded=False, finish=psnr),
-    Metric("ssim", "SSIM", frame_ssim),
+    Metric("ssim", "SSIM", frame_ssim, "correlate"),
+    Metric("ssim_gaussian", "Gaussian SSIM", partial(frame_ssim, form=GAUSSIAN)),
     Metric("perceptual", "perceptual", methodcaller("score_with", "perceptual"), "correlate"),
+    Metric("default", "default", methodcaller("score_with", DEFAULT_FEATURES)),
 ]
 
 
-def offered() -> list[Metric]:
-    """Return the metrics that `evaluate` can measure."""
-    return [metric for metric in METRICS if metric.use != "correlate"]
+def choose_metrics(
+    requested: Requested = (), implied: Collection[str | None] = (), correlating: bool = False
+) -> list[Metric]:
+    """Return the metrics that are always measured, those `requested`, and any among `implied`."""
+    names, own = [], []
+    known = [metric.name for metric in METRICS]
+    for item in [requested] if isinstance(requested, str | Mapping) else requested:
+        if isinstance(item, Mapping):
+            own += [_users_metric(name, function) for name, function in item.items()]
+            continue
+        if item not in known:
+            raise OptionError(Keyword("metrics"), f" takes {', '.join(known[2:])}, not {item!r}.")
+        names.append(item)
+    uses = ("always", "correlate")[: 1 + correlating]
+    chosen = [m for m in METRICS if m.use in uses or m.name in names or m.name in implied] + own
+    taken = [*KNOWN_COLUMNS, *MEASURED, "score", "kind", "codec"]
+    taken += [column for metric in METRICS + own for column in metric.columns]
+    if clash := next((metric.name for metric in own if taken.count(metric.name) > 1), None):
+        raise ValueError(f"There is a column {clash!r} already. Give your metric another name.")
+    return chosen
 
 
-def choose_metrics(names: Collection[str]) -> list[Metric]:
-    """Return the metrics that are always measured, and those among `names`."""
-    return [metric for metric in METRICS if metric.use == "always" or metric.name in names]
+def _users_metric(name: str, function: MetricFunction) -> Metric:
+    if not (isinstance(name, str) and name and callable(function)):
+        raise ValueError(f"metrics maps a name to a function, not {name!r} to {function!r}.")
+    measure = UserMeasure(name, function)
+    return Metric(name, name, measure, spec=".5g", bounded=False, sign=measure.declared_sign())

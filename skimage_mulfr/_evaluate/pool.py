@@ -3,8 +3,11 @@
 import heapq
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from statistics import median
+from typing import Any
+
+import numpy as np
 
 from .._metric.regions import Region
 from .._report.results import Entry
@@ -14,6 +17,9 @@ from .frame import Frame
 from .metrics import Metric
 from .timing import Timing
 
+# Scores each channel of a frame.
+Channels = Callable[[Frame], list[float]]
+
 WORST_FRAMES = 5
 # A frame for viewing is destroyed if it scores so far below the median frame.
 FRAME_DROP = 0.25
@@ -22,10 +28,12 @@ FRAME_DROP = 0.25
 class FramePool:
     """Running totals over frames. Only the curve grows, by one number a frame."""
 
-    def __init__(self, metrics: Sequence[Metric]) -> None:
+    def __init__(self, metrics: Sequence[Metric], channels: Channels | None = None) -> None:
         self.curve: list[float] = []
         self.timing = Timing()
-        self._metrics = metrics
+        self._metrics, self._channels = metrics, channels
+        # The sums of the columns that have a number for each channel.
+        self._lists: dict[str, Any] = defaultdict(float)
         self._totals: dict[str, float] = defaultdict(float)
         self._flagged = 0
         self._shift = 0.0
@@ -42,6 +50,10 @@ class FramePool:
         for key, value in (item for metric in self._metrics for item in metric.items(frame)):
             self._totals[key] += math.nan if value is None else float(value)
         self.curve.append(frame.score)
+        if self._channels is not None:
+            self._lists["channel_rp2"] += np.array(self._channels(frame))
+        for key, values in frame.exposure._asdict().items() if frame.exposure else ():
+            self._lists[f"exposure_{key}"] += np.array(values)
         if frame.source.reels is not None:
             self.timing.add(frame)
         seen = frame.inspection
@@ -62,6 +74,7 @@ class FramePool:
         for metric in self._metrics:
             if metric.finish and (mean := row[metric.name]) is not None:
                 row[metric.name] = metric.finish(mean, scale)
+        row |= {key: (total / count).tolist() for key, total in self._lists.items()}
         assert self._worst is not None
         (region, index), findings = self._worst, self._describe(last)
         row |= {

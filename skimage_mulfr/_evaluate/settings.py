@@ -1,15 +1,18 @@
 """What holds for every pair of a run."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from .._definition.axes import whole_number
 from .._definition.errors import Keyword, OptionError
 from .._definition.options import Options
 from .._files.colour import background_colour
+from .._files.sources import Sources
 from .choice import PRESET, score_name
-from .metrics import Metric, offered
+from .metrics import METRICS, Metric
+from .prepare import Preparation
 from .resample import CONFIDENCE_LEVEL
 
 
@@ -30,20 +33,31 @@ class Settings:
     reader: Callable[[Path], Any] | None = None
     # How the message of a pair that cannot be scored writes an option.
     spell: Callable[[Keyword], str] = str
-    luma: bool = False
     ignore_profiles: bool = False
     background: str | None = None
     # Whether a pair for viewing gets the preset in place of the features in `options`.
     chooses_features: bool = False
     score_reason: str = "it was asked for"
+    steps: Preparation = field(default_factory=Preparation)
+    sources: Sources = field(default_factory=Sources)
+    offset: int = 0
+    per_channel: bool = False
+    rank_by: str | None = None
+    by: str | None = None
+    anchor: str | None = None
 
     def __post_init__(self) -> None:
-        if self.rgb and self.luma:
+        if self.rgb and self.steps.luma:
             raise OptionError(
                 "Give ", Keyword("rgb", True), " or ", Keyword("luma", True), ", not both."
             )
         if self.background is not None:
             background_colour(self.background)
+        if whole_number(self.offset) is None:
+            raise OptionError(Keyword("offset"), f" must be an integer, not {self.offset!r}.")
+        if self.rank_by not in (None, *(metric.name for metric in self.metrics)):
+            known = ", ".join(dict.fromkeys(metric.name for metric in [*METRICS, *self.metrics]))
+            raise OptionError(Keyword("rank_by"), f" must be one of {known}, not {self.rank_by!r}.")
 
     def describe(self, mask: str | None) -> dict[str, Any]:
         """Return the settings as plain values, with names in place of functions."""
@@ -55,8 +69,16 @@ class Settings:
             "score": score_name(options),
             "score_reason": self.score_reason,
             **{name: getattr(options, name) for name in plain},
-            **{m.name: m in self.metrics for m in offered() if m.use == "on request"},
-            **{key: getattr(self, key) for key in ("rgb", "luma", "ignore_profiles", "background")},
+            "ssim": any(metric.name == "ssim" for metric in self.metrics),
+            "metrics": [metric.name for metric in self.metrics],
+            "lower_is_better": [metric.name for metric in self.metrics if metric.sign < 0],
+            **asdict(self.steps),
+            **{
+                key: getattr(self, key)
+                for key in ("offset", "per_channel", "rank_by", "by", "anchor")
+            },
+            **{key: getattr(self.sources, key) for key in ("raw_size", "raw_format")},
+            **{key: getattr(self, key) for key in ("rgb", "ignore_profiles", "background")},
             "max_pixels": self.max_pixels,
             "reader": getattr(self.reader, "__name__", repr(self.reader)) if self.reader else None,
             "mask": mask,

@@ -1,19 +1,21 @@
-"""Lower limits that every pair must reach."""
+"""Limits that every pair must reach."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from .._definition.errors import Keyword, OptionError
 from .._report.results import Entry
 from .._report.wording import explain
 from .flags import TONE_FLAGS
-from .metrics import offered
+from .metrics import METRICS, Metric
 
 
-def check_limits(given: Iterable[tuple[str, float | str]]) -> dict[str, float]:
+def check_limits(
+    given: Iterable[tuple[str, float | str]], metrics: Sequence[Metric]
+) -> dict[str, float]:
     """Return the strictest limit of each metric."""
     bounded = {"rp2": True, "rp2_min": True, "rp2_local": True} | {
-        m.name: m.bounded for m in offered()
+        m.name: m.bounded for m in [*METRICS, *metrics]
     }
     limits: dict[str, float] = {}
     for metric, limit in given:
@@ -31,14 +33,18 @@ def check_limits(given: Iterable[tuple[str, float | str]]) -> dict[str, float]:
 
 
 def find_failures(
-    rows: Iterable[Entry], limits: Mapping[str, float], allow_gain_shift: bool
+    rows: Iterable[Entry],
+    limits: Mapping[str, float],
+    allow_gain_shift: bool,
+    signs: Mapping[str, int],
 ) -> list[Entry]:
     """Return one entry for each pair that misses a limit, with all its reasons."""
     flags_count = any(metric.startswith("rp2") for metric in limits)
     allowed = TONE_FLAGS if allow_gain_shift else frozenset()
     failures = []
     for index, row in enumerate(rows):
-        reasons = [miss for name, limit in limits.items() if (miss := _miss(row, name, limit))]
+        misses = (_miss(row, name, limit, signs.get(name, 1)) for name, limit in limits.items())
+        reasons = list(filter(None, misses))
         if flags_count:
             # A limit on the worst region replaces the built-in one.
             reasons += _flag_reasons(row, allowed | ({"local"} if "rp2_local" in limits else set()))
@@ -48,7 +54,7 @@ def find_failures(
     return failures
 
 
-def _miss(row: Entry, metric: str, limit: float) -> str | None:
+def _miss(row: Entry, metric: str, limit: float, sign: int) -> str | None:
     # A still picture is its own worst frame.
     value = row.get(metric, row["rp2"])
     if value is None:
@@ -56,7 +62,9 @@ def _miss(row: Entry, metric: str, limit: float) -> str | None:
     where = f" at {row['local_place']}" if metric == "rp2_local" else ""
     if metric == "rp2_min" and "frames" in row:
         where = f" in frame {row['worst_frames'][0]}"
-    return None if value >= limit else f"{metric} {value:.5f} is under {limit:g}{where}"
+    if sign * value >= sign * limit:
+        return None
+    return f"{metric} {value:.5f} is {'under' if sign > 0 else 'over'} {limit:g}{where}"
 
 
 def _flag_reasons(row: Entry, allowed: frozenset[str]) -> list[str]:

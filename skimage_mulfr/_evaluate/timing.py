@@ -76,6 +76,12 @@ class Timing:
                 return
         self._anchor = self._count, now
 
+    @property
+    def lag(self) -> int:
+        """By how many frames the output is late from its start; negative if it is early."""
+        _, first, lag = self._offset
+        return lag if "offset" in self.findings() and first <= REACH // 2 else 0
+
     def findings(self, reels: tuple[Reel, Reel] | None = None) -> dict[str, str]:
         """Return a sentence for each flag that is raised."""
         found, (length, first, lag) = {}, self._offset
@@ -87,7 +93,9 @@ class Timing:
         if length >= FROZEN_FRAMES:
             found["frozen"] = f"the output is frozen in frames {first}-{first + length - 1}"
         ours, theirs = (reel.seconds for reel in reels) if reels else (None, None)
-        if ours and theirs and not math.isclose(ours, theirs, rel_tol=DURATION_TOLERANCE):
+        # Frames that an offset skips make one video longer, but no slower.
+        share = reels[1].frames / reels[0].frames if reels else 1
+        if ours and theirs and not math.isclose(ours * share, theirs, rel_tol=DURATION_TOLERANCE):
             times = f"{theirs:.2f} s, but the reference for {ours:.2f} s"
             found["duration"] = f"the output plays for {times}: their frame rates differ"
         return found

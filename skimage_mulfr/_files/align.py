@@ -10,6 +10,7 @@ from .._definition.axes import Axes, find_axes
 from .._definition.errors import Keyword
 from .colour import background_colour, common_colour, laid_on
 from .depth import common_scale, full_scale, real_type
+from .fit import Fit
 from .geometry import common_axes
 from .lazy import computable
 from .picture import FileError, Picture
@@ -29,7 +30,8 @@ class AlignedPair:
     `declared`. `mask` has no channel axis, and is False where the reference declares that it has
     no data. `directions` are the reference's. `is_mislabelled` is whether the output has the
     reference's values under another colour profile. A video's frame has the `reels` of both
-    files, and `planes` if its channels are Y, Cb and Cr.
+    files, and `planes` if its channels are Y, Cb and Cr. If the output was cropped, `area` is the
+    number of pixels in a frame before that, which its bits paid for.
     """
 
     ref: Any
@@ -46,6 +48,7 @@ class AlignedPair:
     is_mislabelled: bool = False
     reels: tuple[Reel, Reel] | None = None
     planes: Planes | None = None
+    area: int | None = None
 
     @property
     def axes(self) -> Axes:
@@ -61,14 +64,20 @@ class AlignedPair:
 
 
 def align(
-    ref: Picture, dist: Picture, *, ignore_profiles: bool = False, background: str | None = None
+    ref: Picture,
+    dist: Picture,
+    *,
+    ignore_profiles: bool = False,
+    background: str | None = None,
+    fit: Fit | None = None,
 ) -> AlignedPair:
     """Make two pictures comparable, or raise `FileError`. Lazy pixels stay lazy.
 
     With `ignore_profiles`, values are compared as stored, whatever colours they stand for.
     Transparent pictures are laid on the `background`, a CSS colour such as "white" or "#808080".
     """
-    ref, dist = common_axes(ref, dist)
+    area = dist.area if fit == "crop" else None
+    ref, dist = common_axes(ref, dist, fit)
     mask = _has_data(ref, dist)
     ref, dist = _drop_opaque_alpha(ref), _drop_opaque_alpha(dist)
     if background is not None:
@@ -106,6 +115,7 @@ def align(
         directions=ref.directions,
         declared=ref.axes_declared,
         is_mislabelled=is_mislabelled,
+        area=area,
     )
 
 

@@ -3,20 +3,28 @@
 from dataclasses import replace
 from typing import Any
 
+from .._definition.errors import Keyword
+from .fit import Fit, fitted, spatial_axes
 from .picture import FileError, Picture
 
 _OPPOSITES = "LR", "AP", "IS"
 
 
-def common_axes(ref: Picture, dist: Picture) -> tuple[Picture, Picture]:
+def common_axes(ref: Picture, dist: Picture, fit: Fit | None = None) -> tuple[Picture, Picture]:
     """Return the pictures with one spatial shape. Their channels and frames may lie anywhere."""
     dist = replace(dist, pixels=in_order_of(dist.pixels, ref.pixels))
-    ref, dist = _borrow_axes(ref, dist), _borrow_axes(dist, ref)
+    ref, dist = _borrow_axes(ref, dist, fit), _borrow_axes(dist, ref, fit)
     dist = turned(dist, ref.directions)
     colours = {ref.colours, dist.colours}
-    if _extent(ref) != _extent(dist) or (len(colours) > 1 and colours != {1, 3}):
+    (ours, frames), (theirs, own_frames) = _extent(ref), _extent(dist)
+    can_fit = len(ours) == len(theirs) and frames == own_frames
+    can_fit = can_fit and (len(colours) == 1 or colours == {1, 3})
+    if can_fit and fit is not None:
+        return fitted(ref, dist, fit)
+    if not can_fit or ours != theirs:
         cause = f"size mismatch: {_describe(dist)}, but {ref.name} is {_describe(ref)}"
-        raise FileError(dist.name, cause)
+        advice = "; use ", Keyword("fit", "crop"), " or ", Keyword("fit", "resize")
+        raise FileError(dist.name, cause, *(advice if can_fit else ()))
     return ref, dist
 
 
@@ -28,13 +36,15 @@ def in_order_of(array: Any, ref: Any) -> Any:
     return array.transpose(*(name for name in order if name in names))
 
 
-def _borrow_axes(picture: Picture, other: Picture) -> Picture:
+def _borrow_axes(picture: Picture, other: Picture, fit: Fit | None) -> Picture:
     """A bare array takes the meaning of its axes and values from a file of the same shape."""
     chosen = zip(picture.axes[:2], other.axes[:2], strict=True)
     agree = all(ours in (None, theirs) for ours, theirs in chosen)
     if picture.axes_declared or not other.axes_declared or not agree:
         return picture
     shape, theirs = picture.pixels.shape, other.pixels.shape
+    if fit is not None and len(shape) == len(theirs):  # Only channels and frames need agree.
+        shape = tuple((theirs if a in spatial_axes(other) else shape)[a] for a in range(len(shape)))
     if shape != theirs and not (other.alpha and shape == (*theirs[:-1], theirs[-1] - 1)):
         return picture
     alpha = other.alpha if shape == theirs else None

@@ -5,12 +5,15 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import filterfalse
 from pathlib import Path
 
 from .._definition.errors import Keyword
+from .affixes import Renaming, match_affixed
 from .medical import is_dicom_series
 from .picture import FileError, StrPath, blame
 from .read import is_image, is_one_picture, is_zarr
+from .sources import is_pipe
 from .video import is_video
 
 # Whether a file takes part; None if the user has left it out, so that it is not even skipped.
@@ -43,12 +46,14 @@ class Pairing:
     """The pairs in order of name, and one error for each file or name that is in none.
 
     `skipped` are the files of other formats. Two such namesakes are an error in `unmatched` too.
+    `renamings` say which names met only without what their folder's names share.
     """
 
     pairs: list[FilePair] = field(default_factory=list)
     unmatched: list[FileError] = field(default_factory=list)
     ambiguous: list[FileError] = field(default_factory=list)
     skipped: list[Path] = field(default_factory=list)
+    renamings: list[Renaming] = field(default_factory=list)
 
 
 def pair_name(relative: StrPath) -> str:
@@ -109,7 +114,7 @@ def pair_paths(
     pairs with every file of the folder. Without `series`, DICOM slices pair one by one.
     """
     ref, dist = Path(ref), Path(dist)
-    for path in (ref, dist):
+    for path in filterfalse(is_pipe, (ref, dist)):
         with blame(path, "cannot be opened"):
             path.stat()
     if is_folder(ref, series) and is_folder(dist, series):
@@ -118,8 +123,10 @@ def pair_paths(
         pairing.unmatched.extend(_unread_namesakes(refs, dists))
         return replace(pairing, skipped=refs.others + dists.others)
     if is_folder(ref, series):
-        name = pair_name(dist.name)
-        return Pairing([FilePair(name, Folder(ref, accept, dist, series).find(name), dist)])
+        refs, name = Folder(ref, accept, dist, series), pair_name(dist.name)
+        renamings = match_affixed(refs.files, [name])
+        name = renamings[0].names[name] if renamings else name
+        return Pairing([FilePair(name, refs.find(name), dist)], renamings=renamings)
     name = pair_name(ref.name)
     if not is_folder(dist, series):
         return Pairing([FilePair(name, ref, dist)])
@@ -145,7 +152,9 @@ def _unread_namesakes(refs: Folder, dists: Folder) -> Iterator[FileError]:
 def _match(
     refs: dict[str, list[Path]], dists: dict[str, list[Path]], ref_root: Path, dist_root: Path
 ) -> Pairing:
-    pairing = Pairing()
+    pairing = Pairing(renamings=match_affixed(refs, dists))
+    renamed = {old: new for each in pairing.renamings for old, new in each.names.items()}
+    dists = {renamed.get(name, name): paths for name, paths in dists.items()}
     for name in sorted(refs.keys() | dists.keys()):
         left, right = refs.get(name, []), dists.get(name, [])
         if not left or not right:

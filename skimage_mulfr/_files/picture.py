@@ -1,5 +1,6 @@
 """A decoded picture with what its file declares, and the error for a file that cannot be used."""
 
+import math
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -155,6 +156,11 @@ class Picture:
     @property
     def axes(self) -> Axes:
         return find_axes(self.pixels.ndim, self.batch_axis, self.channel_axis)
+
+    @property
+    def area(self) -> int:
+        """The number of pixels or voxels in one frame."""
+        return math.prod(self.axes.without(tuple(self.pixels.shape), *self.axes[:2]))
 
     @property
     def channels(self) -> int:

@@ -12,14 +12,15 @@ import numpy as np
 
 from .._definition.errors import Keyword
 from .align import AlignedPair, align
+from .fit import Fit
 from .geometry import common_axes
 from .layout import make_picture
 from .picture import MAX_PIXELS, FileError, Picture, StrPath, blame, check_size, import_extra
-from .read import first_bytes
 from .reel import Planes, Reel
+from .sources import Sources, is_pipe
 
 _SUFFIXES = ".264 .265 .3gp .avi .flv .h264 .h265 .hevc .ivf .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg"
-_SUFFIXES += " .mts .mxf .nut .ogv .ts .webm .wmv .y4m"
+_SUFFIXES += " .mts .mxf .nut .ogv .ts .webm .wmv .y4m .yuv"
 
 # FFmpeg's numbers.
 _UNSPECIFIED_MATRIX = 2
@@ -46,6 +47,11 @@ def is_video(path: StrPath) -> bool:
     return Path(path).suffix.lower() in _SUFFIXES.split()
 
 
+def plays(path: object) -> bool:
+    """Whether an input that the user named is read as a video, as every pipe is."""
+    return isinstance(path, Path) and (is_video(path) or is_pipe(path))
+
+
 def paired_frames(
     ref: StrPath,
     dist: StrPath,
@@ -54,25 +60,34 @@ def paired_frames(
     luma: bool = False,
     max_pixels: int = MAX_PIXELS,
     start: int = 0,
+    offset: int = 0,
+    fit: Fit | None = None,
+    sources: Sources | None = None,
 ) -> Generator[AlignedPair, None, None]:
     """Yield each pair of frames from `start` on, upright, in the reference's depth and range.
 
     They are Y, Cb and Cr, channel first; or `luma` alone, as also for two grey videos; or `rgb`,
     as also where the two have no planes in common. Different lengths raise `LengthError` only
-    at the end, so keep no result until then.
+    at the end, so keep no result until then. `offset` skips so many frames of `dist`, or if
+    negative of `ref`; the other may then have up to as many left over.
     """
-    first, second = _Video(Path(ref), max_pixels), _Video(Path(dist), max_pixels)
+    first, second = (_Video(Path(path), max_pixels, sources or Sources()) for path in (ref, dist))
     reels = first.reel, second.reel
     with closing(first.frames()) as refs, closing(second.frames()) as dists:
-        for a, b in islice(zip_longest(refs, dists), start, None):
+        both = zip_longest(islice(refs, max(-offset, 0), None), islice(dists, max(offset, 0), None))
+        for a, b in islice(both, start, None):
             if a is None or b is None:
                 continue  # Count the rest, for the message.
+            if fit == "resize":
+                b = second.resized(b, first.upright((a.width, a.height)))
             if rgb or not (luma or _share_planes(a, b)):
-                pair = align(first.rgb(a, b, _depth(a)), second.rgb(b, a, _depth(a)))
+                pair = align(first.rgb(a, b, _depth(a)), second.rgb(b, a, _depth(a)), fit=fit)
             else:
-                pair = _native_pair(first, second, a, b, luma or (_is_grey(a) and _is_grey(b)))
-            yield replace(pair, data_range=2 ** _depth(a) - 1, for_viewing=True, reels=reels)
-    if first.reel.frames != second.reel.frames:
+                alone = luma or (_is_grey(a) and _is_grey(b))
+                pair = _native_pair(first, second, a, b, alone, fit)
+            pair = replace(pair, data_range=2 ** _depth(a) - 1, area=b.width * b.height)
+            yield replace(pair, for_viewing=True, reels=reels)
+    if not min(offset, 0) <= second.reel.frames - first.reel.frames <= max(offset, 0):
         cause = f"has {second.reel.frames} frames, but {ref} has {first.reel.frames}"
         raise LengthError(dist, cause)
 
@@ -83,11 +98,13 @@ def _share_planes(a: Any, b: Any) -> bool:
     return not (_is_rgb(a) or _is_rgb(b)) and (len(matrices) < 2 or matrices == _BT601_MATRICES)
 
 
-def _native_pair(first: "_Video", second: "_Video", a: Any, b: Any, luma: bool) -> AlignedPair:
+def _native_pair(
+    first: "_Video", second: "_Video", a: Any, b: Any, luma: bool, fit: Fit | None
+) -> AlignedPair:
     """`a` and `b` are the frames. The output gets the black and white of the reference."""
     (ref, samples), (dist, _) = first.planes(a, luma), second.planes(b, luma)
     if ref.pixels.shape != dist.pixels.shape:
-        common_axes(ref, dist)  # It words the error.
+        ref, dist = common_axes(ref, dist, fit)
     x, y = (np.moveaxis(np.atleast_3d(picture.pixels), -1, 0) for picture in (ref, dist))
     (zeros, spans), white = _levels(a), 2 ** _depth(a) - 1
     if (zeros, spans) != _levels(b):
@@ -146,25 +163,18 @@ def _colour_range(frame: Any) -> int:
 
 
 class _Video:
-    def __init__(self, path: Path, max_pixels: int) -> None:
+    def __init__(self, path: Path, max_pixels: int, sources: Sources) -> None:
         av = import_extra("av", "video", path)
-        first_bytes(path)
         self.path, self.max_pixels, self.reel = path, max_pixels, Reel()
-        self._av, self._orientation = av, 1
+        self._av, self._orientation, self._sources = av, 1, sources
         self._converter = av.video.reformatter.VideoReformatter()
+        self._scaler = av.video.reformatter.VideoReformatter()
         # FFmpeg's default shortcuts darken 8-bit 4:2:0 by more than a level.
         flags = av.video.reformatter.Interpolation
         self._flags = flags.BILINEAR | flags.ACCURATE_RND | flags.FULL_CHR_H_INT
 
     def frames(self) -> Generator[Any, None, None]:
-        # Neither the name nor a playlist inside the file may lead FFmpeg to the network.
-        url, options = f"file:{self.path}", {"protocol_whitelist": "file"}
-        # PyAV 18, the last for Python 3.11, refuses tags that are not UTF-8 unless told otherwise.
-        lenient: Any = {"metadata_errors": "replace"} if self._av.__version__[:3] == "18." else {}
-        with (
-            blame(self.path, "is not a video, or is truncated or damaged"),
-            self._av.open(url, container_options=options, **lenient) as container,
-        ):
+        with self._sources.open(self._av, self.path, self.max_pixels) as container:
             stream: Any = container.streams.best("video")
             if stream is None:
                 raise FileError(self.path, "has no video stream")
@@ -175,6 +185,7 @@ class _Video:
             counted = container.format.name == "mpegts"
             # A bare stream is given 25 frames a second for want of better.
             has_clock = not container.format.flags & self._av.format.Flags.no_timestamps.value
+            has_clock = has_clock and container.format.name != "rawvideo"
             for packet in container.demux(stream):
                 self.reel.size += packet.size
                 frames = packet.decode()
@@ -192,6 +203,18 @@ class _Video:
         if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
             a, b, _, c, d = np.sign(np.frombuffer(matrix, np.int32)[:5]).tolist()
             self._orientation = _ORIENTATIONS.get((a, b, c, d), 1)
+
+    def upright(self, size: tuple[int, int]) -> tuple[int, int]:
+        """Turn a stored width and height into those that are shown, or back."""
+        return size[::-1] if self._orientation > 4 else size
+
+    def resized(self, frame: Any, shown: tuple[int, int]) -> Any:
+        """The frame as FFmpeg's `scale` filter would bring it to this size: bicubic."""
+        ranges = dict.fromkeys(("src_color_range", "dst_color_range"), _colour_range(frame))
+        if (size := self.upright(shown)) == (frame.width, frame.height):
+            return frame
+        with blame(self.path, f"cannot be resized in the pixel format {frame.format.name}"):
+            return self._scaler.reformat(frame, *size, interpolation="BICUBIC", **ranges)
 
     def planes(self, frame: Any, luma: bool) -> tuple[Picture, tuple[int, ...]]:
         """The stored planes and their sizes. Converting would stretch a limited range and round."""

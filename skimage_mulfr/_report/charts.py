@@ -161,15 +161,30 @@ def draw_rates(ax: Axes, by_method: ByMethod, key: str, failed: IsFailed) -> Non
         sized = [row for row in rows if row["bpp"]]
         rates, scores = ([row[column] for row in sized] for column in ("bpp", key))
         _dots(ax, rates, scores, index, list(map(failed, sized)))
+    _rate_axis(ax, key)
+
+
+def draw_curves(ax: Axes, curves: Sequence[Entry], key: str, title: str) -> None:
+    """Draw each codec's mean of `key` against its mean rate, setting by setting."""
+    lines = []
+    for index, curve in enumerate(curves):
+        rates, values = np.array([[p["bpp"], p[key]] for p in curve["points"]], dtype=float).T
+        style: Entry = {"color": colour(index), "marker": MARKERS[index % len(MARKERS)]}
+        lines += ax.plot(rates, values, markersize=4, linewidth=1.4, **style)
+    _rate_axis(ax, printable(title))
+    add_legend(ax, lines, [curve["codec"] for curve in curves], labelcolor=_SHADES["ink"])
+
+
+def _rate_axis(ax: Axes, label: str) -> None:
     low, high = ax.dataLim.intervalx
-    if high > 30 * low:
+    if high > 30 * low > 0:
         ax.set_xscale("log")
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 3) if high < 3000 * low else (1,)))
         ax.xaxis.set_major_formatter("{x:g}")
         ax.xaxis.set_minor_formatter(NullFormatter())
     else:
         ax.locator_params(axis="x", nbins=5)
-    ax.set(xlabel="bits per pixel", ylabel=key)
+    ax.set(xlabel="bits per pixel", ylabel=label)
 
 
 def draw_frames(ax: Axes, rows: Sequence[Entry], methods: Sequence[str]) -> None:

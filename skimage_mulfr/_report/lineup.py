@@ -25,14 +25,14 @@ class Lineup:
     pictures : list of list of int
         The rows of each reference, in the same order.
     methods : list of str
-        Best first. The place of a method here sets its colour throughout.
+        Best first, if they are ranked. The place of a method here sets its colour throughout.
     """
 
     def __init__(self, run: Entry) -> None:
         self._run, self._rows, summary = run, run["results"], run["summary"]
         self._reasons = {failure["row"]: failure["reasons"] for failure in summary["failures"]}
         self._failed = {id(self._rows[index]) for index in self._reasons}
-        named = summary["ranking"] + summary["methods"]
+        named = ([] if summary["compares_codecs"] else summary["ranking"]) + summary["methods"]
         self.methods: list[str] = list(dict.fromkeys(entry["method"] for entry in named))
         self.order = sorted(range(len(self._rows)), key=lambda i: self._gravity(self._rows[i]))
         self.failed = [i for i in self.order if self.has_failed(self._rows[i])]

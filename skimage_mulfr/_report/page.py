@@ -75,7 +75,8 @@ def _write_page(
         meanings=wording.COLUMNS,
         flags={flag: wording.FLAGS.get(flag, "") for flag in flags},
         notes=summary["notes"],
-        ranking=listings.ranking_table(summary),
+        comparisons=listings.comparison_tables(run, metrics),
+        curves=list(_curves(summary, metrics)),
         means=listings.methods_table(summary, metrics),
         frames=listings.frames_table([rows[index] for index in lineup.order]),
         columns=columns,
@@ -97,6 +98,14 @@ def _write_page(
     )
     with drafting(path) as draft, draft.open("w", encoding="utf-8") as file:
         file.writelines(page)  # Piece by piece, so that a long table is never in memory.
+
+
+def _curves(summary: Entry, metrics: Sequence[Field]) -> Iterator[Entry]:
+    """Yield a chart of the codecs' curves for each metric."""
+    curves = [curve for curve in summary["curves"] if curve["points"]]
+    for metric in metrics if curves else ():
+        draw = partial(charts.draw_curves, curves=curves, key=metric.key, title=metric.title)
+        yield {"title": f"{metric.title} against rate", "svg": charts.inline_svg(draw)}
 
 
 def _charts(rows: Sequence[Entry], lineup: Lineup, key: str) -> Iterator[Entry]:

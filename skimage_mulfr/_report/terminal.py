@@ -12,7 +12,7 @@ from rich.text import Text
 from . import listings
 from .listings import Field, Table
 from .results import Entry
-from .wording import which_score
+from .wording import preparation, which_score
 
 # Names fold down to this width. Numbers are never cut.
 NAME_WIDTH = 14
@@ -27,10 +27,11 @@ def render_run(run: Entry, metrics: Sequence[Field], for_stdout: bool) -> str:
     tables = [listings.pairs_table(rows, metrics, wide=False), listings.frames_table(rows)]
     if len(rows) > 1:
         tables += [listings.worst_table(summary), listings.methods_table(summary, metrics)]
-    tables.append(listings.ranking_table(summary))
+    tables += listings.comparison_tables(run, metrics)
     lines = [
         *listings.findings(run),
         *summary["notes"],
+        *preparation(run["settings"]),
         which_score(run["settings"]),
         listings.verdict(run),
     ]
@@ -77,7 +78,7 @@ def _grid(table: Table, room: int | None) -> tuple[rich.table.Table, int]:
     grid = rich.table.Table(box=_RULE, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for column, width in zip(table.columns, widths, strict=True):
         justify = "left" if column.spec is None else "right"
-        grid.add_column(column.title, width=width, justify=justify, overflow="fold")  # type: ignore[arg-type]
+        grid.add_column(Text(column.title), width=width, justify=justify, overflow="fold")  # type: ignore[arg-type]
     for row in zip(*cells, strict=True):
         grid.add_row(*map(Text, row))  # As Text, since a string would be read as markup.
     return grid, sum(widths) + gaps

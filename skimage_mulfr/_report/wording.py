@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 
 from .results import Entry
-from .text import printable
+from .text import counted, printable
 
 # By the key of a column. One that is not here is shown without an explanation.
 COLUMNS = {
     "rp2": "runs from 0 to 1, where 1 is no structural damage",
     "psnr": "is in decibels; higher is better, and inf means identical",
     "rp2_local": "is the score of the worst small region, against that region's own contrast",
+    "channel_rp2": "is the score of each channel alone",
     "brightness_shift": "is how far the mean of the worst channel moved, in pixel values",
     "contrast_gain": "is the output's contrast over the reference's, in the worst channel",
     "data_range": "is the span of values from black to white",
@@ -51,11 +52,26 @@ def which_score(settings: Entry) -> str:
     return f"The score is rp2 with {basis}, as {settings['score_reason']}."
 
 
+def preparation(settings: Entry) -> list[str]:
+    """Return a sentence on what was done to the pairs before they were scored, if anything."""
+    steps = {
+        "both cut to their common top-left part": settings["fit"] == "crop",
+        "outputs resized to their references": settings["fit"] == "resize",
+        f"an offset of {counted(settings['offset'], 'frame')}": settings["offset"],
+        f"a border of {counted(settings['crop'], 'pixel')} dropped": settings["crop"],
+        "exposure matched": settings["match_exposure"],
+        "luma alone": settings["luma"],
+    }
+    done = [text for text, wanted in steps.items() if wanted]
+    return [f"Before scoring: {', '.join(done)}."] if done else []
+
+
 def how_scored(run: Entry) -> str:
     """Return a sentence or two on which score was used, and on what."""
     settings, rows = run["settings"], run["results"]
     said = [f"{which_score(settings)} It {COLUMNS['rp2']}."]
-    if any("frames" not in row for row in rows):
+    said += preparation(settings)
+    if not settings["luma"] and any("frames" not in row for row in rows):
         said.append("Pictures are scored in colour, or in all the channels that they have.")
     if any("frames" in row for row in rows):
         planes = "on luma alone, without colour" if settings["luma"] else "in colour"
@@ -69,6 +85,9 @@ def settings_list(settings: Entry) -> dict[str, str]:
     """Return the settings that have a value, in words."""
     given = {key: value for key, value in settings.items() if value not in (None, {}, [])}
     del given["score_reason"]
+    for key in ("crop", "offset", "match_exposure", "per_channel", "ssim"):
+        if not settings[key]:
+            del given[key]
     return {key.replace("_", " "): plain(value) for key, value in given.items()}
 
 

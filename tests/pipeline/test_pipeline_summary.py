@@ -44,6 +44,7 @@ def test_copies_within_a_group_add_no_confidence():
     a, b = [0.9, 0.8, 0.95], [0.88, 0.81, 0.9]
     once = summary_of({"a": a, "b": b})["ranking"][0]
     copied = summary_of({"a": a * 20, "b": b * 20}, group=lambda ref: ref % 3)["ranking"][0]
+    assert copied.pop("lead_disputed_by") == once.pop("lead_disputed_by")
     assert copied == pytest.approx(once)
     assert once["lead_is_clear"] is False
 
