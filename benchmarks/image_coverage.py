@@ -13,7 +13,7 @@ from photographs import crop, encode, read_folder
 
 from skimage_mulfr import rp2_difference
 
-SIDE, REGION, REGIONS = 512, 64, 64
+SIDE, REGION, REGIONS = 512, 128, 32
 OPTIONS = {}, {"features": "perceptual"}
 
 # A reference and two damaged copies, stacked; and a mask.

@@ -16,6 +16,9 @@ CONFIDENCE_LEVEL = 0.95
 # How far a mean's interval stretches for relative spread and for skewness. Both were chosen by
 # simulation: `benchmarks/dataset_coverage.py` shows what they give.
 SPREAD_STRETCH, SKEW_STRETCH = 7.0, 1.5
+# A lead's interval is this much longer at both ends. Otherwise equal methods, of which one is mostly
+# a little ahead and now and then far behind, had a clear lead in up to 9% of data sets.
+LEAD_STRETCH = 0.2
 # Groups that differ by less than this agree, up to rounding.
 _ROUNDING = 1e-14
 
@@ -72,11 +75,15 @@ def lead_interval(leads: ArrayLike, groups: NDArray[np.intp], limit: float = 1.0
     means = np.bincount(groups, leads) / sizes
     # Methods differ most on the hardest pictures, so a lead's long tail points away from 0.
     spread = math.copysign(_relative_error(np.abs(means), sizes), leads.mean())
-    return _stretched(means, sizes, spread, (-limit, limit))
+    return _stretched(means, sizes, spread, (-limit, limit), 1 + LEAD_STRETCH)
 
 
 def _stretched(
-    means: Floats, sizes: NDArray[np.intp], spread: float, limits: tuple[float, float]
+    means: Floats,
+    sizes: NDArray[np.intp],
+    spread: float,
+    limits: tuple[float, float],
+    least: float = 1,
 ) -> Interval:
     """Student's interval for the mean of all pairs, with each end moved out for a long tail.
 
@@ -92,7 +99,8 @@ def _stretched(
     skew = np.sum(pulls**3) / np.sum(pulls**2) ** 1.5
     reach = critical_value(CONFIDENCE_LEVEL, _degrees(sizes)) * error
     down, up = (
-        reach * (1 + SPREAD_STRETCH * max(side * spread, 0) + SKEW_STRETCH * max(side * skew, 0))
+        reach
+        * (least + SPREAD_STRETCH * max(side * spread, 0) + SKEW_STRETCH * max(side * skew, 0))
         for side in (-1, 1)
     )
     return float(max(mean - down, limits[0])), float(min(mean + up, limits[1]))

@@ -23,7 +23,8 @@ def test_lead_is_the_paired_t_interval_stretched_away_from_zero():
     leads = np.linspace(0.004, 0.016, 7)
     first, second = summary_of({"b": b, "a": b + leads})["ranking"]
     low, high = stats.ttest_rel(b + leads, b).confidence_interval()
-    expected = low, high + (high - 0.01) * 7 * stats.sem(leads) / 0.01
+    reach = high - 0.01
+    expected = low - 0.2 * reach, high + reach * (0.2 + 7 * stats.sem(leads) / 0.01)
     assert (first["method"], first["lead_is_clear"], second["lead"]) == ("a", True, None)
     assert (first["lead_low"], first["lead_high"]) == pytest.approx(expected)
     assert (second["behind_best_low"], second["behind_best_high"]) == pytest.approx(expected)
