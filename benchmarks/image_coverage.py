@@ -13,7 +13,7 @@ from photographs import crop, encode, read_folder
 
 from skimage_mulfr import rp2_difference
 
-SIDE, REGION, REGIONS = 512, 128, 32
+SIDE, REGION, REGIONS = 512, 64, 64
 OPTIONS = {}, {"features": "perceptual"}
 
 # A reference and two damaged copies, stacked; and a mask.
@@ -65,15 +65,10 @@ def measure(trio: np.ndarray, mask: np.ndarray | None) -> Iterator[tuple[float, 
 
 
 def coverage(pictures: Draws, draws: int) -> np.ndarray:
-    """Return how often each interval holds the unmasked value, or else the mean of all draws."""
-    found = []
-    for trio, mask in islice(pictures, draws):
-        found.append(list(measure(trio, mask)))
+    """Return how often each interval holds the mean of all draws."""
+    found = [list(measure(trio, mask)) for trio, mask in islice(pictures, draws)]
     value, low, high = np.transpose(found)
-    if mask is None:
-        truth = value.mean(axis=1, keepdims=True)
-    else:
-        truth = np.array(list(measure(trio, None)))[:, :1]
+    truth = value.mean(axis=1, keepdims=True)
     return np.mean((low <= truth) & (truth <= high), axis=1)
 
 

@@ -130,8 +130,8 @@ class Rp2Details:
         """Return an interval within [0, 1] that shows how much the score depends on the place.
 
         If the pixels that were scored are a random sample of a larger picture's regions, it holds
-        that picture's score. It does not predict the score of another picture or crop. It comes
-        from leaving out each of 16 spatial blocks in turn.
+        the mean score of such samples. It does not predict the score of another picture or crop.
+        It comes from leaving out each of 16 spatial blocks in turn.
 
         Parameters
         ----------
