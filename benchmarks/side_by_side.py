@@ -16,7 +16,7 @@ import numpy as np
 from skimage.metrics import structural_similarity
 from suite.cases import CASES, HD, PEERS, UHD, Case, ours, race
 from suite.score import extra_mib
-from suite.variants import uses, variants
+from suite.variants import libraries, uses, variants
 
 from skimage_mulfr import structural_rp2
 
@@ -38,14 +38,16 @@ def times(ratio: float) -> str:
 
 
 def show_peers() -> None:
-    def row(name: str, case: Case) -> list[str]:
+    def row(name: str, case: Case, **options: str) -> list[str]:
         pair = case.pair()
         calls = {peer: call for peer, make in PEERS.items() if (call := make(case, *pair))}
-        seconds = race(calls | {"ours": (own := ours(case, *pair))})
+        seconds = race(calls | {"ours": (own := partial(ours(case, *pair), **options))})
         ratios = [times(seconds[p] / seconds["ours"]) if p in calls else "–" for p in PEERS]
         return [name, ms(seconds["ours"]), *ratios, f"{extra_mib(own):.1f} MiB"]
 
-    table(["input", "time", *PEERS, "extra memory"], (row(*item) for item in CASES.items()))
+    rows = [row(*item) for item in CASES.items()]
+    rows.append(row("4K uint8 RGB, preset", CASES["4K uint8 RGB"], features="perceptual"))
+    table(["input", "time", *PEERS, "extra memory"], rows)
 
 
 def _relative(title: str, timed: dict[str, dict[str, float]]) -> None:
@@ -67,7 +69,9 @@ def show_uses() -> None:
     cases = {"100×130 grey": Case((100, 130)), "1080p grey": Case(HD), "1080p RGB": HD_RGB}
     timed = {}
     for name, case in (cases | {"4K grey": Case(UHD)}).items():
-        timed[name] = race(uses(case) | {"filling a map": partial(np.full, case.shape, 1.0)})
+        timed[name] = race(
+            uses(case) | libraries(case) | {"filling a map": partial(np.full, case.shape, 1.0)}
+        )
     _relative("use", timed)
 
 

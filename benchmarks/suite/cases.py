@@ -1,5 +1,6 @@
 """Inputs, the metrics to compare with, and a fair way to time them."""
 
+import os
 import time
 from collections.abc import Callable, Mapping
 from fractions import Fraction
@@ -7,6 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from PIL import Image
 from skimage import data
 from skimage.metrics import structural_similarity
 
@@ -30,10 +32,16 @@ class Case(NamedTuple):
         return {"data_range": data_range, "channel_axis": self.channel_axis}
 
     def pair(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return a tiled photograph and a noisy copy."""
+        """Return a tiled photograph and a noisy copy. ``PHOTOGRAPH`` may name another file."""
         photo = data.camera() if self.channel_axis is None else data.astronaut()
+        if path := os.environ.get("PHOTOGRAPH"):
+            photo = np.asarray(
+                Image.open(path).convert("L" if self.channel_axis is None else "RGB")
+            )
         spatial = self.shape[: None if self.channel_axis is None else -1]
-        rows, columns = (np.arange(n) % 512 for n in (np.prod(spatial[:-1]), spatial[-1]))
+        # From the middle, since a small corner may be blank.
+        sizes = zip((np.prod(spatial[:-1]), spatial[-1]), photo.shape, strict=False)
+        rows, columns = ((np.arange(n) + side // 2) % side for n, side in sizes)
         ref = photo[rows][:, columns].reshape(self.shape)
         noise = np.random.default_rng(0).integers(-12, 13, self.shape, np.int16)
         images = (ref, (ref + noise).clip(0, 255))
@@ -48,8 +56,8 @@ CASES = {
     "4K uint8 RGB": Case((*UHD, 3), channel_axis=-1),
     "4K uint16 grey": Case(UHD, "uint16"),
     "4K float32 grey": Case(UHD, "float32"),
-    "512×512 uint8 grey": Case((512, 512)),
-    "64×64 uint8 grey": Case((64, 64)),
+    "480×560 uint8 grey": Case((480, 560)),
+    "64×72 uint8 grey": Case((64, 72)),
     "10,000 of 64×64": Case((10_000, 64, 64), batch_axis=0),
     "128×256×256 float32": Case((128, 256, 256), "float32"),
 }

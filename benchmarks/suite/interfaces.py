@@ -12,7 +12,7 @@ from PIL import Image
 from skimage_mulfr import evaluate, fit_mulfr
 
 from .cases import HD, Case
-from .variants import uses
+from .variants import libraries, uses
 
 SIZES = {"100×130": (100, 130), "1080p": HD}
 
@@ -26,6 +26,20 @@ class Uses:
         self.call()
 
     def time_use(self, size: str, use: str) -> None:
+        self.call()
+
+
+class Libraries:
+    params: ClassVar = [list(SIZES), ["Dask", "PyTorch", "JAX"]]
+    param_names: ClassVar = ["grey input", "library"]
+
+    def setup(self, size: str, library: str) -> None:
+        self.call = libraries(Case(SIZES[size])).get(library)
+        if self.call is None:
+            raise NotImplementedError(f"{library} is not installed.")
+        self.call()
+
+    def time_score(self, size: str, library: str) -> None:
         self.call()
 
 
@@ -54,13 +68,16 @@ class Files:
             folder.mkdir()
             for number in range(8):
                 Image.fromarray(image).save(folder / f"{number}.jpg")
-        evaluate(*self.folders)
+        self.run = evaluate(*self.folders)
 
     def teardown(self, size: str) -> None:
         self.scratch.cleanup()
 
     def time_evaluate(self, size: str) -> None:
         evaluate(*self.folders)
+
+    def time_report(self, size: str) -> None:
+        self.run.write_report(Path(self.scratch.name, "report.html"))
 
     def time_command(self, size: str) -> None:
         command = [sys.executable, "-m", "skimage_mulfr", "compare", *self.folders]

@@ -1,6 +1,8 @@
 """The same pair in other layouts and with other options, to show any cliff in speed."""
 
 from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -48,6 +50,7 @@ def uses(case: Case) -> dict[str, Call]:
     return {
         "plain": score,
         "perceptual": partial(score, features="perceptual"),
+        "a mask": partial(score, mask=np.random.default_rng(0).random(case.shape[:2]) < 0.9),
         "rp2_details": details,
         "with its interval": lambda: details().confidence_interval(),
         "paired interval": lambda: rp2_difference(
@@ -59,3 +62,14 @@ def uses(case: Case) -> dict[str, Call]:
         "window_features": partial(window_features, ref, **case.options),
         "a Python feature": partial(score, features=lambda blocks: blocks[:, 0, 0]),
     }
+
+
+def libraries(case: Case) -> dict[str, Call]:
+    """Return the plain score for each other kind of array that is installed."""
+    pair, calls = case.pair(), {}
+    for name, module in (("Dask", "dask.array"), ("PyTorch", "torch"), ("JAX", "jax.numpy")):
+        if find_spec(module.partition(".")[0]):
+            arrays = [import_module(module).asarray(image) for image in pair]
+            # Reading the number waits for a library that works in the background.
+            calls[name] = lambda arrays=arrays: float(structural_rp2(*arrays, **case.options))
+    return calls

@@ -16,8 +16,8 @@ CONFIDENCE_LEVEL = 0.95
 # How far a mean's interval stretches for relative spread and for skewness. Both were chosen by
 # simulation: `benchmarks/dataset_coverage.py` shows what they give.
 SPREAD_STRETCH, SKEW_STRETCH = 7.0, 1.5
-# A lead's interval is this much longer at both ends. Otherwise equal methods, of which one is mostly
-# a little ahead and now and then far behind, had a clear lead in up to 9% of data sets.
+# A lead's interval is this much longer at both ends. Otherwise equal methods, of which one is
+# mostly a little ahead and now and then far behind, had a clear lead in up to 9% of data sets.
 LEAD_STRETCH = 0.2
 # Groups that differ by less than this agree, up to rounding.
 _ROUNDING = 1e-14
