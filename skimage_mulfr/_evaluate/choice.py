@@ -12,6 +12,11 @@ from .._files.align import AlignedPair
 
 PRESET, DEFAULT, CUSTOM = "perceptual", "default", "custom"
 
+# Resampling and sharpening take a picture's floats past black and white by this share of the range.
+OVERSHOOT = 0.1
+# Black and white in the other customary forms of RGB, by the kind of dtype.
+_SCALES = {"f": ((-1, 1), (0, 255)), "u": ((0, 65535),)}
+
 
 def parse_features(features: Any) -> tuple[Any, bool]:
     """Return `features` as `Options` takes them, and whether they are left to the run."""
@@ -36,21 +41,32 @@ def with_preset(options: Options) -> Options | None:
         return None
 
 
-def is_for_viewing(pair: AlignedPair) -> bool:
-    """Return whether the reference is a picture that was made to be looked at."""
+def with_purpose(pair: AlignedPair, options: Options) -> AlignedPair:
+    """Return `pair`, knowing whether it was made to be looked at. Asking for the preset says so."""
     ref, axes = pair.ref, pair.axes
     channels = 1 if axes.channel is None else ref.shape[axes.channel]
-    if pair.declared:
-        return pair.for_viewing
-    if len(axes.without(tuple(ref.shape), *axes[:2])) != 2 or channels not in (1, 3):
-        return False
+    if channels - pair.has_alpha not in (1, 3):
+        return pair
+    pair = replace(pair, for_viewing=pair.for_viewing or options.features == PERCEPTUAL)
+    if pair.declared or len(axes.without(tuple(ref.shape), *axes[:2])) != 2:
+        return pair
     # An array says nothing of itself, so it counts only in the forms that pictures usually have.
     if ref.dtype == np.uint8:
-        return True
-    in_memory = isinstance(ref, np.ndarray) and ref.size > 0
-    return (
-        in_memory and channels == 3 and ref.dtype.kind == "f" and 0 <= ref.min() <= ref.max() <= 1
-    )
+        return replace(pair, for_viewing=True)
+    if not (isinstance(ref, np.ndarray) and ref.size and channels == 3 and ref.dtype.kind in "fu"):
+        return pair
+    low, high = float(ref.min()), float(ref.max())
+    if ref.dtype.kind == "f" and -OVERSHOOT * high <= low <= high <= 1 + OVERSHOOT:
+        # As with data_range="auto", a very dark one has the range of its values.
+        usual = 1.0 if high >= 0.25 else None
+        return replace(pair, for_viewing=True, data_range=pair.data_range or usual)
+    for black, white in _SCALES.get(ref.dtype.kind, ()) if axes.channel == ref.ndim - 1 else ():
+        span = white - black
+        if black - OVERSHOOT * span <= low and high <= white + OVERSHOOT * span:
+            # Measurements seldom fill such a scale in every channel.
+            fills = all(np.ptp(ref[..., channel]) > span / 4 for channel in range(3))
+            return replace(pair, for_viewing=True) if fills else pair
+    return pair
 
 
 def reason(kinds: set[bool], options: Options) -> str:
@@ -58,7 +74,7 @@ def reason(kinds: set[bool], options: Options) -> str:
     if kinds == {True, False}:
         return "the run mixes pictures for viewing with measurements"
     if kinds == {False}:
-        return "the references are measurements, volumes or many channels"
+        return "the references are measurements, labels, volumes or many channels"
     if with_preset(options) is None:
         return "the perceptual preset needs a window that is a multiple of 8"
     return "the references are made for viewing" if kinds else "no pair was scored"

@@ -266,11 +266,13 @@ def run_roster(
 
     settings = _settle_signs(rows, scored, settings)
     signs = {metric.name: metric.sign for metric in settings.metrics}
-    failures = find_failures(rows, settings.limits, settings.allow_gain_shift, signs)
+    finished = [each for each in outcomes if isinstance(each, Scored)]
+    presets = [each.with_preset for each in finished]
+    failures = find_failures(rows, presets, settings.limits, settings.allow_gain_shift, signs)
     verdict = {"failures": failures, "interrupted": left > 0, "passed": not errors and not failures}
     how = settings.allow_gain_shift, settings.metrics, settings.rank_by
     summary = summarize(rows, roster.methods, *how) | verdict | {"renamed": roster.renamed}
-    summary |= break_down([each for each in outcomes if isinstance(each, Scored)], scored, settings)
+    summary |= break_down(finished, scored, settings)
     summary["skipped"] = [str(path) for path in roster.skipped]
     summary["notes"] = notes(summary)
     described = settings.describe(roster.mask_name)
@@ -300,6 +302,8 @@ def _settle_features(
         waiting = progress and (lambda _: progress(0))
         redone = run_cases([cases[index] for index in again], settings, executor, waiting)
     for index, outcome in zip(again, redone, strict=True):
+        if isinstance(outcome, Scored):
+            outcome = outcome._replace(with_preset=scored[index].row)
         outcomes[index] = outcome
     return settings
 

@@ -5,14 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from .._files.align import AlignedPair
+from .._files.labels import MAX_LABEL
 from .._metric.comparison import Comparison
 from .._metric.details import Rp2Details
 from .._metric.regions import Floats, Region, Survey, Yardstick, survey_regions
 
 # The flags that `allow_gain_shift` lets pass.
-TONE_FLAGS = frozenset({"cast", "gain", "shift"})
+TONE_FLAGS = frozenset({"cast", "gain", "gamma", "shift"})
 
 GAIN_LIMITS = (0.8, 1.25)
+# Of a picture for viewing, and of a video's luma. Studio range mistaken for full is 0.86 or 1.16.
+VIEWING_GAIN_LIMITS = (0.88, 1.14)
 # A channel is erased or inverted under this gain, which is also where the fit's slope ends.
 ERASED_GAIN = 0.25
 # A region is destroyed under this score. benchmarks/thresholds.py shows what lies on either side.
@@ -24,6 +27,8 @@ VISIBILITY = (1.0, 1.65, 0.35, 1.0)
 
 # As fractions of the data range.
 SHIFT_LIMIT = 0.05
+# Between red, green and blue. JPEG at quality 20 moves those of a flat colour up to 10/255 apart.
+CAST_LIMIT = 0.04
 LIVELY_STD = 0.01
 TEXTURE = 10 / 255
 # A video's frame with less contrast is part of a fade, in which a codec may lose a few levels.
@@ -84,10 +89,11 @@ def inspect(source: AlignedPair, job: Comparison, details: Rp2Details) -> Inspec
     is_lost = bool(erased) and len(erased) == len(gains)
     if erased:
         what = "the scene" if is_lost else " and ".join(names[channel] for channel in erased)
+        verb = "are" if len(erased) > 1 and not is_lost else "is"
         if source.planes and 0 not in erased:
-            what, is_lost = f"the colour ({what})", False
+            what, verb, is_lost = f"the colour ({what})", "is", False
         fate = "inverted or exchanged" if gains[erased[0]] < -ERASED_GAIN else "erased"
-        findings["erased"] = Finding(float(survey.scene[0, erased].sum()), f"{what} is {fate}")
+        findings["erased"] = Finding(float(survey.scene[0, erased].sum()), f"{what} {verb} {fate}")
     if survey.worst.score < DESTROYED:
         text = f"the region at {place(survey.worst)} is destroyed ({survey.worst.score:.2f})"
         findings["local"] = Finding(1 - survey.worst.score, text)
@@ -108,9 +114,12 @@ def _channel_names(source: AlignedPair, channels: int) -> list[str]:
 
 def _yardstick(source: AlignedPair, details: Rp2Details, step: float) -> Yardstick:
     scale = details.data_range
+    is_whole = source.ref.dtype.kind in "iu" and scale <= MAX_LABEL
     texture = np.full(len(details.pixel_mean[0]), TEXTURE)
     if not source.for_viewing:  # A dim channel of measurements matters as much as a bright one.
         texture = np.minimum(texture, np.maximum(details.pixel_std[0] / scale / 3, 4 * step))
+        if is_whole:  # Where the range is a few labels, the next label is another thing altogether.
+            texture = np.minimum(texture, 0.5 / scale)
     gain = 1 / np.nan_to_num(details.contrast_gain, nan=1).clip(ERASED_GAIN, 1 / ERASED_GAIN)
     before, after = details.pixel_mean / scale
     moved = np.abs(after - before) + np.abs(gain - 1) * details.pixel_std[0] / scale
@@ -129,11 +138,13 @@ def _gains(
     # Codecs mix the primaries, so a lively one leaks into a quiet one.
     leak = LEAK * survey.scene[0].max() * (source.for_viewing and not source.planes)
     slack = FADED_LOSS if faded else max(step, leak)
+    # A mean under 0 shows that black is not at 0, so the means do not tell how dark it is.
+    brightness = max(means[0]) if min(means[0]) >= 0 else 1.0
     gains, changed, erased = {}, [], []
     for channel, (before, after) in enumerate(survey.scene.T.tolist()):
         mean, std = means[0][channel], stds[0][channel]
         # Rounding may cost a step, unless a step is much of all there is, as in a mask of 0 and 1.
-        level = max(means[0]) if source.for_viewing else mean
+        level = brightness if source.for_viewing else mean
         least = slack if is_video else min(slack, max(level, step / 8) / 4)
         is_scene = before > max(2 * survey.noise[channel], least)
         # Noise may rightly be smoothed away, but that leaves its mean.
@@ -153,7 +164,10 @@ def _gains(
         loss = abs(gain - 1) * before
         if is_wiped or (is_scene and gain < ERASED_GAIN and loss > least):
             erased.append(channel)
-        if channel in erased or (loss > least and not GAIN_LIMITS[0] <= gain <= GAIN_LIMITS[1]):
+        # Coding may take much of a faint scene's contrast, and of a video's chroma.
+        is_firm = source.for_viewing and is_scene and not (source.planes and channel)
+        low, high = VIEWING_GAIN_LIMITS if is_firm and loss > 2 * slack else GAIN_LIMITS
+        if channel in erased or (loss > least and not low <= gain <= high):
             changed.append(channel)
     return gains, changed, erased
 
@@ -165,7 +179,7 @@ def _shifts(source: AlignedPair, details: Rp2Details, names: list[str]) -> dict[
         cast = 2 * max(map(abs, shifts[1:]))
     elif source.for_viewing:
         cast = max(shifts[:3]) - min(shifts[:3])
-    if cast > limit:
+    if cast > (limit if source.planes else CAST_LIMIT * details.data_range):
         moves = ", ".join(
             f"{name} {shift:+z.3g}" for name, shift in zip(names, shifts, strict=True)
         )

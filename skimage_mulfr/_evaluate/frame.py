@@ -14,6 +14,7 @@ from .._files.align import AlignedPair
 from .._files.colour_models import YCBCR_TO_RGB
 from .._metric.comparison import Comparison, check_pair
 from .._metric.details import details_of
+from .causes import with_cause
 from .flags import Inspection, inspect
 from .prepare import Exposure
 
@@ -61,11 +62,11 @@ class Frame:
     def inspection(self) -> Inspection:
         """The worst region, each channel's error, and the flags."""
         seen = inspect(self.source, self.comparison, self.details)
-        if self.exposure is None or (seen.gain or 0) < LEAST_MATCHED_GAIN:
-            return seen
-        # Least squares lowers a noisy output's contrast, which is our doing and not the method's.
-        findings = {k: v for k, v in seen.findings.items() if k not in ("gain", "erased")}
-        return seen._replace(findings=findings, is_lost=False)
+        if self.exposure is not None and (seen.gain or 0) >= LEAST_MATCHED_GAIN:
+            # Least squares lowers a noisy output's contrast, which is our doing, not the method's.
+            findings = {k: v for k, v in seen.findings.items() if k not in ("gain", "erased")}
+            seen = seen._replace(findings=findings, is_lost=False)
+        return seen._replace(findings=with_cause(seen.findings, self.source, self.comparison.pair))
 
     @property
     def score(self) -> float:
@@ -81,7 +82,7 @@ class Frame:
         """Return the score of each channel alone; with `own_ranges`, on the range that it has."""
         pair, scores = self.comparison.pair, []
         valid = pair.valid(self.comparison.backend.xp)
-        span = "auto" if own_ranges else pair.data_range
+        span = "auto" if own_ranges and pair.channels > 1 else pair.data_range
         options = replace(self.options, channel_axis=None, data_range=span)
         for channel in range(pair.channels):
             arrays = (

@@ -14,12 +14,13 @@ from .._definition.errors import Keyword, OptionError
 from .._definition.options import Options
 from .._files.align import AlignedPair, align
 from .._files.geometry import in_order_of
+from .._files.labels import label_range
 from .._files.picture import FileError, Picture, blame
 from .._files.read import as_mask, read_image, read_mask
 from .._files.video import paired_frames, plays
 from .._metric.comparison import check_pair
 from .cases import Case, on_host
-from .choice import is_for_viewing, with_preset
+from .choice import with_preset, with_purpose
 from .frame import Frame, naming_frame
 from .prepare import Preparation, Prepared, prepare
 from .settings import Settings
@@ -43,8 +44,14 @@ class Reference:
             self._picture = self._picture or _read(case.ref, case.names["ref"], settings)
         dist = dist or _read(case.dist, case.names["dist"], settings)
         colours: Any = {key: getattr(settings, key) for key in ("ignore_profiles", "background")}
-        pair = align(self._picture, dist, **colours, fit=settings.steps.fit)
-        return replace(pair, for_viewing=is_for_viewing(pair))
+        ref = self._picture
+        if labels := label_range(ref, dist):  # They are the same numbers at any depth.
+            ref, dist = (
+                replace(each, bit_depth=None, for_viewing=False, profile=None)
+                for each in (ref, dist)
+            )
+        pair = align(ref, dist, **colours, fit=settings.steps.fit)
+        return replace(pair, data_range=labels) if labels else with_purpose(pair, settings.options)
 
 
 def frames(

@@ -29,11 +29,15 @@ Advice = tuple[str | Keyword, ...]
 
 
 class Scored(NamedTuple):
-    """A row, whether its reference was made for viewing, and its bits per pixel on a curve."""
+    """A row, whether its reference was made for viewing, and its bits per pixel on a curve.
+
+    `with_preset` is the row that a picture for viewing had before a mixed run scored it again.
+    """
 
     row: Entry
     for_viewing: bool
     rate: float | None
+    with_preset: Entry | None = None
 
 
 def score_case(

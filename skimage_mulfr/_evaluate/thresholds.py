@@ -9,14 +9,15 @@ from .._report.wording import explain
 from .flags import TONE_FLAGS
 from .metrics import METRICS, Metric
 
+_ON_RP2 = ("rp2", "rp2_min", "rp2_local")
+_BY_PRESET = "with the perceptual preset, which a picture for viewing must pass in a mixed run too"
+
 
 def check_limits(
     given: Iterable[tuple[str, float | str]], metrics: Sequence[Metric]
 ) -> dict[str, float]:
     """Return the strictest limit of each metric."""
-    bounded = {"rp2": True, "rp2_min": True, "rp2_local": True} | {
-        m.name: m.bounded for m in [*METRICS, *metrics]
-    }
+    bounded = dict.fromkeys(_ON_RP2, True) | {m.name: m.bounded for m in [*METRICS, *metrics]}
     limits: dict[str, float] = {}
     for metric, limit in given:
         if metric not in bounded:
@@ -34,17 +35,25 @@ def check_limits(
 
 def find_failures(
     rows: Iterable[Entry],
+    presets: Iterable[Entry | None],
     limits: Mapping[str, float],
     allow_gain_shift: bool,
     signs: Mapping[str, int],
 ) -> list[Entry]:
-    """Return one entry for each pair that misses a limit, with all its reasons."""
+    """Return one entry for each pair that misses a limit, with all its reasons.
+
+    A row's entry in `presets` must reach the limits on rp2 too, so that a picture for viewing
+    does not pass merely because measurements have joined its run.
+    """
     flags_count = any(metric.startswith("rp2") for metric in limits)
     allowed = TONE_FLAGS if allow_gain_shift else frozenset()
     failures = []
-    for index, row in enumerate(rows):
+    for index, (row, preset) in enumerate(zip(rows, presets, strict=True)):
         misses = (_miss(row, name, limit, signs.get(name, 1)) for name, limit in limits.items())
         reasons = list(filter(None, misses))
+        if preset is not None and not reasons:
+            misses = (_miss(preset, name, limits[name], 1) for name in limits if name in _ON_RP2)
+            reasons = [f"{miss} {_BY_PRESET}" for miss in misses if miss]
         if flags_count:
             # A limit on the worst region replaces the built-in one.
             reasons += _flag_reasons(row, allowed | ({"local"} if "rp2_local" in limits else set()))

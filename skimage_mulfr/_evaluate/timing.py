@@ -53,7 +53,9 @@ class Timing:
         errors = np.concatenate([early[:0:-1], late])
         lag = int(errors.argmin()) - (len(recent) - 1)
         length, first, before = self._run
-        if late[0] < 2 * errors.min() + _NOISE:
+        matched = recent[max(lag, 0), 0], recent[max(-lag, 0), 1]
+        # A temporal filter delays a fade's brightness, but leaves the scene in its place.
+        if late[0] < 2 * errors.min() + _NOISE or _unlike(*recent[0]) < 2 * _unlike(*matched):
             # Where nothing moves, or the frame to match is not yet here, a run just pauses.
             if before and len(recent) > abs(before):
                 fitting = (late if before > 0 else early)[abs(before)]
@@ -99,6 +101,12 @@ class Timing:
             times = f"{theirs:.2f} s, but the reference for {ours:.2f} s"
             found["duration"] = f"the output plays for {times}: their frame rates differ"
         return found
+
+
+def _unlike(first: np.ndarray, second: np.ndarray) -> float:
+    """One less the correlation, which no change of brightness or contrast moves."""
+    first, second = first - first.mean(), second - second.mean()
+    return 1 - float(first @ second) / (float(np.linalg.norm(first) * np.linalg.norm(second)) or 1)
 
 
 def _error(first: np.ndarray, second: np.ndarray) -> np.ndarray:

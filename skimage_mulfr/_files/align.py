@@ -16,8 +16,8 @@ from .lazy import computable
 from .picture import FileError, Picture
 from .reel import Planes, Reel
 
-# So many pixels along each axis tell whether a profile was dropped.
-_SAMPLES_PER_AXIS = 64
+# Means of blocks tell whether a profile was dropped, since coding hardly moves them.
+_BLOCK, _BLOCKS_PER_AXIS = 16, 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,7 @@ class AlignedPair:
 
     `data_range` is None unless the files settle it. With `has_alpha`, the last channel is
     alpha and the colours before it are premultiplied, that is, seen against black.
-    `for_viewing` is whether the reference was made to be looked at, which only a file has
+    `for_viewing` is whether the pair was made to be looked at, which only a file has
     `declared`. `mask` has no channel axis, and is False where the reference declares that it has
     no data. `directions` are the reference's. `is_mislabelled` is whether the output has the
     reference's values under another colour profile. A video's frame has the `reels` of both
@@ -110,7 +110,7 @@ def align(
         stack_axis,
         data_range,
         has_alpha,
-        for_viewing=_is_for_viewing(stored[0]),
+        for_viewing=_is_for_viewing(stored[0]) or (stored[1].lossy and _is_for_viewing(stored[1])),
         mask=mask,
         directions=ref.directions,
         declared=ref.axes_declared,
@@ -126,14 +126,24 @@ def _is_for_viewing(picture: Picture) -> bool:
 
 
 def _error(*pictures: Picture) -> float:
-    """The mean squared difference of colours from 0 to 1, on a lattice of pixels."""
+    """The mean squared difference of colours from 0 to 1, over a lattice of blocks' means."""
     samples = []
     for picture in pictures:
         pixels = computable(picture)[..., None if picture.channel_axis is None else slice(None)]
-        steps = (slice(None, None, n // _SAMPLES_PER_AXIS | 1) for n in pixels.shape[:-1])
-        lattice = np.asarray(pixels[*steps, : picture.colours], np.float32)
-        samples.append(lattice / full_scale(picture))
+        frames = (slice(None, None, n // _BLOCK | 1) for n in pixels.shape[:-3])
+        rows, columns = (_block_indices(n) for n in pixels.shape[-3:-1])
+        pixels = pixels[*frames, ..., : picture.colours][..., rows.ravel(), :, :]
+        blocks = np.asarray(pixels[..., columns.ravel(), :], np.float32)
+        blocks = blocks.reshape(-1, *rows.shape, *columns.shape, blocks.shape[-1])
+        samples.append(blocks.mean(axis=(2, 4)) / full_scale(picture))
     return float(np.mean((samples[0] - samples[1]) ** 2))
+
+
+def _block_indices(length: int) -> np.ndarray:
+    """One row for each of the blocks that are spread along an axis."""
+    side = min(_BLOCK, length)
+    starts = np.arange(0, length - side + 1, side * -(-length // (side * _BLOCKS_PER_AXIS)))
+    return starts[:, None] + np.arange(side)
 
 
 def _has_data(ref: Picture, dist: Picture) -> Any:

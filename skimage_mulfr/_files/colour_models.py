@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .lazy import per_pixel
-from .profiles import colour_space
+from .profiles import RELATIVE_COLORIMETRIC, colour_space
 
 # ITU-R BT.601 in full range. The rows are Y, Cb and Cr.
 YCBCR_TO_RGB = np.array([[1, 1, 1], [0, -0.344136, 1.772], [1.402, -0.714136, 0]], np.float32)
@@ -20,7 +20,8 @@ def cmyk_to_rgb(samples: Any, full: float, icc: bytes | None = None) -> Any:
     def convert(block: np.ndarray) -> np.ndarray:
         inks = block[..., :4].astype(np.result_type(block.dtype, np.float32))
         if icc and profiled:
-            spaces: Any = {"colorspace": "cmyk", "outcolorspace": "rgb", "intent": 0}
+            spaces: Any = {"colorspace": "cmyk", "outcolorspace": "rgb"}
+            spaces["intent"] = RELATIVE_COLORIMETRIC
             wide = (inks * (65535 / full)).round().astype(np.uint16).reshape(1, -1, 4)
             rgb = imagecodecs.cms_transform(wide, icc, imagecodecs.cms_profile("srgb"), **spaces)
             rgb = rgb.reshape(*inks.shape[:-1], 3) * (full / 65535)

@@ -103,6 +103,8 @@ class Picture:
         False for a bare array, whose axes only the user or its partner can explain.
     for_viewing
         Whether the file was made to be looked at. If not, it holds measurements.
+    lossy
+        Whether the file is in a lossy format, which only suits pictures for viewing.
     profile
         The colour space that the file declares for these pixels. No reader applies it.
     linear
@@ -126,6 +128,7 @@ class Picture:
     linear: bool = False
     nodata: float | None = None
     directions: str | None = None
+    lossy: bool = False
 
     @classmethod
     def from_array(cls, array: Any, name: StrPath = "array") -> Self:

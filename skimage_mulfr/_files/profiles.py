@@ -28,7 +28,7 @@ PRIMARIES = {
 # As in browsers, the other transfers of standard range, such as BT.709's, are shown as sRGB's.
 _GAMMAS = {4: 2.2, 5: 2.8, 8: 1.0, 17: 2.6}
 _HDR_TRANSFERS = {16: "PQ", 18: "HLG"}
-_RELATIVE_COLORIMETRIC = 1
+RELATIVE_COLORIMETRIC = 1
 # These bytes hold the time at which a profile was made.
 _ICC_HEADER = 128
 
@@ -149,6 +149,6 @@ def _transform(values: np.ndarray, source: bytes, target: bytes) -> np.ndarray:
         pixels = pixels.repeat(3, axis=-1)
     options: Any = {"colorspace": spaces[0], "outcolorspace": spaces[1], "outdtype": np.float32}
     result = imagecodecs.cms_transform(
-        np.ascontiguousarray(pixels), source, target, intent=_RELATIVE_COLORIMETRIC, **options
+        np.ascontiguousarray(pixels), source, target, intent=RELATIVE_COLORIMETRIC, **options
     ).reshape(*values.shape[:-1], -1)
     return np.broadcast_to(result[..., : values.shape[-1]], values.shape)

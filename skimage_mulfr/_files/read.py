@@ -7,6 +7,7 @@ import stat
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar, copy_context
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -57,6 +58,7 @@ FORMATS = (
     FileFormat("TGA", ".tga", rb".[\0\1][\1-\3\t-\v]", raster.read_tga, needs_name=True),
     FileFormat("DICOM", ".dcm", rb"[\2\x08]\0|\0\x08", medical.read_dicom, needs_name=True),
 )
+_LOSSY = ("JPEG", "WebP", "AVIF", "HEIC")
 _SUFFIXES = tuple(suffix for entry in FORMATS for suffix in entry.suffixes.split())
 
 # The decoders log remarks on sound files (any interlaced PNG) and on faults that end in a
@@ -115,7 +117,9 @@ def _read(path: Path, max_pixels: int) -> Picture:
             continue
         if re.match(entry.signature, opening, re.DOTALL):
             with blame(path, f"the {entry.name} data are truncated, damaged or unsupported"):
-                return entry.read(path, max_pixels)
+                picture = entry.read(path, max_pixels)
+            # "VP8L" marks a WebP as lossless.
+            return replace(picture, lossy=entry.name in _LOSSY and b"VP8L" not in opening)
     names = ", ".join(dict.fromkeys(entry.name for entry in FORMATS))
     raise FileError(path, f"is not an image in a known format ({names})")
 

@@ -9,6 +9,8 @@ from .colour_models import YCBCR_TO_RGB
 
 # The red and blue parts of luma, by FFmpeg's number for the matrix. Others are as in BT.601.
 _LUMA_PARTS = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593)}
+# AVI keeps times in the order of decoding, so B-frames move them back by up to so many frames.
+_REORDERED = 18
 
 
 @dataclass
@@ -18,15 +20,24 @@ class Reel:
     frames: int = 0
     # In bytes, without sound or container.
     size: int = 0
-    _time: float | None = None
+    # The earliest and latest time of the current segment, and the steps between its frames.
+    _span: tuple[float, float, int] | None = None
+    # The seconds and steps of all the segments.
     _elapsed: float = 0.0
     _steps: int = 0
 
     def count(self, time: float | None) -> None:
         """Count a frame that is shown at `time`. Joined segments may start their clock again."""
-        if time is not None and self._time is not None and time > self._time:
-            self._elapsed, self._steps = self._elapsed + time - self._time, self._steps + 1
-        self.frames, self._time = self.frames + 1, time
+        self.frames += 1
+        if time is None or self._span is None:
+            self._span = None if time is None else (time, time, 0)
+            return
+        first, last, steps = self._span
+        if time <= first or (last - time) * steps > _REORDERED * (last - first):
+            self._span = time, time, 0
+            return
+        self._span = first, max(last, time), steps + 1
+        self._elapsed, self._steps = self._elapsed + max(time - last, 0), self._steps + 1
 
     @property
     def seconds(self) -> float | None:

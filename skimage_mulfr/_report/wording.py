@@ -23,6 +23,8 @@ FLAGS = {
     "frozen": "the video stands still while its reference moves",
     "duration": "the video plays for another time than its reference",
     "profile": "the colour profile was dropped or changed, but the values were not converted",
+    "mixup": "the output is flipped, has its channels in another order, or has lost its colour",
+    "gamma": "a gamma curve was applied",
     "erased": "a channel, or the whole scene, is erased or inverted",
     "cast": "the output has a colour cast",
     "frame": "some frames are far worse than the others",
@@ -32,7 +34,9 @@ FLAGS = {
 }
 # Flags that follow from another. Frames out of step differ in every way at each cut.
 _EFFECTS = {
-    "offset": {"erased", "cast", "frame", "local", "gain", "shift"},
+    "offset": {"mixup", "gamma", "erased", "cast", "frame", "local", "gain", "shift"},
+    "mixup": {"erased", "cast", "local", "gain", "shift"},
+    "gamma": {"erased", "local", "gain", "shift"},
     "frozen": {"frame", "local"},
     "erased": {"gain"},
     "cast": {"shift"},

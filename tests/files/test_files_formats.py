@@ -1,5 +1,6 @@
 """What each format can declare: depth, orientation, colour model, frames and axes."""
 
+import shutil
 import struct
 import subprocess
 import sys
@@ -149,6 +150,16 @@ def test_cmyk_with_black_ink(tmp_path, name):
     Image.frombytes("CMYK", (64, 48), inks.tobytes()).save(tmp_path / name)
     with Image.open(tmp_path / name) as image:
         assert_array_equal(read_image(tmp_path / name).pixels, image.convert("RGB"))
+
+
+def test_profiled_cmyk_is_converted_as_vips_does(tmp_path):
+    if not shutil.which("vips"):
+        pytest.skip("needs vips, for its CMYK profile")
+    Image.fromarray(RGB).save(tmp_path / "a.png")
+    for step in ("a.png b.tif cmyk --input-profile srgb", "b.tif c.png srgb --embedded"):
+        subprocess.run(["vips", "icc_transform", *step.split()], cwd=tmp_path, check=True)
+    ours, theirs = (read_image(tmp_path / name).pixels for name in ("b.tif", "c.png"))
+    assert np.abs(ours - theirs.astype(float)).mean() < 0.5
 
 
 def test_jpeg_in_tiff_is_rgb(tmp_path):

@@ -13,11 +13,12 @@ def check(ref, dist, **options):
 @pytest.mark.parametrize(
     ("gain", "shift", "flags"),
     [
-        (0.81, 0, []),
-        (0.79, 0, ["gain"]),
-        (1.24, 0, []),
-        (1.26, 0, ["gain"]),
-        (1, 12, []),
+        (0.89, 0, []),
+        (0.87, 0, ["gain"]),
+        (1.13, 0, []),
+        (1.15, 0, ["gain"]),
+        (1, 10, []),
+        (1, 11, ["cast"]),
         (1, -13, ["cast", "shift"]),
         (0.5, 20, ["cast", "gain", "shift"]),
     ],

@@ -215,6 +215,9 @@ def test_a_dropped_profile_fails_and_a_conversion_passes(cli, save, space, scene
     Image.fromarray(photo).save("wide.png", icc_profile=icc)
     assert "colour profile was dropped" in judge("wide.png", "dropped.jpg")[1]
     assert judge("wide.png", "converted.png")[1] == ""
+    for pixels, is_dropped in ((photo, True), (converted, False)):
+        Image.fromarray(pixels).save("coarse.jpg", quality=20)
+        assert ("profile" in judge("wide.png", "coarse.jpg")[0]["flags"]) == is_dropped
     stored = cli("compare", "wide.png", "dropped.jpg", "--ignore-profiles", "--fail-under", 0.95)
     assert stored.exit_code == 0
 

@@ -135,3 +135,20 @@ def test_planes_score_and_show_as_their_rgb(tmp_path, film, noisy):
     assert run[0]["rp2"] == pytest.approx(expected, abs=1e-5)
     shown = np.moveaxis(run._witness().evidence(0, 0).dist, 0, -1)
     assert np.abs(shown - rgb(dist).clip(0, 255)).max() < 0.51
+
+
+def test_b_frames_in_avi_play_for_as_long(tmp_path, film):
+    paths = write(tmp_path / "a.mkv", film[:40]), write(tmp_path / "b.avi", film[:40], "libx264")
+    assert evaluate(*paths)[0]["flags"] == []
+
+
+def test_a_fade_that_lags_is_no_late_stream(tmp_path, film):
+    def faded(lag):
+        levels = np.clip((np.arange(12) + 2 - lag) / 14, 0, 1)
+        return [
+            ((235 + a * (y - 235.0)).round().astype(np.uint8), u, v)
+            for a, (y, u, v) in zip(levels, film, strict=False)
+        ]
+
+    paths = write(tmp_path / "a.mkv", faded(0)), write(tmp_path / "b.mkv", faded(1))
+    assert "offset" not in evaluate(*paths)[0]["flags"]
