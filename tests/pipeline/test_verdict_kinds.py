@@ -58,8 +58,8 @@ def test_a_dark_photograph_is_no_label_image(scene):
 
 
 def test_a_measurement_in_the_run_does_not_save_a_coarse_picture(save, grey):
-    photo = data.coffee()
-    save("ref/a.png", photo), save("out/a.png", jpeg(photo, 10))
+    photo = data.colorwheel()
+    save("ref/a.png", photo), save("out/a.png", jpeg(photo, 12))
     alone = reasons("ref", "out")
     assert alone.startswith("rp2 0.")
     assert not reasons("ref", "out", features="default")
