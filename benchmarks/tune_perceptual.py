@@ -46,7 +46,7 @@ STUBBORN = {"scanlines": 3}
 # How far a hinge wants its verdict cleared, in log(1 - score). Good pictures get more room.
 MARGIN, HEADROOM = 0.15, 0.6
 # Features of these statistics keep their floor, so that gross errors in them never saturate.
-FIXED_FLOORS = ("detail", "texture")
+FIXED_FLOORS = ("detail", "soft_variance")
 # A scene whose chroma is weaker than this, in levels, has no colour to lose.
 GREY = 5
 

@@ -8,7 +8,6 @@ from typing import NoReturn
 import array_api_compat
 import numpy as np
 
-from .._definition.far_values import FAR
 from .._definition.pair import Pair
 from .._definition.planes import device_of, enlarge
 from .._definition.rules import MIN_WINDOWS, judge
@@ -95,7 +94,7 @@ class Tensors:
         if self.traced:
             # What can neither be refused nor left out scores NaN.
             usable = xp.all(xp.isfinite(found.moments.sxx + found.moments.syy), axis=1)
-            usable = usable & (found.totals[:, 0] >= MIN_WINDOWS) & (found.totals[:, 3] < FAR / 2)
+            usable = usable & (found.totals[:, 0] >= MIN_WINDOWS) & (found.totals[:, 3] <= 0)
             verdict = verdict._replace(score=xp.where(usable, verdict.score, math.nan))
         return found._replace(verdict=verdict, suspect=suspect)
 

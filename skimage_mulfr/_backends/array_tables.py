@@ -92,10 +92,12 @@ class Windows:
         moments = pool(Moments(weights, x, y, 0.0, 0.0, 0.0), self.spatial, xp)
 
         windows = xp.sum(xp.astype(weights > 0, weights.dtype), axis=self.spatial)
-        every = (1, *self.spatial)
-        peaks = [xp.max(xp.abs(self.arithmetic.detach(side.centred)), axis=every) for side in sides]
-        # A value that is far from the median leaves some value half as far from the mean.
-        beyond = (xp.minimum(*peaks) / self.data_range - FAR / 2)[:, None]
+        both = [self.arithmetic.detach(side.centred) for side in sides]
+        every = {"axis": (1, *self.spatial)}
+        # Far values widen both images' spans, and some lie half as far from the means in both.
+        span = xp.minimum(*[xp.max(each, **every) - xp.min(each, **every) for each in both])
+        peak = xp.max(xp.minimum(xp.abs(both[0]), xp.abs(both[1])), **every)
+        beyond = (xp.minimum(span, 2 * peak) / self.data_range - FAR)[:, None]
         totals = xp.concat([windows, 0 * windows, 0 * windows, beyond], axis=1)
         return Measurement(moments, totals, x, y, weights)
 

@@ -23,15 +23,21 @@ def lend_texture(
         within = moments.mean_x[variance] + moments.mean_y[variance]
         shift, varying = moments.mean_y[mean] - moments.mean_x[mean], within + xx + yy
         live = varying / (varying + rounding / 1000)
+        # Near 0, one level is much of all there is, as in a mask of 0 and 1.
+        level = (
+            moments.mean_x[mean] * moments.mean_x[mean]
+            + moments.mean_y[mean] * moments.mean_y[mean]
+        )
+        slack = within / 4 + live * xp.minimum(level / 100, rounding)
         vxx, vyy, vxy = (field[variance] / moments.weight for field in moments[3:])
-        rows.append((xx + yy, xx + yy - 2 * xy, within, shift * shift, live, vxx + vyy - 2 * vxy))
-    scene, mismatch, within, shift, live, uneven = (reduce(add, r) for r in zip(*rows, strict=True))
+        rows.append((xx + yy, xx + yy - 2 * xy, slack, shift * shift, live, vxx + vyy - 2 * vxy))
+    scene, mismatch, slack, shift, live, uneven = (reduce(add, r) for r in zip(*rows, strict=True))
 
     # Empty channels raise neither the floor nor the allowance for rounding.
     live = xp.maximum(live, 1.0)
-    floor, noise = fit.floor * live, within / 4 + rounding * live
+    floor, noise = fit.floor * live, slack + rounding / 1000
     shortfall = xp.maximum(floor - xp.minimum(sums[0], sums[1]), 0.0)
-    # Window means that disagree by more than noise are a scene, however faint, that was damaged.
+    # Window means that disagree by more than noise are a faint scene that was damaged.
     # So are variances that disagree much in a few windows, as where stars were lost.
     agreeing = _fade(mismatch / (noise + scene / 10) + uneven / (noise * 16 * FAINT**2), xp)
     visible = shift / (VISIBLE_SHIFT**2 * live)

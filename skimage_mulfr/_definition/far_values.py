@@ -1,6 +1,6 @@
 """Values far from the rest of a picture: a sun in linear light, hot pixels, -9999 for no data.
 
-They would swamp the sums, or stretch an automatic range, and so hide damage everywhere else.
+They would swamp the sums, and so hide damage everywhere else.
 """
 
 import math
@@ -15,10 +15,9 @@ from .types import Array, Namespace, Survey
 
 # A value is far beyond this many data ranges from its channel's median.
 FAR = 3.0
-# Far values that differ between the images may be this share of all, and differ by this share.
+# Far values that differ between the images may be this share of those that are not the median,
+# and differ by this share of their distance from it.
 _FEW, _CLOSE = 0.01, 0.25
-# The share of values at each end that an automatic range may leave out.
-_TAIL = 0.005
 _SAMPLE = 4096
 
 Concrete = Callable[[Array], np.ndarray]
@@ -34,9 +33,9 @@ def _tile_sample(step: int, concrete: Concrete, tile: Pair, xp: Namespace) -> tu
     return tile.first_item, values.reshape(*values.shape[:3], -1)
 
 
-def _sample(pair: Pair, survey: Survey, concrete: Concrete, size: float) -> np.ndarray:
-    """Return about `size` pixels of each item, as (side, item, channel, n), NaN where invalid."""
-    step = (math.prod(pair.stop) / size) ** (1 / len(pair.stop))
+def _sample(pair: Pair, survey: Survey, concrete: Concrete) -> np.ndarray:
+    """Return about `_SAMPLE` pixels per item, as (side, item, channel, n), NaN where invalid."""
+    step = (math.prod(pair.stop) / _SAMPLE) ** (1 / len(pair.stop))
     while True:
         # An odd step does not keep to one place in each window.
         tiles: dict[int, list[np.ndarray]] = {}
@@ -44,7 +43,7 @@ def _sample(pair: Pair, survey: Survey, concrete: Concrete, size: float) -> np.n
             tiles.setdefault(first, []).append(values)
         found = np.concatenate([np.concatenate(each, axis=3) for each in tiles.values()], axis=1)
         # Under a small mask, look more closely.
-        if step < 2 or (found[0, :, 0] == found[0, :, 0]).sum(axis=1).min() >= size / 16:
+        if step < 2 or (found[0, :, 0] == found[0, :, 0]).sum(axis=1).min() >= _SAMPLE / 16:
             return found
         step /= 3
 
@@ -55,15 +54,17 @@ def _far(images: list[Array], centres: list[Array], reach: float) -> Array:
     return ((x > of_x + reach) & (y > of_y + reach)) | ((x < of_x - reach) & (y < of_y - reach))
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def _tile_far(medians: np.ndarray, concrete: Concrete, tile: Pair, xp: Namespace) -> np.ndarray:
-    """Return for all items: valid values, far ones, unequal far ones, their Σ(y − x)² and size."""
+    """Return each item's valid, varying, far and unequal values, and the last's error and size."""
     tile, items = tile.map_arrays(concrete), slice(tile.first_item, tile.first_item + tile.items)
     x, y = ((image - medians[side, items]) / tile.data_range for side, image in enumerate(tile[:2]))
     valid = np.broadcast_to(True if (valid := tile.valid()) is None else valid, y.shape)
     far = _far([x, y], [0, 0], FAR) & valid
-    x, y = np.where(far, x, 0), np.where(far, y, 0)
-    parts = [valid, far, far & (tile.ref != tile.dist), (y - x) ** 2, np.maximum(x * x, y * y)]
-    found = np.zeros((5, medians.shape[1]))
+    unequal, varying = far & (tile.ref != tile.dist), valid & (x != 0)
+    x, y = np.where(unequal, x, 0), np.where(unequal, y, 0)
+    parts = [valid, varying, far, unequal, (y - x) ** 2, np.maximum(x * x, y * y)]
+    found = np.zeros((6, medians.shape[1]))
     found[:, items] = [part.reshape(tile.items, -1).sum(axis=1) for part in parts]
     return found
 
@@ -73,11 +74,16 @@ def find_medians(pair: Pair, survey: Survey, concrete: Concrete) -> np.ndarray |
 
     Such values are left out of the score. If that would lose too much, raise `OptionError`.
     """
-    medians = np.nanmedian(_sample(pair, survey, concrete, _SAMPLE), axis=3)
+    sample = _sample(pair, survey, concrete)
+    # A mark for no data may fill most of a picture, so the extremes count only if they are all.
+    inner = (sample > np.nanmin(sample, 3, keepdims=True)) & (
+        sample < np.nanmax(sample, 3, keepdims=True)
+    )
+    medians = np.nanmedian(np.where(inner | ~inner.any(3, keepdims=True), sample, np.nan), axis=3)
     medians = medians[(..., *[None] * len(pair.window))]
     tiles = survey(pair, partial(_tile_far, medians, concrete))
-    valid, far, unequal, error, size = np.sum(tiles, axis=0)
-    if (bad := (unequal > _FEW * valid) | (error > _CLOSE**2 * size)).any():
+    valid, varying, far, unequal, error, size = np.sum(tiles, axis=0)
+    if (bad := (unequal > _FEW * varying) | (error > _CLOSE**2 * size)).any():
         item = int(bad.argmax())
         raise OptionError(
             f"{far[item] / valid[item]:.2%} of the values lie more than {FAR:g} times ",
@@ -92,36 +98,3 @@ def far_pixels(pair: Pair, medians: list[Array], xp: Namespace) -> Array:
     """Return where a channel is far in both images. `medians` are float arrays of `xp`."""
     images = [xp.astype(image, medians[0].dtype, copy=False) for image in pair[:2]]
     return _far(images, medians, FAR * pair.data_range)
-
-
-def _tile_tail(
-    sign: int, edge: float, cell: float, concrete: Concrete, tile: Pair, xp: Namespace
-) -> np.ndarray:
-    """Return the values of `ref`, times `sign`, above `edge`: the greatest in each `cell`."""
-    beyond, valid = tile.ref > edge if sign > 0 else tile.ref < -edge, tile.valid(xp)
-    image, beyond = xp.broadcast_arrays(tile.ref, beyond if valid is None else beyond & valid)
-    values = np.sort(sign * concrete(image[beyond]).astype(float))[::-1]
-    return values[np.unique(np.floor((values - edge) / cell), return_index=True)[1]]
-
-
-def without_strays(
-    pair: Pair, low: float, high: float, survey: Survey, concrete: Concrete
-) -> tuple[float, float]:
-    """Return the extremes of `ref` without a few values that a wide gap parts from the rest."""
-    values = _sample(pair, survey, concrete, max(4 * _SAMPLE / pair.items, 16))[0].ravel()
-    # One very negative value may fill any share of a picture: it stands for no data.
-    values = np.sort(values[values > (low if low <= -999 else -np.inf)])
-    cut = math.ceil(_TAIL * len(values))
-    if len(values) < 16 or not (span := float(values[-1 - cut] - values[cut])):
-        return low, high
-    ends = []
-    for sign, edge, end in ((-1, -float(values[cut]), -low), (1, float(values[-1 - cut]), high)):
-        if end - edge > span / 5:
-            tiles = survey(pair, partial(_tile_tail, sign, edge, span / 100, concrete))
-            tail = np.unique(np.concatenate([[edge], *tiles]))
-            gaps = np.diff(tail) / (tail[:-1] - edge + span)
-            # Highlights and stars fade into the rest. A lone value needs less of a gap to stray.
-            strays = (gaps > FAR) | ((gaps > 1 / 5) & (tail[1:] == end))
-            end = float(tail[strays.argmax()]) if strays.any() else end
-        ends.append(sign * end)
-    return ends[0], ends[1]

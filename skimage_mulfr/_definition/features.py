@@ -30,9 +30,9 @@ class Feature:
     func : str or callable, optional
         A built-in statistic, a registered name, or a function as for `register_feature`.
         By default, the one called `name`. The statistics are ``"mean"``, ``"variance"``,
-        ``"gradient"``, ``"edge_density"``, ``"detail"`` and ``"texture"``, and for 2-D images
-        ``"orientation"``, ``"slant"``, ``"slope_down"``, ``"slope_across"``, ``"diagonal"``
-        and ``"curvature"``.
+        ``"gradient"``, ``"edge_density"``, ``"detail"`` and ``"soft_variance"``, and for 2-D
+        images ``"edge_orientation"``, ``"edge_slant"``, ``"slope_down"``, ``"slope_across"``,
+        ``"diagonal"`` and ``"curvature"``.
     weight : float, optional
         A positive factor on its values: 1 by default, but 4 for ``"detail"``.
     scale : {1, 2, 4, 8, 16}
@@ -150,12 +150,12 @@ PERCEPTUAL = tuple(
         ("{}", "mean", _CHROMA, 1, None, False, 0.33, 0.0062),
         ("{}_detail", "detail", _LUMA, 1, None, False, 1.8, 0.5),
         ("{}_detail", "detail", _CHROMA, 1, None, False, 1.3, 0.5),
-        ("fine_orientation", "orientation", _LUMA, 1, 0.15, False, 0.17, 0.00016),
-        ("orientation", "orientation", _LUMA, 2, 0.15, False, 0.58, 0.00034),
-        ("texture", "texture", _LUMA, 2, 0.01, False, 0.41, 0.5),
-        ("slant", "slant", _LUMA, 2, None, True, 0.2, 1e-06),
-        ("faint_edges", "edge_density", _LUMA, 4, 0.03, True, 0.91, 0.081),
-        ("strong_edges", "edge_density", _LUMA, 4, 0.2, True, 0.28, 0.0091),
+        ("luma_fine_orientation", "edge_orientation", _LUMA, 1, 0.15, False, 0.17, 0.00016),
+        ("luma_orientation", "edge_orientation", _LUMA, 2, 0.15, False, 0.58, 0.00034),
+        ("luma_texture", "soft_variance", _LUMA, 2, 0.01, False, 0.41, 0.5),
+        ("luma_slant", "edge_slant", _LUMA, 2, None, True, 0.2, 1e-06),
+        ("luma_faint_edges", "edge_density", _LUMA, 4, 0.03, True, 0.91, 0.081),
+        ("luma_strong_edges", "edge_density", _LUMA, 4, 0.2, True, 0.28, 0.0091),
         ("{}_edges", "edge_density", _CHROMA, 8, 0.03, True, 0.15, 0.0081),
     ]
     for plane in planes

@@ -136,19 +136,19 @@ define(
 define(DETAIL, [VARIANCE])
 define(DETAIL_OF_DIFFERENCE, [DIFFERENCE])
 define(
-    "texture",
+    "soft_variance",
     [VARIANCE],
     lambda variance, softness, xp: variance / (variance + softness * softness),
     softness=0.01,
 )
 define(
-    "orientation",
+    "edge_orientation",
     [Term("cross", _cross, 2), Term("energy", _energy, 2)],
     lambda cross, energy, softness, xp: cross / (energy + softness * softness),
     softness=0.15,
     planar=True,
 )
-define("slant", [Term("slant", _slant, 1)], planar=True)
+define("edge_slant", [Term("edge_slant", _slant, 1)], planar=True)
 define("slope_down", [Term("down", _slope_down, 0, soft=True)], softness=0.02, planar=True)
 define("slope_across", [Term("across", _slope_across, 0, soft=True)], softness=0.02, planar=True)
 define("diagonal", [Term("diagonal", _diagonal, 0, soft=True)], softness=0.1, planar=True)

@@ -11,11 +11,15 @@ from typing import NoReturn
 import numpy as np
 
 from .errors import Keyword, OptionError
-from .far_values import Concrete, without_strays
 from .pair import Pair
+from .strays import without_strays
 from .types import Array, Namespace, Survey
 
 _DEPTHS = (8, 10, 12, 14, 16, 32, 64)
+
+
+class SumsOverflowError(ValueError):
+    """Every valid pixel is finite, but their sums are not."""
 
 
 def _valid_values(tile: Pair, side: int, xp: Namespace) -> Array:
@@ -51,7 +55,7 @@ def range_from_extremes(kind: str, low: float, high: float) -> float:
 
 
 def find_range(
-    data_range: str | None, pair: Pair, dtypes: tuple[str, str], survey: Survey, concrete: Concrete
+    data_range: str | None, pair: Pair, dtypes: tuple[str, str], survey: Survey
 ) -> float:
     """Return the range for "auto" or None. `dtypes` are NumPy's kind and size, such as "u1"."""
     if data_range is None:
@@ -67,9 +71,7 @@ def find_range(
     found = range_from_extremes(dtypes[0][0], low, high)
     # Nothing is narrower than 8 bits, or than the customary range of floats.
     if found != {"u": 255, "b": 1}.get(dtypes[0][0], 1):
-        found = range_from_extremes(
-            dtypes[0][0], *without_strays(pair, low, high, survey, concrete)
-        )
+        found = range_from_extremes(dtypes[0][0], *without_strays(pair, low, high, survey))
     # The greatest uint32 may have been rounded up to 2³² on a device without float64.
     return min(found, 2.0**32 - 1) if dtypes[0] == "u4" else found
 
@@ -102,7 +104,7 @@ def refuse_not_finite(pair: Pair, survey: Survey) -> NoReturn:
         if nan:
             advice = ("Leave those pixels out with ", Keyword("nan_policy", "omit"), " or a mask.")
             raise OptionError(f"{name} holds NaN. ", *advice)
-    raise ValueError(
+    raise SumsOverflowError(
         f"The values are too large for data_range={pair.data_range:g}: their sums overflow. "
         "Give the true range, and leave out no-data values with mask=. An extreme weight or "
         "softness of a feature does this too."

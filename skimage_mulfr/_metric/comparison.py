@@ -92,9 +92,7 @@ def check_pair(
     if dtypes[0] != dtypes[1] and not backend.traced:
         values.refuse_mixed_scales(pair, dtypes, backend.survey)
     if not known:
-        pair = pair._replace(
-            data_range=values.find_range(data_range, pair, dtypes, backend.survey, backend.concrete)
-        )
+        pair = pair._replace(data_range=values.find_range(data_range, pair, dtypes, backend.survey))
     return Comparison(pair, axes, options, backend, all(c in ("f2", "f4") for c in dtypes))
 
 

@@ -13,8 +13,9 @@ _REMEMBERED: dict[Hashable, Shortcut | None] = {}
 
 
 def _key(ref: np.ndarray, dist: np.ndarray, call: tuple[object, ...]) -> Hashable:
-    # 1 and True are equal, but only one of them is a window, an axis or a number of workers.
-    types = (type(call[0]), type(call[3]), type(call[-1]))
+    # 1, 1.0 and True are equal, but only the first is a window or an axis.
+    window = call[0]
+    types = (*map(type, call), *map(type, window if isinstance(window, tuple) else ()))
     return ref.shape, ref.strides, ref.dtype, dist.shape, dist.strides, dist.dtype, call, types
 
 

@@ -37,7 +37,8 @@ def window_features(
     window, features, data_range, channel_axis, mask, nan_policy, win_size, workers, **unknown
         As for `structural_rp2`, but `detail` is not among the default features, since it is
         not one number. If it is asked for, its column holds the root mean square of its values.
-        A feature's `emphasis` and `floor` take two images, and are not applied.
+        A feature's `emphasis` and `floor` take two images, and are not applied; nor are far
+        values left out.
 
     Returns
     -------

@@ -102,8 +102,13 @@ def score_of_sums(totals, brightness, pixels, floor, data_range=255, symmetric=T
     (mx, vx), (my, vy) = ((t[:, ::2], t[:, 1::2]) for t in (x, y))
     rounding = (0.5 / np.clip(data_range, 255, 65535)) ** 2
     scene, within = spread(mx) + spread(my), average(vx + vy)
-    live = max(((scene + within) / (scene + within + rounding / 1000)).sum(), 1)
-    noise, scene = within.sum() / 4 + rounding * live, scene.sum()
+    live = (scene + within) / (scene + within + rounding / 1000)
+    slack = live * np.minimum((average(mx) ** 2 + average(my) ** 2) / 100, rounding)
+    noise, scene, live = (
+        (within / 4 + slack).sum() + rounding / 1000,
+        scene.sum(),
+        max(live.sum(), 1),
+    )
     short = max(floor * live - min(sxx, syy), 0)
     uneven = spread(vx - vy).sum() / (16 * noise * FAINT**2)
     agreeing = fade(spread(mx - my).sum() / (noise + scene / 10) + uneven)
@@ -185,9 +190,9 @@ def statistic(name, plane, side, softness):
         "slope_across": lambda: mean(soft(right, softness or 0.02)),
         "curvature": lambda: mean(soft(up + down + left + right, softness or 0.1)),
         "diagonal": lambda: mean(dx * dy / (dx**2 + dy**2 + (softness or 0.1) ** 2)),
-        "texture": lambda: variance() / (variance() + (softness or 0.01) ** 2),
-        "orientation": lambda: mean(dx * dy) / (mean(dx**2 + dy**2) + (softness or 0.15) ** 2),
-        "slant": lambda: mean(abs(dx + dy) - abs(dx - dy)),
+        "soft_variance": lambda: variance() / (variance() + (softness or 0.01) ** 2),
+        "edge_orientation": lambda: mean(dx * dy) / (mean(dx**2 + dy**2) + (softness or 0.15) ** 2),
+        "edge_slant": lambda: mean(abs(dx + dy) - abs(dx - dy)),
         # Those of the recipe in CONTRIBUTING.md.
         "mean_square": lambda: mean(plane**2),
         "std": lambda: np.sqrt(variance()),

@@ -58,6 +58,9 @@ def test_faint_scenes_that_were_lost(cam):
     stars = 255 * (noise(cam.shape) > 4).astype("u1")
     assert structural_rp2(cam // 32, 0 * cam) == 0
     assert structural_rp2(ones, 1 - ones) == 0
+    square = np.pad(np.ones((40, 40), "u1"), (50, 166))
+    assert structural_rp2(square, 0 * square) == structural_rp2(square, square[::-1]) == 0
+    assert structural_rp2(cam / 255, 0.0 * cam, data_range=255) == 0
     assert structural_rp2(stars, 0 * stars) == 0
     assert structural_rp2(thermal, np.full_like(thermal, 8064), data_range="auto") == 0
 
@@ -69,7 +72,7 @@ def test_a_faint_scene_may_shift_freely(cam):
 @pytest.mark.parametrize(
     "make",
     [
-        lambda cam, size: (cam * size / 74, 0 * cam + 129 * size / 74),
+        lambda cam, size: (99 + cam * size / 74, 99 + 0 * cam + 129 * size / 74),
         lambda cam, size: (size * noise(cam.shape), size * noise(cam.shape, 1)),
         lambda cam, size: (0 * cam, 0 * cam + size),
     ],

@@ -22,7 +22,15 @@ def spoiled(cam, place, value, dtype="f8"):
 @pytest.mark.parametrize("features", [plain.DEFAULT, "perceptual", lambda b: np.nanmax(b, (1, 2))])
 @pytest.mark.parametrize("data_range", [1, "auto"])
 @pytest.mark.parametrize(
-    ("place", "value"), [("sun", 1000), ("sun", 5), ("hot", 65535), ("border", -9999)]
+    ("place", "value"),
+    [
+        ("sun", 1000),
+        ("sun", 12),
+        ("hot", 65535),
+        ("border", -9999),
+        ("border", -3e38),
+        ("border", 9.97e36),
+    ],
 )
 def test_far_values_are_left_out(cam, place, value, data_range, features):
     ref, dist, mask = spoiled(cam, place, value, "f4")
@@ -78,8 +86,7 @@ def test_bytes_in_a_tiny_range(cam):
 
 def test_where_no_score_is_right_the_cause_is_named(cam):
     ref, dist, mask = spoiled(cam, "sun", 1000)
-    mostly_missing = [np.where(np.arange(128) < 100, -9999, image) for image in (ref, dist)]
-    for pair in [(ref, np.where(mask, dist, 400)), mostly_missing, (1.0 * cam, cam // 32 * 32.0)]:
+    for pair in [(ref, np.where(mask, dist, 400)), (1.0 * cam, cam // 32 * 32.0)]:
         with pytest.raises(ValueError, match=r"3 times data_range=1.*true range.*no-data"):
             structural_rp2(*pair, data_range=1)
 
@@ -90,6 +97,10 @@ def test_when_traced_they_give_nan(cam):
     score = jax.jit(lambda x, y: structural_rp2(x, y, data_range=1))
     assert np.isnan(score(ref, dist))
     assert score(ref.clip(0, 1), dist) == 0
+    assert np.isnan(score(*(np.where(np.arange(128) < 40, 3.9, a.clip(0, 1)) for a in (ref, dist))))
+    ref, dist = ref.clip(0, 1), dist.clip(0, 1)
+    ref[9, 9] = dist[99, 99] = 4
+    assert score(ref, dist) == pytest.approx(structural_rp2(ref, dist, data_range=1), abs=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -114,3 +125,30 @@ def test_stars_do_decide_it():
     for y, x, peak in zip(*rng.uniform(9, 500, (2, 8)), np.geomspace(500, 6e4, 8), strict=True):
         sky += peak * np.exp(-((row - y) ** 2 + (column - x) ** 2) / 5)
     assert rp2_details(*[sky.astype("u2")] * 2, data_range="auto").data_range == 65535
+
+
+@pytest.mark.parametrize("data_range", [1, "auto"])
+@pytest.mark.parametrize("padding", [100, 900])
+def test_no_data_may_fill_most_of_the_picture(cam, data_range, padding):
+    scene = cam[100:196, 200:296] / 255
+    ref, dist = (
+        np.pad(a, (0, padding), constant_values=-9999) for a in (scene, np.roll(scene, 2, 0))
+    )
+    expected = structural_rp2(ref, dist, data_range=1, mask=ref >= 0)
+    assert structural_rp2(ref, dist, data_range=data_range) == pytest.approx(expected)
+
+
+def test_what_the_automatic_range_keeps_and_drops(cam):
+    def found(ref):
+        return rp2_details(ref, ref, data_range="auto").data_range
+
+    rng, (row, column) = np.random.default_rng(0), np.indices(cam.shape)
+    disc = (row - 200) ** 2 + (column - 200) ** 2 < 400
+    subject = rng.normal(100, 5, cam.shape) + disc * (1500 + 2.0 * cam)
+    tissue = np.where(row < 200, -1000, rng.normal(30, 15, cam.shape))
+    for ref in (subject, tissue, 7.0 * disc):
+        assert found(ref) == pytest.approx(np.ptp(ref))
+    assert found(np.where(row < 10, 65535, cam.astype("u2") * 16).astype("u2")) == 4095
+    assert found(np.where(row < 10, -99, cam / 255)) == 1
+    assert found(np.where(row + column == 0, 1000, 0.5 * disc)) == 1
+    assert found(np.where(row + column == 0, 65535, 100).astype("u2")) == 255

@@ -77,8 +77,9 @@ def test_a_statistic_is_its_plain_version_with_a_true_gradient(defined, name, fo
         ref, dist = np.asfortranarray(ref), np.asfortranarray(dist)
         plane, options["mask"] = {"scale": 2, "color": (0.7, 0.2)}, rng.random((35, 43)) < 0.6
         # These two options are the same for every statistic, so a few stand for all.
-        if name in ("gradient", "slant", "std", "detail"):
-            plane |= {"emphasis": name != "detail", "floor": None if name == "std" else 0.01}
+        if name in ("gradient", "edge_slant", "std", "detail"):
+            floor = 0.01 if name in ("edge_slant", "detail") else None
+            plane |= {"emphasis": name != "detail", "floor": floor}
 
     def expected(image):
         return plain.score_of(
