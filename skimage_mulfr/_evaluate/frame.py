@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -53,14 +53,20 @@ class Frame:
         exposure: Exposure | None = None,
     ) -> None:
         self.source, self.options, self.index, self.exposure = source, options, index, exposure
+        self._inspection: Inspection | None = None
         self.error_factor = 4 / 3 if source.has_alpha else 1
         with naming_frame(index):
             self.comparison = self._check(options)
             self.details = details_of(self.comparison, sparing=True)
 
-    @cached_property
+    @property
     def inspection(self) -> Inspection:
         """The worst region, each channel's error, and the flags."""
+        # Python 3.11's cached_property has one lock for all instances, so pairs would queue here.
+        self._inspection = self._inspection or self._inspect()
+        return self._inspection
+
+    def _inspect(self) -> Inspection:
         seen = inspect(self.source, self.comparison, self.details)
         if self.exposure is not None and (seen.gain or 0) >= LEAST_MATCHED_GAIN:
             # Least squares lowers a noisy output's contrast, which is our doing, not the method's.
