@@ -63,6 +63,14 @@ class Pair(NamedTuple):
                 valid = sound if valid is None else valid & sound
         return valid
 
+    def valid_values(self, side: int, xp: Namespace) -> Array:
+        """Return the valid values of ref (0) or dist (1), in no particular shape."""
+        image, valid = (self.ref, self.dist)[side], self.valid(xp)
+        if valid is None or xp.all(valid):
+            return image
+        image, valid = xp.broadcast_arrays(image, valid)
+        return image[valid]
+
     def tiles(self, samples: int) -> Iterator[Tile]:
         """Divide the pair into tiles of whole windows, of about `samples` values each."""
         extent = (self.items, *self.grid)

@@ -19,28 +19,20 @@ _HANDFUL = 16
 _NO_DATA = -9000
 
 
-def _valid_ref(tile: Pair, xp: Namespace) -> Array:
-    valid = tile.valid(xp)
-    if valid is None:
-        return tile.ref
-    image, valid = xp.broadcast_arrays(tile.ref, valid)
-    return image[valid]
-
-
 def _beyond(values: Array, cut: float, sign: int) -> Array:
     return values > cut if sign > 0 else values < cut
 
 
 def _tile_counts(end: float, cuts: list[float], sign: int, tile: Pair, xp: Namespace) -> list[int]:
     """Count the values beyond each cut but not beyond `end`, and last those at `end`."""
-    values = _valid_ref(tile, xp)
+    values = tile.valid_values(0, xp)
     counts = [int(xp.count_nonzero(_beyond(values, cut, sign))) for cut in (*cuts, end)]
     return [*(n - counts[-1] for n in counts[:-1]), int(xp.count_nonzero(values == end))]
 
 
 def _tile_inner(cut: float, sign: int, tile: Pair, xp: Namespace) -> float:
     """Return `sign` times the outermost value that is not beyond the cut."""
-    values = _valid_ref(tile, xp)
+    values = tile.valid_values(0, xp)
     values = values[~_beyond(values, cut, sign)]
     return sign * float((xp.max if sign > 0 else xp.min)(values)) if values.shape[0] else -math.inf
 

@@ -13,7 +13,7 @@ import numpy as np
 from .errors import Keyword, OptionError
 from .pair import Pair
 from .strays import without_strays
-from .types import Array, Namespace, Survey
+from .types import Namespace, Survey
 
 _DEPTHS = (8, 10, 12, 14, 16, 32, 64)
 
@@ -22,16 +22,8 @@ class SumsOverflowError(ValueError):
     """Every valid pixel is finite, but their sums are not."""
 
 
-def _valid_values(tile: Pair, side: int, xp: Namespace) -> Array:
-    image, valid = (tile.ref, tile.dist)[side], tile.valid(xp)
-    if valid is None or xp.all(valid):
-        return image
-    image, valid = xp.broadcast_arrays(image, valid)
-    return image[valid]
-
-
 def _tile_extremes(tile: Pair, xp: Namespace, side: int) -> tuple[float, float] | None:
-    values = _valid_values(tile, side, xp)
+    values = tile.valid_values(side, xp)
     return None if 0 in values.shape else (float(xp.min(values)), float(xp.max(values)))
 
 
@@ -70,7 +62,7 @@ def find_range(
     low, high = (0, 1) if dtypes[0] in ("u1", "b1") else extremes(pair, 0, survey)
     found = range_from_extremes(dtypes[0][0], low, high)
     # Nothing is narrower than 8 bits, or than the customary range of floats.
-    if found != {"u": 255, "b": 1}.get(dtypes[0][0], 1):
+    if found != (255 if dtypes[0][0] == "u" else 1):
         found = range_from_extremes(dtypes[0][0], *without_strays(pair, low, high, survey))
     # The greatest uint32 may have been rounded up to 2³² on a device without float64.
     return min(found, 2.0**32 - 1) if dtypes[0] == "u4" else found
@@ -91,7 +83,7 @@ def refuse_mixed_scales(pair: Pair, dtypes: tuple[str, str], survey: Survey) -> 
 
 
 def _tile_flaws(tile: Pair, xp: Namespace) -> list[list[bool]]:
-    sides = (_valid_values(tile, side, xp) for side in (0, 1))
+    sides = (tile.valid_values(side, xp) for side in (0, 1))
     return [[bool(xp.any(test(values))) for test in (xp.isinf, xp.isnan)] for values in sides]
 
 
