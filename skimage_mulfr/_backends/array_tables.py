@@ -29,7 +29,7 @@ class Arithmetic:
     """A library's namespace as the formulas use it, with the derivatives of `Tape`."""
 
     def __init__(self, xp: Namespace, detach: Callable[[Array], Array]) -> None:
-        self.xp, self.where, self.square = xp, xp.where, xp.square
+        self.xp, self.where, self.square, self.multiply = xp, xp.where, xp.square, xp.multiply
         self.abs, self.zeros_like, self.detach = xp.abs, xp.zeros_like, detach
 
     def hypot(self, a: Array, b: Array) -> Array:
@@ -85,9 +85,9 @@ class Windows:
         # A statistic is computed for all channels at once, where its first channel's pass stands.
         found = []
         for plan in group_columns(columns, self.pair.channels):
-            if plan.channel == 0 and plan.columns:
-                for name, values in self._statistics(plan, sides).items():
-                    found.append((columns[plan.columns[name]].feature, name, values))
+            if plan.channel == 0 and plan.outputs:
+                for output, values in zip(plan.outputs, self._statistics(plan, sides), strict=True):
+                    found.append((columns[output.column].feature, output.statistic, values))
         x, y = (self._table(side, number, columns, found) for number, side in enumerate(sides))
         moments = pool(Moments(weights, x, y, 0.0, 0.0, 0.0), self.spatial, xp)
 
@@ -127,9 +127,10 @@ class Windows:
             parts.append(xp.broadcast_to(part, self.weights.shape))
         return xp.concat(parts, axis=1) + side.spoiled
 
-    def _statistics(self, plan: Pass, sides: list[_Image]) -> dict[str, list[Array]]:
+    def _statistics(self, plan: Pass, sides: list[_Image]) -> list[list[Array]]:
         """Return the weighted statistics of one pass, for each image."""
-        xp, arithmetic, terms = self.xp, self.arithmetic, terms_of(plan.columns)
+        xp, arithmetic, terms = self.xp, self.arithmetic, terms_of(plan.statistics)
+        shares = [output.softness for output in plan.outputs]
         window = [size // plan.scale for size in self.pair.window]
         made = [make_plane(side.centred, self.valid, plan.mix, plan.scale, xp) for side in sides]
         valid, counts = made[0][1], self.counts
@@ -154,22 +155,16 @@ class Windows:
             pixel, own = Pixel(plane, offset, deviation, axes, arithmetic), []
             pixel.other, other = other, deviation
             for term in [t for t in terms if sums or t.name != DIFFERENCE.name]:
-                each = term.formula(
-                    pixel, term.softness(plan.softness, self.data_range), arithmetic
-                )
+                each = term.formula(pixel, term.softness(shares, self.data_range), arithmetic)
                 own.append(
                     window_sums(each if term.is_zero_if_invalid else each * valid, window, xp)
                 )
             sums.append(own)
-        means, found = (
-            window_means(terms, sums, divisors, pivots, 1 / self.data_range, arithmetic),
-            {},
-        )
-        for name, weight in plan.weights.items():
-            both = STATISTICS[name].values(
-                means, plan.softness[name], plan.emphasis[name], arithmetic
-            )
-            found[name] = [weight * each for each in both]
+        means = window_means(terms, sums, divisors, pivots, 1 / self.data_range, arithmetic)
+        found = []
+        for number, (_, name, weight, softness, emphasis, _) in enumerate(plan.outputs):
+            both = STATISTICS[name].values(number, means, softness, emphasis, arithmetic)
+            found.append([weight * each for each in both])
         return found
 
     def _function(self, image: Array, column: Column, check: bool) -> Array:

@@ -101,7 +101,7 @@ class InMemory:
         layout = kernel.layout_of(pair, request)
 
         def score(ref: np.ndarray, dist: np.ndarray) -> float | None:
-            moments, totals = kernel.run(layout, (ref, dist), workers)
+            moments, totals = kernel.run(layout, (ref, dist, None, None, None), workers)
             weight, *fields = moments[:, 0].tolist()
             if totals.item(3) or not math.isfinite(sum(fields[2]) + sum(fields[3])):
                 return None

@@ -49,7 +49,7 @@ class Measurement(NamedTuple):
 
     # Fields of shape (B, p).
     moments: Moments
-    # (B, 4): windows with a weight; if requested, Σ((dist − ref) / range)² and its count; and
+    # (B, 4): windows with a weight; if requested, Σ((dist − ref) / range)²; valid pixels; and
     # more than 0 unless it is sure that no value is far from the rest in both images.
     totals: Array
     # If requested: (B, stored, *grid) each, and (B, 1, *grid).

@@ -4,24 +4,39 @@ import math
 from typing import NamedTuple
 
 from .design import Column
-from .statistics import DETAIL_OF_DIFFERENCE
+from .statistics import DETAIL_OF_DIFFERENCE, terms_of
+
+# More sums at once would not fit a processor's registers.
+MOST_TERMS = 8
+
+
+class Output(NamedTuple):
+    """A table column: a statistic of `gain` times a pass's plane, with its feature's settings."""
+
+    column: int
+    statistic: str
+    weight: float
+    softness: float
+    emphasis: bool
+    gain: float
 
 
 class Pass(NamedTuple):
-    """One plane, and by statistic: the table column measured on it, and its feature's settings."""
+    """One plane, and what is measured on it."""
 
     scale: int
     channel: int
     mix: tuple[float, ...] | None
-    columns: dict[str, int]
-    weights: dict[str, float]
-    softness: dict[str, float]
-    emphasis: dict[str, bool]
+    outputs: list[Output]
+
+    @property
+    def statistics(self) -> tuple[str, ...]:
+        return tuple([output.statistic for output in self.outputs])
 
     @property
     def is_joint(self) -> bool:
         """Whether it reads both images' pixels together."""
-        return DETAIL_OF_DIFFERENCE in self.columns
+        return DETAIL_OF_DIFFERENCE in self.statistics
 
     @property
     def is_derived(self) -> bool:
@@ -29,22 +44,28 @@ class Pass(NamedTuple):
         return self.mix is not None or self.scale > 1
 
 
-def group_columns(columns: tuple[Column, ...], channels: int) -> list[Pass]:
-    """Return passes for the built-in statistics. The first is at full scale: it gives weights."""
+def group_columns(columns: tuple[Column, ...], channels: int, gains: bool = False) -> list[Pass]:
+    """Return passes for the built-in statistics. The first is at full scale: it gives weights.
+
+    With `gains`, a colour that is a multiple of one channel joins that channel's pass.
+    """
     planes: dict[tuple[object, ...], list[Pass]] = {}
     for index, column in enumerate(columns):
-        feature, _, name = column
-        if name:
-            plane = (feature.scale, column.channel or 0, column.mix(channels))
-            existing = planes.setdefault(plane, [])
-            if all(name in each.columns for each in existing):
-                existing.append(Pass(*plane, {}, {}, {}, {}))
-            free = next(each for each in existing if name not in each.columns)
-            free.columns[name], free.weights[name] = index, feature.weight
-            free.softness[name], free.emphasis[name] = feature.softness or 0.0, feature.emphasis
+        feature, channel, name = column
+        if not name:
+            continue
+        mix, gain = column.mix(channels), 1.0
+        if gains and mix and mix.count(0) == channels - 1 and 1e-3 < max(mix) < 1e3:
+            channel, gain, mix = mix.index(max(mix)), max(mix), None
+        plane = (feature.scale, channel or 0, mix)
+        existing = planes.setdefault(plane, [])
+        if not existing or len(terms_of((*existing[-1].statistics, name))) > MOST_TERMS:
+            existing.append(Pass(*plane, []))
+        settings = (feature.weight, feature.softness or 0.0, feature.emphasis, gain)
+        existing[-1].outputs.append(Output(index, name, *settings))
     passes = sorted([each for group in planes.values() for each in group], key=lambda p: p.scale)
     if not passes or passes[0].scale > 1:
-        passes.insert(0, Pass(1, 0, None, {}, {}, {}, {}))
+        passes.insert(0, Pass(1, 0, None, []))
     return passes
 
 

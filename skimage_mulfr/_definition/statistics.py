@@ -36,13 +36,29 @@ class Statistic(NamedTuple):
         """Roughly, the power of a faint texture's size to which it responds."""
         return 1 if self.softness else max(1, *[term.degree for term in self.terms])
 
+    def terms_as(self, number: int) -> list[Term]:
+        """Return its terms as a pass's `number`th statistic, which shares all but the soft ones."""
+        return [
+            t._replace(name=f"{t.name} {number}", owner=number) if t.soft else t for t in self.terms
+        ]
+
     def values(
-        self, both: Sequence[Mapping[str, Array]], softness: Array, emphasis: bool, xp: Namespace
+        self,
+        number: int,
+        both: Sequence[Mapping[str, Array]],
+        softness: Array,
+        emphasis: bool,
+        xp: Namespace,
+        gain: Array = None,
     ) -> list[Array]:
-        """Return it for each of two images, from the means of each one's terms."""
-        x, y = (
-            self.finish(*[m[t.name] for t in self.terms], softness=softness, xp=xp) for m in both
-        )
+        """Return it for each of two images times any `gain`, from the means of a pass's terms."""
+
+        def value(means: Mapping[str, Array]) -> Array:
+            terms = self.terms_as(number)
+            own = [means[t.name] if gain is None else t.scaled(means[t.name], gain) for t in terms]
+            return self.finish(*own, softness=softness, xp=xp)
+
+        x, y = value(both[0]), value(both[1])
         return [x * xp.abs(x - y), y * xp.abs(x - y)] if emphasis else [x, y]
 
 
@@ -64,14 +80,12 @@ def define(
     """Add a statistic. By default it is the mean of its one term."""
     if name in STATISTICS or any(_TERMS.setdefault(t.name, t) is not t for t in terms):
         raise ValueError(f"The name of statistic {name!r}, or of one of its terms, is taken.")
-    # Statistics share the sum of a term, unless each has its own softness for it.
-    own = [t._replace(name=f"{t.name} of {name}", owner=name) if t.soft else t for t in terms]
-    STATISTICS[name] = Statistic(tuple(own), finish, softness, planar)
+    STATISTICS[name] = Statistic(tuple(terms), finish, softness, planar)
 
 
 def terms_of(statistics: Iterable[str]) -> list[Term]:
     """Return the distinct terms that the statistics need. `DIFFERENCE` comes last."""
-    terms = [term for name in statistics for term in STATISTICS[name].terms]
+    terms = [term for n, name in enumerate(statistics) for term in STATISTICS[name].terms_as(n)]
     first = [MEAN] if any(term.is_centred for term in terms) else []
     found = {term.name: term for term in first + terms}
     last = [found.pop(DIFFERENCE.name)] if DIFFERENCE.name in found else []
@@ -111,12 +125,12 @@ def _diagonal(pixel: Pixel, softness: Array, xp: Namespace) -> Array:
 
 def _cross(pixel: Pixel, softness: None, xp: Namespace) -> Array:
     dy, dx = pixel.central
-    return dy * dx
+    return xp.multiply(dy, dx)
 
 
 def _energy(pixel: Pixel, softness: None, xp: Namespace) -> Array:
     dy, dx = pixel.central
-    return dy * dy + dx * dx
+    return xp.square(dy) + xp.square(dx)
 
 
 def _slant(pixel: Pixel, softness: None, xp: Namespace) -> Array:
@@ -143,12 +157,12 @@ define(
 )
 define(
     "edge_orientation",
-    [Term("cross", _cross, 2), Term("energy", _energy, 2)],
+    [Term("cross", _cross, 2, exact=True), Term("energy", _energy, 2, exact=True)],
     lambda cross, energy, softness, xp: cross / (energy + softness * softness),
     softness=0.15,
     planar=True,
 )
-define("edge_slant", [Term("edge_slant", _slant, 1)], planar=True)
+define("edge_slant", [Term("edge_slant", _slant, 1, exact=True)], planar=True)
 define("slope_down", [Term("down", _slope_down, 0, soft=True)], softness=0.02, planar=True)
 define("slope_across", [Term("across", _slope_across, 0, soft=True)], softness=0.02, planar=True)
 define("diagonal", [Term("diagonal", _diagonal, 0, soft=True)], softness=0.1, planar=True)

@@ -114,6 +114,9 @@ class Tape:
         u, v = value_of(a), value_of(b)
         return self._choice(self._xp.minimum(u, v), a, b, v - u)
 
+    def multiply(self, a: Array, b: Array) -> Taped:
+        return a * b
+
     def square(self, a: Array) -> Taped:
         v = value_of(a)
         return Taped(v * v, (a, lambda g: 2 * g * v))

@@ -4,7 +4,7 @@ This is plain arithmetic over a namespace `xp`. The compiled pass runs it on SIM
 tensor backends on whole arrays, and the gradient on `Taped` numbers.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from .types import Array, Namespace
@@ -83,13 +83,14 @@ class Term(NamedTuple):
     degree: int
     # Whether it reads its statistic's softness. Otherwise that is None.
     soft: bool = False
-    # Whether bytes give whole numbers of at most 1020 for each axis, so 16-bit lanes will do.
+    # Whether bytes give whole numbers of at most 1020 for each axis, so 16-bit lanes will do. Of
+    # degree 2, it may instead add up one `xp.square` or `xp.multiply` of differences for each axis.
     exact: bool = False
     # Whether it adds up a function of `steps` that is 0 at 0. It is then four times too large,
     # as they are, and is averaged over the steps.
     of_steps: bool = False
-    # For a soft term, the statistic whose softness it reads; `define` fills it in.
-    owner: str = ""
+    # For a soft term, the number of the statistic whose softness it reads; `terms_of` fills it in.
+    owner: int = 0
 
     @property
     def is_centred(self) -> bool:
@@ -101,15 +102,19 @@ class Term(NamedTuple):
         """Whether the formula itself gives 0 at an invalid pixel. Backends see to the others."""
         return self.is_centred or self.of_steps
 
-    def softness(self, shares: Mapping[str, Array], data_range: Array) -> Array:
+    def softness(self, shares: Sequence[Array], data_range: Array) -> Array:
         """Return its softness in the pixels' unit, from each statistic's share of the range."""
         return shares[self.owner] * (4 if self.of_steps else 1) * data_range if self.soft else None
 
+    def scaled(self, value: Array, gain: Array) -> Array:
+        """Return what its `value` becomes if pixels and softness are multiplied by `gain`."""
+        for _ in range(self.degree):
+            value = value * gain
+        return value
+
     def factor(self, per_pixel: Array, per_step: Array, per_range: Array) -> Array:
         """Return what turns its sum into its mean, for pixels divided by the data range."""
-        unit = 0.25 if self.of_steps else 1.0
-        for _ in range(self.degree):
-            unit = unit * per_range
+        unit = self.scaled(0.25 if self.of_steps else 1.0, per_range)
         return (per_step if self.of_steps else per_pixel) * unit
 
 

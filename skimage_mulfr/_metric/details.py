@@ -97,8 +97,8 @@ class Rp2Details:
     @property
     def psnr(self) -> float:
         """The peak signal-to-noise ratio over valid pixels, in dB; infinite if they are equal."""
-        error, samples = self._found.totals[0, 1:3].tolist()
-        return psnr(error / samples, 1.0)
+        error, pixels = self._found.totals[0, 1:3].tolist()
+        return psnr(error / (pixels * self._job.pair.channels), 1.0)
 
     @cached_property
     def window_map(self) -> Any:
@@ -231,7 +231,7 @@ def details_of(job: Comparison, sparing: bool = False) -> Rp2Details:
         float(fields[0, 0]),
         map(list, zip(*design.fit.pixels, strict=True)),
     )
-    error, samples = found.totals[0, 1:3].tolist()
+    error, pixels = found.totals[0, 1:3].tolist()
     stats, lists = _fitted_stats(design, fields), Moments(weight, *fields[1:].tolist())
     slope = _slope(weight, *(float(each.sum()) for each in (stats.sxx, stats.syy, stats.sxy)))
     by_feature, by_channel = _parts(design, pair.channels)
@@ -261,7 +261,7 @@ def details_of(job: Comparison, sparing: bool = False) -> Rp2Details:
             n: sum(own_shifts[i] for i in c) / len(c) for n, (c, _) in by_feature.items()
         },
         channel_scores=np.array([score_of(fit) for fit in by_channel]),
-        mean_squared_error=error / samples * pair.data_range * pair.data_range,
+        mean_squared_error=error / (pixels * pair.channels) * pair.data_range * pair.data_range,
         pixel_mean=fields[1:3, means] * pair.data_range,
         pixel_std=np.sqrt(np.maximum(within, 0) + between) * pair.data_range,
         window_std=np.sqrt(between) * pair.data_range,

@@ -5,7 +5,6 @@ and sent to a harmless place. ``pytest --check-addresses`` runs any of these tes
 """
 
 import hashlib
-import sys
 import threading
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,7 +14,8 @@ import pytest
 from llvmlite import binding, ir
 from numpy.lib.array_utils import byte_bounds
 
-from skimage_mulfr._backends.simd import adjoint, backward, bordered, jit, kernel, layout
+from skimage_mulfr._backends.simd import jit, kernel, layout
+from skimage_mulfr._backends.simd.records import SCRATCH
 from skimage_mulfr._backends.simd.vectors import INDEX, Code, Pointer, Variable, Vector
 from skimage_mulfr._metric import shortcuts
 
@@ -23,7 +23,6 @@ SLOTS, SYMBOL = 512, "skimage_mulfr_buffers"
 # The last bad address, how many slots to search, (low, high) for each, then the harmless place.
 TABLE = np.zeros(2 + 2 * SLOTS + 512, np.int64)
 BOUNDS = TABLE[2 : 2 + 2 * SLOTS].reshape(SLOTS, 2)
-SCRATCH = ("pivots", "state", "weights", "counts", "sums", "features", "slabs", "columns")
 _lock = threading.Lock()
 binding.add_symbol(SYMBOL, TABLE.ctypes.data)
 
@@ -117,10 +116,6 @@ def checking():
     def of_driver(jobs, axes, passes, *rest):
         return [*by_passes[id(passes)], *rest[:-2], *_scratch_buffers(jobs[0], rest[-2])]
 
-    def of_bordered(*arguments):
-        # The planes are passed by address alone, so take them from the caller.
-        return [*arguments, sys._getframe(2).f_locals["planes"]]
-
     by_passes = {}
     TABLE[0] = 0
     with pytest.MonkeyPatch.context() as patch:
@@ -130,8 +125,5 @@ def checking():
         watch(kernel, "run", lambda _, arrays, *rest: arrays)
         watch(kernel, "measure_tiles", of_driver)
         watch(kernel, "run_moments")
-        watch(backward, "bordered_planes", lambda tile, *_: (*tile[:2], tile.mask))
-        watch(bordered, "_stage_slices", of_bordered)
-        watch(adjoint, "_spread_rows")
         yield
     assert not TABLE[0], f"A routine left its buffer, at address {TABLE[0]:#x}."

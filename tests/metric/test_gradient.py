@@ -5,7 +5,7 @@ import plain
 import pytest
 
 from skimage_mulfr import Feature, structural_rp2
-from skimage_mulfr._backends.simd import backward
+from skimage_mulfr._backends.simd import kernel, layout
 
 MIXED = ["gradient", Feature("variance", scale=2, weight=9), Feature("edge_density", color=(1, 2))]
 CASES = {
@@ -65,7 +65,9 @@ def test_tiles_and_layouts_change_nothing(cat, monkeypatch, features):
     options = {"features": features, "channel_axis": -1, "gradient": True, "data_range": 255}
     options["mask"] = ref[..., 0] % 7 > 0
     _, expected = structural_rp2(1.0 * ref, 1.0 * dist, **options)
-    monkeypatch.setattr(backward, "TILE_PIXELS", 200)
+    for name, value in {"TILE_SAMPLES": 200, "SLAB_ROWS": 1, "MAX_COLUMNS": 32}.items():
+        monkeypatch.setattr(layout, name, value)
+    monkeypatch.setattr(kernel, "lay_out", layout.lay_out.__wrapped__)
     _, grad, damage = structural_rp2(np.asfortranarray(ref), dist, full=True, **options)
     np.testing.assert_allclose(grad, expected, atol=1e-5 * abs(expected).max())
     assert (grad[np.isnan(damage)] == 0).all()

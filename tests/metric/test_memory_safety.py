@@ -12,7 +12,8 @@ import plain
 import pytest
 
 from skimage_mulfr import rp2_details, structural_rp2
-from skimage_mulfr._backends.simd import jit, kernel, moments
+from skimage_mulfr._backends.simd import features as rows
+from skimage_mulfr._backends.simd import jit, kernel
 
 RGB, PLANAR = {"channel_axis": -1}, {"channel_axis": 0}
 # Each fills whole pages. The grey heights end a band of rows on the last row, or just before it.
@@ -98,7 +99,7 @@ def test_a_routine_refuses_the_wrong_number_of_arguments():
     call = numba.njit(lambda address, arguments: jit.call(address, arguments))
     for wrong in (arguments[:2], (*arguments, 0)):
         with pytest.raises(TypeError, match=f"called with {len(wrong)} integers"):
-            call(moments.copy_row(), wrong)
+            call(rows.copy_row(), wrong)
     assert not target.any()
-    call(moments.copy_row(), arguments)
+    call(rows.copy_row(), arguments)
     assert target.all()

@@ -1,156 +1,191 @@
-"""The compiled step of the gradient: from derivatives by window sums to those by pixels."""
+"""The routines of the gradient: from a block's windows back to its planes, and to its pixels.
 
-from collections.abc import Hashable
+docs/gradient.md derives the steps. Each routine undoes one of the score's.
+"""
 
 import numpy as np
 
-from ..._definition.passes import Pass
 from ..._definition.statistics import terms_of
 from ..._definition.tape import Tape, Taped, slopes
 from ..._definition.terms import DIFFERENCE, Neighbours, Pixel
-from .jit import address_of, call, entry, routine
-from .stage import is_valid, lanes_of
-from .vectors import INDEX, Code, Pointer, Vector
+from .columns import Places
+from .features import LANES, Block, Recipe, Windows
+from .jit import routine
+from .loader import Loader, Pixels, Storage
+from .settings import read_settings
+from .stage import Slabs, Used, sum_rows
+from .strips import Band, Form, strips
+from .vectors import DOUBLE, Code, Pointer, Variable, Vector, lanes_of
+
+# For each output and each image, the derivative by a window's feature is its weight times
+# a · x + b · y + c. These are the three numbers for x, then those for y.
+PULLS = 6
 
 
 @routine
-def spread_row(
-    code: Code,
-    pixels: Vector,
-    others: Vector,
-    out: Vector,
-    factors: Vector,
-    factor_pitch: Vector,
-    size: Vector,
-    strides: Vector,
-    numbers: Vector,
-    spare: Vector,
-    *,
-    lane: str,
-    statistics: tuple[str, ...],
-    stepping_axes: int,
-    across: bool,
+def make_factors(
+    code: Code, block: Block, *, form: Form, recipes: tuple[Recipe, ...], lane: str
 ) -> None:
-    """Add the derivative of Σ factor · term, over a row, to each pixel that it depends on.
+    """Replace the sums of `dist` by the score's derivatives by them, and pivots by the means."""
+    windows = Windows(code, block, form, recipes)
+    terms, settings = terms_of(windows.statistics), windows.settings
+    pulls = [(code.pointer(block.extra, DOUBLE) + i).load() for i in range(PULLS * len(recipes))]
+    for at in code.loop(0, block.size, LANES):
+        means, divisors = windows.means(at), windows.divisors(at)
+        weight = windows.row(block.weights, 0, at).load(LANES)
+        x, y = ({name: Taped(mean) for name, mean in side.items()} for side in means)
+        if DIFFERENCE in terms:
+            x[DIFFERENCE.name] = y[DIFFERENCE.name]
+        numbers, results = iter(pulls), []
+        for both in windows.features([x, y], Tape(code)):
+            for value in both:
+                pull = both[0].value * next(numbers) + both[1].value * next(numbers) + next(numbers)
+                results.append((value, pull * weight))
+        found = slopes(*results)
+        for number, term in enumerate(terms, 1):
+            slope = found.get(y[term.name], code.zeros_like(weight))
+            factor = slope * term.factor(*divisors, settings.per_range)
+            windows.row(block.dist, number, at, lane).store(factor)
+        for side, own in zip(block[:2], means, strict=True):
+            if "mean" in own:
+                windows.row(side, 0, at, lane).store(own["mean"] * settings.data_range)
 
-    Invalid pixels are NaN. Rows of `factors` hold a factor for each term, then the window means
-    of this image and of the `others`, which only `DIFFERENCE` reads.
-    If the last stepping axis runs `across` the row, `spare` has room for two more rows.
+
+@routine
+def clear(code: Code, first: Vector, size: Vector) -> None:
+    """Write zeros over `size` bytes, a multiple of a register's."""
+    for at in code.loop(0, size, lanes_of(np.uint8)):
+        (code.pointer(first, np.uint8) + at).store(code.constant(0, np.uint8, lanes_of(np.uint8)))
+
+
+@routine
+def spread_columns(
+    code: Code,
+    band: Band,
+    places: Places,
+    *,
+    form: Form,
+    statistics: tuple[str, ...],
+    transposed: bool,
+) -> None:
+    """Add the derivative of Σ factor · term to each pixel that it depends on.
+
+    The derivatives are laid out like the slab, from `out` on, and `spare` has room for two more
+    such slabs. The rows of factors follow that of the window means, `row_pitch` apart.
     """
-    settings, terms = code.pointer(numbers, lane), terms_of(statistics)
-    shares = {name: (settings + i).load() for i, name in enumerate(statistics, 1)}
-    softness = [term.softness(shares, settings.load()) for term in terms]
-    offsets: dict[Hashable, Vector | int] = {"here": 0}
-    for axis in range(stepping_axes):
-        stride = (code.pointer(strides, INDEX) + axis).load()
-        offsets |= {(axis, "before"): 0 - stride, (axis, "after"): stride}
+    terms, lanes, across = terms_of(statistics), lanes_of(form.lane), form.stepping[2]
+    softness = read_settings(code, places.settings, len(statistics)).softness_of(terms, form.lane)
+    out, tape = code.pointer(places.out, form.lane), Tape(code)
+    # Stores that overlap the one before stall the processor, so those sideways wait for later.
+    spare = code.pointer(places.spare, form.lane) + 2 * lanes
+    lefts, rights = spare, spare.shift(band.rows * band.pitch)
+    end = (band.columns + (lanes - 1)) // lanes * lanes
+    for row in code.loop(0, 2 * band.rows) if across else ():
+        for place in (-2 * lanes, -lanes, end):
+            (spare.shift(row * band.pitch) + place).store(code.constant(0, form.lane, lanes))
 
-    # Stores that overlap the one before stall the processor, so these wait for a second loop.
-    deferred: dict[Hashable, Pointer] = {
-        (stepping_axes - 1, side): code.pointer(spare, lane).shift(number * factor_pitch)
-        for number, side in enumerate(("before", "after") if across else ())
-    }
-    reached = set()
-
-    def add_to(key: Hashable, at: Vector, slope: Vector) -> None:
-        place = (code.pointer(out, lane) + at).shift(offsets[key])
+    def add(place: Pointer, slope: Vector) -> None:
         place.store(place.load(slope.lanes) + slope)
 
-    for at, lanes in code.cover(size, lanes_of(lane)):
-        source = code.pointer(pixels, lane) + at
-        loaded = {key: source.shift(offset).load(lanes) for key, offset in offsets.items()}
-        ok = {key: is_valid(value) for key, value in loaded.items()}
-        # NaN would spread through derivatives of 0.
-        inputs = {key: Taped(code.where(ok[key], value, 0)) for key, value in loaded.items()}
-        rows = code.pointer(factors, lane) + at
-        *weights, mean, other_mean = (
-            rows.shift(i * factor_pitch).load(lanes) for i in range(len(terms) + 2)
-        )
-        here, valid, tape, axes = inputs["here"], ok["here"], Tape(code), []
-        for axis in range(stepping_axes):
-            sides = [(axis, "before"), (axis, "after")]
-            axes.append(Neighbours(*(inputs[s] for s in sides), *(valid & ok[s] for s in sides)))
-        pixel = Pixel(here, 0, here - mean, axes, tape)
+    for strip in strips(code, band, form):
+        rows = (places.pivots + number * places.row_pitch for number in range(1 + len(terms)))
+        (mean, *factors), other_mean = map(strip.per_window, rows), None
         if DIFFERENCE in terms:
-            pixel.other = code.where(
-                valid, (code.pointer(others, lane) + at).load(lanes) - other_mean, 0
-            )
-        values = [
-            term.formula(pixel, soft, tape) for term, soft in zip(terms, softness, strict=True)
-        ]
-        found = slopes(*zip(values, [code.where(valid, w, 0) for w in weights], strict=True))
-        for key, slope in [(key, found[each]) for key, each in inputs.items() if each in found]:
-            if key in deferred:
-                (deferred[key] + at).store(slope)
-                reached.add(key)
-            else:
-                add_to(key, at, slope)
-    for key in [key for key in deferred if key in reached]:
-        for at, lanes in code.cover(size, lanes_of(lane)):
-            add_to(key, at, (deferred[key] + at).load(lanes))
+            other_mean = strip.per_window(places.other_pivots)
+        for row, here, valid, axes in strip.rows():
+            # What is not there could be NaN, which would spread through derivatives of 0.
+            centre = Taped(code.where(valid, here, 0))
+            taped = []
+            for before, after, *has in axes:
+                sides = [
+                    Taped(code.where(h, v, 0)) for h, v in zip(has, (before, after), strict=True)
+                ]
+                taped.append(Neighbours(*sides, *has))
+            deviation = tape.where(valid, centre - mean, 0)
+            pixel = Pixel(centre, 0, deviation, taped[::-1] if transposed else taped, tape)
+            if other_mean is not None:
+                other = code.pointer(places.other, form.slab).shift(row * places.other_pitch)
+                pixel.other = code.where(valid, strip.load(other + strip.column) - other_mean, 0)
+            values = [t.formula(pixel, soft, tape) for t, soft in zip(terms, softness, strict=True)]
+            found = slopes(*zip(values, [code.where(valid, f, 0) for f in factors], strict=True))
+
+            offset, zero = row * band.pitch, code.zeros_like(here)
+            at = out.shift(offset) + strip.column
+            add(at, found.get(centre, zero))
+            for axis, around in zip(
+                taped[: len(taped) - across], strip.around(at, band.pitch), strict=False
+            ):
+                for side, place in zip(axis, around, strict=False):
+                    if side in found:
+                        add(place, found[side])
+            for side, waiting in zip(taped[-1], (lefts, rights), strict=False) if across else ():
+                (waiting.shift(offset) + strip.column).store(found.get(side, zero))
+
+    for row in code.loop(0, band.rows) if across else ():
+        target, left, right = (each.shift(row * band.pitch) for each in (out, lefts, rights))
+        for x in code.loop(-lanes, end, lanes):
+            add(target + x, (left + (x + 1)).load(lanes) + (right + (x - 1)).load(lanes))
+        add(target + end, (right + (end - 1)).load(1))
 
 
-@entry
-def _spread_rows(
-    spreader: int,
-    plane: np.ndarray,
-    other: np.ndarray,
-    out: np.ndarray,
-    factors: np.ndarray,
-    rows: np.ndarray,
-    edges: np.ndarray,
-    strides: np.ndarray,
-    softness: np.ndarray,
-    line: np.ndarray,
+@routine
+def unstage(
+    code: Code,
+    pixels: Pixels,
+    slabs: Slabs,
+    *,
+    storage: Storage,
+    planes: Used,
+    lane: str,
+    scale: int,
+    masked: bool,
 ) -> None:
-    """`rows` holds byte offsets and bands of `factors`; `edges`, where each window starts."""
-    for row in range(len(rows)):
-        band = rows[row, 1]
-        if row == 0 or band != rows[row - 1, 1]:
-            for term in range(len(factors)):
-                for window in range(len(edges) - 1):
-                    factor = factors[term, band, window]
-                    for column in range(edges[window], edges[window + 1]):
-                        line[term, column] = factor
-        at = rows[row, 0]
-        both = (address_of(plane) + at, address_of(other) + at, address_of(out) + at)
-        own = (address_of(line), line.strides[0], line.shape[1])
-        spare = address_of(line) + len(factors) * line.strides[0]
-        call(spreader, (*both, *own, address_of(strides), address_of(softness), spare))
+    """Add the derivatives by some planes to those by the pixels that they were staged from."""
+    loader, factors = Loader(code, pixels, storage), slabs.factors(planes, lane)
+    channels = range(storage.channels)
 
+    def add(top: Vector, height: Vector, column: Vector, shares: list[Vector]) -> None:
+        lanes = shares[0].lanes
+        mixed: dict[int, Vector] = {}
+        for plane, own, share in zip(planes, factors, shares, strict=True):
+            for channel, factor in zip(plane, own, strict=True):
+                part = share * factor
+                mixed[channel] = mixed[channel] + part if channel in mixed else part
+        parts = [mixed.get(channel, code.zeros_like(shares[0])) for channel in channels]
+        for row in code.loop(top, top + height):
+            valid = pixels.valid(row, column, lanes) if masked else None
+            values = [code.where(valid, part, 0) if masked else part for part in parts]
+            if storage.packed:
+                order = [channel * lanes + i for i in range(lanes) for channel in channels]
+                values = [code.concat(values).pick(order)]
+            for place, value in zip(loader.places(row, column), values, strict=True):
+                place.store(place.load(value.lanes) + value.to(storage.dtype))
 
-def spread(
-    plane: np.ndarray,
-    other: np.ndarray,
-    stepping: list[int],
-    factors: np.ndarray,
-    windows: list[np.ndarray],
-    plan: Pass,
-    data_range: float,
-) -> np.ndarray:
-    """Return the derivative of Σ factor · term with respect to each pixel of `plane`.
+    def count(top: Vector, height: Vector, column: Vector, lanes: int) -> Vector:
+        if not masked:
+            return height.to(lane).spread(lanes)
+        return sum_rows(code, top, height, lambda r: [pixels.valid(r, column, lanes).to(lane)])[0]
 
-    It and the `other` image's are C-ordered.
-    Terms are summed over all but a border of one pixel along the
-    `stepping` axes. Along each axis, `windows` gives those pixels' index into `factors`, whose
-    first axis is over the terms, then both images' window means.
-    """
-    first = [int(axis in stepping) for axis in range(plane.ndim)]
-    outer = np.ix_(*(np.arange(len(w)) + f for w, f in zip(windows[:-1], first, strict=False)))
-    starts = plane.itemsize * np.ravel_multi_index((*outer, first[-1]), plane.shape)
-    bands = np.ravel_multi_index(np.ix_(*windows[:-1]), factors.shape[1:-1])
-    out = np.zeros_like(plane)
-    constants = {"stepping_axes": len(stepping), "across": bool(first[-1])}
-    _spread_rows(
-        spread_row(lane=plane.dtype.name, statistics=tuple(plan.columns), **constants),
-        plane.reshape(-1),
-        other.reshape(-1),
-        out.reshape(-1),
-        np.ascontiguousarray(factors.reshape(len(factors), -1, factors.shape[-1])),
-        np.stack([starts.ravel(), bands.ravel()], axis=1),
-        windows[-1].searchsorted(np.arange(factors.shape[-1] + 1)).astype(np.uint64),
-        np.array([plane.strides[axis] for axis in stepping], np.int64),
-        np.array([data_range, *plan.softness.values()], plane.dtype),
-        np.empty((len(factors) + 2, len(windows[-1])), plane.dtype),
-    )
-    return out
+    # Whole vectors can be written only where the pixels leave no gap.
+    width = max(lanes_of(lane), scale) if storage.stride == loader.together else 0
+    vectorised = pixels.columns // width * width // scale if width else code.constant(0, np.int64)
+    for top in code.loop(0, pixels.rows, scale):
+        height = code.minimum(pixels.rows - top, scale) if scale > 1 else code.constant(1, np.int64)
+        source = code.pointer(slabs.first, lane).shift(top // scale * slabs.pitch)
+        sources = [source.shift(number * slabs.plane_pitch) for number in range(len(planes))]
+        for at in code.loop(0, vectorised, width // scale) if width else ():
+            shares = [(source + at).load(width // scale) for source in sources]
+            if scale > 1:
+                # Each valid pixel has an equal share in its square's mean.
+                counts = count(top, height, at * scale, width)
+                while counts.lanes > shares[0].lanes:
+                    counts = counts.halve()
+                shares = [(share * (1 / counts)).repeat(scale) for share in shares]
+            add(top, height, at * scale, shares)
+        for at in code.loop(vectorised, (pixels.columns + (scale - 1)) // scale):
+            columns = (at * scale, code.minimum((at + 1) * scale, pixels.columns))
+            total = Variable(code.constant(0, lane, 1))
+            for column in code.loop(*columns):
+                total.add(count(top, height, column, 1))
+            for column in code.loop(*columns):
+                add(top, height, column, [(s + at).load(1) / total.get() for s in sources])

@@ -28,26 +28,28 @@ def is_readable(pair: Pair) -> bool:
     return mask is None or mask.itemsize == mask.strides[fastest_axis(pair)] == 1
 
 
-def layout_of(pair: Pair, request: Request, means: bool = False) -> Layout:
+def layout_of(pair: Pair, request: Request, gradient: np.ndarray | None = None) -> Layout:
     """Return the layout of the pass, which holds for any arrays of these shapes and strides."""
-    arrays = (pair.ref, pair.dist) if pair.mask is None else (pair.ref, pair.dist, pair.mask)
-    strides = tuple([a.strides if len(a) > 1 else (0, *a.strides[1:]) for a in arrays])
-    dtypes, region = (pair.ref.dtype, pair.dist.dtype), (pair.window, pair.start, pair.grid)
-    return lay_out(pair.dist.shape, strides, dtypes, region, request, pair.data_range, means)
+    arrays = (pair.ref, pair.dist, pair.mask, gradient)
+    strides = [a if a is None else a.strides if len(a) > 1 else (0, *a.strides[1:]) for a in arrays]
+    dtypes = tuple([a if a is None else a.dtype for a in arrays])
+    region = (pair.window, pair.start, pair.grid)
+    return lay_out(pair.dist.shape, tuple(strides), dtypes, region, request, pair.data_range)
 
 
 def run(
     layout: Layout,
-    arrays: tuple[np.ndarray, ...],
+    arrays: tuple[np.ndarray | None, ...],
     workers: int | None,
     tables: tuple[np.ndarray, np.ndarray] = (np.empty((0, 0, 0, 0)), np.empty((0, 0))),
+    claims: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the (6, item, column) moments and the totals of ref, dist and any mask."""
-    mask = arrays[2].ctypes.data if len(arrays) > 2 else 0
-    addresses, tiles = (arrays[0].ctypes.data, arrays[1].ctypes.data, mask), layout.tiles
+    """Return the (6, item, column) moments and the totals. `arrays` are the driver's five."""
+    addresses, tiles = tuple([0 if a is None else a.ctypes.data for a in arrays]), layout.tiles
     moments, totals = np.zeros((6, tiles, layout.columns)), np.zeros((tiles, 4))
     threads = thread_count(workers, layout.most_threads)
-    shared = (*layout.arguments, addresses, np.zeros(tiles + 1, np.int64), threads, moments, totals)
+    claims = np.zeros(tiles + 1, np.int64) if claims is None else claims.copy()
+    shared = (*layout.arguments, addresses, claims, threads, moments, totals)
 
     # Naming the arrays keeps them alive in a thread that outlasts an interrupted caller.
     def work(_owners: object = (arrays, layout)) -> None:
@@ -63,15 +65,10 @@ def run(
     return merged
 
 
-def measure(pair: Pair, request: Request, workers: int | None, means: bool = False) -> Measurement:
-    """Measure the built-in columns. Those of Python functions are left as zeros.
-
-    With `means`, for the gradient, there are no moments. The tables then hold all columns,
-    followed by each pass's `mean_rows`.
-    """
-    arrays = (pair.ref, pair.dist) if pair.mask is None else (pair.ref, pair.dist, pair.mask)
-    layout, items, grid = layout_of(pair, request, means), pair.items, pair.grid
-    stored = layout.columns if means else request.stored
+def measure(pair: Pair, request: Request, workers: int | None) -> Measurement:
+    """Measure the built-in columns. Those of Python functions are left as zeros."""
+    arrays, layout = (pair.ref, pair.dist, pair.mask, None, None), layout_of(pair, request)
+    items, grid, stored = pair.items, pair.grid, request.stored
     if not stored:
         moments, totals = run(layout, arrays, workers)
         return Measurement(Moments(*moments), totals)

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from collections import defaultdict
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -13,10 +12,22 @@ from ..._definition.pair import tile_shape
 from ..._definition.passes import Pass, group_columns
 from ..._definition.statistics import terms_of
 from ..protocol import Request
-from .columns import COLUMNS_PITCH, GROUP, MAX_COLUMNS, max_rows
-from .driver import AXIS, JOB, PASS, slab_pitch
-from .moments import STATE, add_moments, copy_row
-from .routines import Source, prepare, prepare_staging, staging_runs
+from .columns import COLUMNS_PITCH, GROUP, MAX_COLUMNS, MAX_ROWS
+from .features import copy_row
+from .moments import STATE, add_moments
+from .records import (
+    AXIS,
+    COUNT_SETS,
+    COUNTS_HEADER,
+    DIST,
+    GRADIENT,
+    JOB,
+    MASK,
+    REF,
+    SCRATCH,
+    slab_pitch,
+)
+from .routines import Planner, Source
 
 # Values in a tile: enough to hide the cost of claiming and merging it. The partition must not
 # depend on the number of threads, which would change the rounding.
@@ -46,21 +57,19 @@ class Layout(NamedTuple):
     axis_order: tuple[int, ...]
     # The passes hold the addresses of these arrays.
     numbers: tuple[np.ndarray, ...]
+    # For the gradient, the claims that each call of the driver starts with.
+    rounds: tuple[np.ndarray, ...]
 
 
-def useful_passes(columns: tuple[Column, ...], channels: int) -> list[Pass]:
+def _useful_passes(columns: tuple[Column, ...], channels: int, real: bool) -> list[Pass]:
     """Return the passes but for those on the chroma of a grey image, whose columns are all 0."""
-    first, *rest = group_columns(columns, channels)
+    # A colour of floats must read even the channels that it ignores, to notice NaN.
+    first, *rest = group_columns(columns, channels, gains=channels == 1 or not real)
     # The rules read the weight from column 0.
     return [
         first,
-        *(p for p in rest if max(map(abs, p.mix or [1])) > 1e-15 or 0 in p.columns.values()),
+        *(p for p in rest if max(map(abs, p.mix or [1])) > 1e-15 or p.outputs[0].column == 0),
     ]
-
-
-def mean_rows(plan: Pass) -> int:
-    """Return how many rows a pass adds for the gradient: two divisors, then each term's mean."""
-    return 2 + len(terms_of(plan.columns))
 
 
 def walking_order(
@@ -75,92 +84,69 @@ def walking_order(
 @lru_cache(maxsize=256)
 def lay_out(
     shape: tuple[int, ...],
-    strides: tuple[tuple[int, ...], ...],
-    dtypes: tuple[np.dtype, ...],
+    strides: tuple[Any, ...],
+    dtypes: tuple[Any, ...],
     region: tuple[tuple[int, ...], ...],
     request: Request,
     data_range: float,
-    with_means: bool,
 ) -> Layout:
-    """Lay out `strides` of ref, dist and any mask, and a `region` of (window, start, grid)."""
-    columns, width = request.columns, len(request.columns)
-    order = walking_order(shape, *strides[:2])
+    """Lay out a `region` of (window, start, grid) of ref, dist, any mask and any gradient."""
+    order = walking_order(shape, strides[REF], strides[DIST])
     # A signal is an image of one row.
     axes = np.zeros(max(len(order), 2), AXIS)
     axes["size"] = axes["window"] = axes["grid"] = 1
     spatial = axes[-len(order) :]
     for name, values in zip(("size", "window", "start", "grid"), (shape[2:], *region), strict=True):
         spatial[name] = [values[a] for a in order]
-    jobs = np.zeros(1, JOB)
+    jobs, sources = np.zeros(1, JOB), {}
     job = jobs[0]
-    for side, each in enumerate(strides):
-        spatial["stride"][:, side] = [each[2 + a] for a in order]
-        job["item_stride"][side], job["channel_stride"][side] = each[:2]
+    for side, (each, dtype) in enumerate(zip(strides, dtypes, strict=True)):
+        if each is not None:
+            spatial["stride"][:, side] = [each[2 + a] for a in order]
+            job["item_stride"][side], job["channel_stride"][side] = each[:2]
+            sources[side] = Source(dtype, each[1], *axes["stride"][-2:, side].tolist())
     window, grid = tuple(axes["window"].tolist()), axes["grid"].tolist()
     axes["table_stride"] = [8 * math.prod(grid[a + 1 :]) for a in range(len(grid))]
 
-    groups = useful_passes(columns, shape[1])
-    sources = [Source(dtypes[i], strides[i][1], *axes["stride"][-2:, i].tolist()) for i in (0, 1)]
-    passes, numbers, compared = np.zeros(len(groups), PASS), [], set()
-    rows: list[int] = []
-    shares = _fetch_shares(groups, abs(sources[1].channel_stride) < sources[1].column_stride)
-    for number, group in enumerate(groups):
-        raw = not group.is_derived and group.channel not in compared
-        if comparing := request.squared_error and raw and bool(group.columns):
-            compared.add(group.channel)
-        passes[number]["row"] = len(rows)
-        rows += group.columns.values()
-        if with_means and group.columns:
-            rows += range(width, width := width + mean_rows(group))
-        roles = {
-            "masked": len(strides) == 3,
-            "transposed": order == (1, 0),
-            "with_means": with_means,
-            "counting": number == 0 or group.scale != groups[number - 1].scale,
-            "weighing": number == 0,
-            "squared_error": comparing,
-        }
-        share = shares.get(number, (0, 0))
-        numbers.append(prepare(passes[number], group, sources, window, data_range, share, **roles))
-
-    interleaved = any(abs(each.channel_stride) < abs(each.column_stride) for each in sources)
-    for run in staging_runs(groups, passes["lane_size"].tolist(), interleaved):
-        numbers.append(
-            prepare_staging(passes[run], groups[run], sources, data_range, len(strides) == 3)
-        )
-    _divide(job, axes, passes, shape, sources)
-    job["sides"], job["rows"], job["copy_row"] = 2 - request.one_image, len(rows), copy_row()
-    job["add_moments"] = 0 if with_means else add_moments()
+    images, gradient = [sources[REF], sources[DIST]], sources.get(GRADIENT)
+    plans = _useful_passes(request.columns, shape[1], any(s.dtype.kind == "f" for s in images))
+    transposed, masked = order == (1, 0), MASK in sources
+    passes, numbers = Planner(
+        images, gradient, window, transposed, masked, data_range, request.squared_error
+    ).records(plans)
+    rows = np.array([output.column for plan in plans for output in plan.outputs], np.int64)
+    _divide(job, axes, passes, shape, images)
+    job["sides"], job["masked"], job["rows"] = 2 - request.one_image, masked, len(rows)
+    job["copy_row"], job["add_moments"] = copy_row(), 0 if gradient else add_moments()
     # Float lanes always sum the mean, and counting takes three rows.
-    terms = max(3, *(len(terms_of(("mean", *group.columns))) for group in groups))
-    size = _lay_out_scratch(job, axes, passes, terms)
-    arguments = (jobs, axes, passes, np.array(rows, np.int64))
-    tiles, place = int(job["tiles"]), (4, len(axes))
-    threads = min(
-        tiles, math.prod(shape) * len(groups) // shape[1] * dtypes[1].itemsize // _BYTES_PER_THREAD
-    )
+    terms = max(3, *(len(terms_of((*plan.statistics, "mean"))) for plan in plans))
+    size, tiles = _lay_out_scratch(job, axes, passes, terms), int(job["tiles"])
+    work = math.prod(shape) * len(passes) // shape[1] * images[1].dtype.itemsize
     return Layout(
-        arguments,
+        (jobs, axes, passes, rows),
         shape[0],
         tiles,
-        threads,
-        width,
-        len(rows) == width,
+        min(tiles, work // _BYTES_PER_THREAD),
+        len(request.columns),
+        len(rows) == len(request.columns),
         size,
-        place,
+        (4, len(axes)),
         order,
         tuple(numbers),
+        _rounds(axes, shape[0], int(passes["scale"].max())) if gradient else (),
     )
 
 
-def _fetch_shares(groups: list[Pass], interleaved: bool) -> dict[int, tuple[int, int]]:
-    """Share the fetching of coming pixels among the finest passes, which take longest."""
-    finest = min((group.scale for group in groups if group.columns), default=1)
-    readers = defaultdict(list)
-    for number, group in enumerate(groups):
-        if group.columns and group.scale == finest:
-            readers[0 if interleaved else group.channel].append(number)
-    return {n: (part, len(peers)) for peers in readers.values() for part, n in enumerate(peers)}
+def _rounds(axes: np.ndarray, items: int, reach: int) -> tuple[np.ndarray, ...]:
+    """Sort the tiles into rounds, so that no two in a round add to the same pixel's derivative."""
+    colours = np.zeros(items, np.int64)
+    for number, axis in enumerate(axes):
+        stepping = axis["window"] > 1 or number == len(axes) - 1
+        period = 2 + (axis["tile"] * axis["window"] < 2 * reach) if stepping else 1
+        tiles = np.arange(-(-axis["grid"] // axis["tile"]))
+        colours = np.add.outer(colours * period, tiles % period).ravel()
+    # As the driver's claims, in which other rounds' tiles are taken.
+    return tuple(np.append(colours != each, 0).astype(np.int64) for each in np.unique(colours))
 
 
 def _divide(
@@ -197,32 +183,35 @@ def _divide(
     job["window_pixels"] = math.prod(window)
     passes["slab_rows"] = np.minimum(down * window[-2] // passes["scale"], row_limit // scale)
     job["slab_columns"] = min(across * window[-1], column_limit)
-    job["max_rows"] = max_rows(sum(size > 1 for size in window))
 
 
 def _lay_out_scratch(job: np.void, axes: np.ndarray, passes: np.ndarray, terms: int) -> int:
     """Give each buffer its offset in a thread's scratch. Return the size in float64s."""
+    sizes = passes[["slab_rows", "scale", "slab_item"]].tolist()
+    pitches = [slab_pitch(job["slab_columns"] // scale, item) for _, scale, item in sizes]
     # A row above and below, and one more that loads may run into.
     job["slab_size"] = max(
-        (rows + 3) * slab_pitch(job["slab_columns"] // scale, size)
-        for rows, scale, size in passes[["slab_rows", "scale", "lane_size"]].tolist()
+        (size[0] + 3) * pitch for size, pitch in zip(sizes, pitches, strict=True)
     )
     job["side_slabs"] = (1 + 2 * np.sum(axes["window"][:-2] > 1)) * job["slab_size"]
     job["pitch"] = pitch = slab_pitch(axes["block"].prod() + GROUP, 8)
-    job["side_size"] = terms * pitch
-    slots = 2 * passes["planes"].max()
-    sizes = {
-        "pivots": 64,
+    job["side_size"] = (1 + terms) * pitch
+    scales, rows = np.unique(passes["scale"], return_inverse=True), 2 + job["masked"]
+    passes["divisors"] = COUNTS_HEADER + (1 + rows * scales[1]) * pitch
+    job["counts_size"] = COUNTS_HEADER + (1 + rows * len(scales[0])) * pitch
+    slots, going_back = 2 * passes["planes"].max(), passes["clear"].any()
+    parts = {
         "state": 8 * STATE * job["rows"],
-        "weights": pitch,
-        "counts": 3 * pitch,
+        "counts": COUNT_SETS * job["counts_size"],
         "sums": slots * job["side_size"],
-        "features": 2 * job["rows"] * pitch,
+        "features": 2 * job["rows"] * pitch * (not going_back),
         "slabs": slots * job["side_slabs"],
         "columns": terms * COLUMNS_PITCH,
+        "slopes": slots * job["side_slabs"] * going_back,
+        "spare": (2 * MAX_ROWS + 1) * max(pitches) * going_back,
     }
-    offsets = [0, *itertools.accumulate(map(int, sizes.values()))]
-    for name, offset in zip(sizes, offsets, strict=False):
+    offsets = [0, *itertools.accumulate(int(parts[name]) for name in SCRATCH)]
+    for name, offset in zip(SCRATCH, offsets, strict=False):
         job[name] = offset
     # The driver skips up to a cache line to align it.
     return offsets[-1] // 8 + 8

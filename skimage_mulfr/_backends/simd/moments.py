@@ -1,138 +1,66 @@
-"""From a block's window sums to its weights and features, and from those to moments."""
-
-from typing import NamedTuple
+"""From rows of features to their moments."""
 
 import numpy as np
 
-from ..._definition.statistics import STATISTICS, terms_of
-from ..._definition.terms import DIFFERENCE, reciprocal, window_means, window_weight
-from .columns import read_pivot, read_softness, summed_terms
 from .jit import address_of, call, entry, helper, routine
-from .vectors import DOUBLE, VECTOR_BYTES, Code, Pointer, Variable, Vector
+from .vectors import DOUBLE, Code, Variable, Vector, lanes_of
 
-LANES = VECTOR_BYTES // 8
-# A column's running state: Σw, the two origins, then Σw·(dx, dy, dx², dy², dx·dy).
-STATE = 8
-
-
-@routine
-def weigh(
-    code: Code,
-    counts: Vector,
-    pitch: Vector,
-    size: Vector,
-    window_pixels: Vector,
-    weights: Vector,
-    windows: Vector,
-    *,
-    masked: bool,
-    weighing: bool,
-) -> None:
-    """Replace the counts by their reciprocals; if `weighing`, also fill in the weights.
-
-    The number of windows that have a weight is added to `windows`.
-    """
-    per_window = 1 / window_pixels.to(DOUBLE)
-    weighted = Variable(code.constant(0, DOUBLE, LANES))
-    for at in code.loop(0, size, LANES):
-        rows = [code.pointer(counts, DOUBLE).shift(i * pitch) + at for i in range(2 + masked)]
-        valid, steps, *present = (row.load(LANES) for row in rows)
-        rows[0].store(reciprocal(valid, code))
-        rows[1].store(reciprocal(steps, code))
-        if weighing:
-            weight = window_weight(valid, present[0] if masked else valid, steps, per_window, code)
-            (code.pointer(weights, DOUBLE) + at).store(weight)
-            weighted.add(((weight > 0) & (code.arange(LANES, np.int64) < size - at)).to(DOUBLE))
-    total = code.pointer(windows, DOUBLE)
-    total.store(total.load() + weighted.get().total())
-
-
-class Side(NamedTuple):
-    """The addresses of one image's window sums, its pivot, and the rows for its features."""
-
-    sums: Vector
-    pivot: Vector
-    out: Vector
-
-
-@routine
-def make_features(
-    code: Code,
-    ref: Side,
-    dist: Side,
-    counts: Vector,
-    pitch: Vector,
-    size: Vector,
-    numbers: Vector,
-    *,
-    lane: str,
-    emphasis: tuple[tuple[str, bool], ...],
-    with_means: bool,
-) -> None:
-    """Write a row of `size` weighted values for each statistic, and any `mean_rows` after them.
-
-    `emphasis` names the statistics, and says for each whether it is emphasised.
-    """
-    statistics, sides = tuple(name for name, _ in emphasis), (ref, dist)
-    settings, terms = code.pointer(numbers, DOUBLE), summed_terms(statistics, lane)
-    per_range, softness = settings.load(), read_softness(settings, statistics)
-    weights = [(settings + (2 + 2 * i)).load() for i in range(len(statistics))]
-    pivots = [read_pivot(code, side.pivot) for side in sides]
-
-    def row(address: Vector, number: int, at: Vector) -> Pointer:
-        return code.pointer(address, DOUBLE).shift(number * pitch) + at
-
-    for at in code.loop(0, size, LANES):
-        sums = [[row(side.sums, n, at).load(LANES) for n in range(len(terms))] for side in sides]
-        sums[0] = sums[0][: len(terms) - (DIFFERENCE in terms)]
-        divisors = (row(counts, 0, at).load(LANES), row(counts, 1, at).load(LANES))
-        both = window_means(terms, sums, divisors, pivots, per_range, code)
-        found = [STATISTICS[name].values(both, softness[name], on, code) for name, on in emphasis]
-        for side, means, own in zip(sides, both, zip(*found, strict=True), strict=True):
-            values = [weight * value for weight, value in zip(weights, own, strict=True)]
-            if lane != "int16":
-                # Carry NaN and infinity into statistics that would clip them away.
-                values = [value + 0 * means["mean"] for value in values]
-            if with_means:
-                values += [*divisors, *(means[term.name] for term in terms_of(statistics))]
-            for number, value in enumerate(values):
-                row(side.out, number, at).store(value)
-
-
-@routine
-def copy_row(code: Code, target: Vector, source: Vector, size: Vector) -> None:
-    """Copy `size` float64 values."""
-    for at, lanes in code.cover(size, LANES):
-        (code.pointer(target, DOUBLE) + at).store((code.pointer(source, DOUBLE) + at).load(lanes))
+# Two registers for each sum, so that no addition waits for the one before.
+_LANES = 2 * lanes_of(DOUBLE)
+# A column's running state: a vector each for Σw·(1, dx, dy, dx², dy², dx·dy), then the two
+# origins and whether they are set.
+_ORIGINS = 6 * _LANES
+STATE = _ORIGINS + 8
 
 
 @routine
 def add_moments(
-    code: Code, x: Vector, y: Vector, weights: Vector, size: Vector, state: Vector
+    code: Code, x: Vector, y: Vector, weights: Vector, size: Vector, whole: Vector, state: Vector
 ) -> None:
-    """Add `size` windows of one column to its state. Exchanging x and y changes no bit."""
-    slots = [code.pointer(state, DOUBLE) + i for i in range(STATE)]
+    """Add `size` windows of one column to its state. If `whole`, all their weights are 1.
+
+    Exchanging x and y changes no bit.
+    """
+    sums = [code.pointer(state, DOUBLE) + i * _LANES for i in range(6)]
+    origins = [code.pointer(state, DOUBLE) + (_ORIGINS + i) for i in range(3)]
     xs, ys, ws = (code.pointer(address, DOUBLE) for address in (x, y, weights))
 
     # Sums are taken about the first window that counts, so that they do not cancel.
-    with code.when(slots[0].load() <= 0):
+    with code.when(origins[2].load() <= 0):
         first = code.search(size, lambda at: (ws + at).load() > 0)
         with code.when(first < size):
-            slots[1].store((xs + first).load())
-            slots[2].store((ys + first).load())
-    origin_x, origin_y = slots[1].load(), slots[2].load()
+            for origin, row in zip(origins, (xs, ys, ws), strict=True):
+                origin.store((row + first).load())
+    origin_x, origin_y = origins[0].load(), origins[1].load()
 
-    whole = size // LANES * LANES
-    for start, stop, lanes in ((0, whole, LANES), (whole, size, 1)):
-        totals = [Variable(code.constant(0, DOUBLE, lanes)) for _ in range(6)]
+    def add(start: Vector | int, stop: Vector, lanes: int, weighted: bool) -> None:
+        totals = [Variable(place.load(lanes)) for place in sums]
         for at in code.loop(start, stop, lanes):
-            w = (ws + at).load(lanes)
             dx, dy = (xs + at).load(lanes) - origin_x, (ys + at).load(lanes) - origin_y
-            totals[0].add(w)
-            for total, term in zip(totals[1:], (dx, dy, dx * dx, dy * dy, dx * dy), strict=True):
-                total.set(code.multiply_add(w, term, total.get()))
-        for slot, total in zip((slots[0], *slots[3:]), totals, strict=True):
-            slot.store(slot.load() + total.get().total())
+            terms = [dx, dy, *(code.multiply(a, b) for a, b in ((dx, dx), (dy, dy), (dx, dy)))]
+            if weighted:
+                totals[0].add(weight := (ws + at).load(lanes))
+                terms = [code.multiply(weight, term) for term in terms]
+            for total, term in zip(totals[1:], terms, strict=True):
+                total.add(term)
+        if not weighted:
+            totals[0].set(sums[0].load(lanes) + (stop // lanes).to(DOUBLE))
+        for place, total in zip(sums, totals, strict=True):
+            place.store(total.get())
+
+    vectorised = size // _LANES * _LANES
+    for is_whole in code.either(whole > 0):
+        add(0, vectorised, _LANES, not is_whole)
+    with code.when(vectorised < size):
+        add(vectorised, size, 1, True)
+
+
+@helper
+def _total(state: np.ndarray, at: int, number: int) -> float:
+    total = 0.0
+    for lane in range(_LANES):
+        total += state[at + number * _LANES + lane]
+    return total
 
 
 @helper
@@ -140,15 +68,15 @@ def finish_moments(
     state: np.ndarray, at: int, moments: np.ndarray, group: int, column: int
 ) -> None:
     """Write the state at `at` as the fields of `Moments`, and clear it."""
-    weight = state[at]
+    weight = _total(state, at, 0)
     share = 1 / weight if weight > 0 else 0.0
-    dx, dy = state[at + 3] * share, state[at + 4] * share
+    dx, dy = _total(state, at, 1) * share, _total(state, at, 2) * share
     moments[0, group, column] = weight
-    moments[1, group, column] = state[at + 1] + dx
-    moments[2, group, column] = state[at + 2] + dy
-    moments[3, group, column] = state[at + 5] - weight * (dx * dx)
-    moments[4, group, column] = state[at + 6] - weight * (dy * dy)
-    moments[5, group, column] = state[at + 7] - weight * (dx * dy)
+    moments[1, group, column] = state[at + _ORIGINS] + dx
+    moments[2, group, column] = state[at + _ORIGINS + 1] + dy
+    moments[3, group, column] = _total(state, at, 3) - weight * (dx * dx)
+    moments[4, group, column] = _total(state, at, 4) - weight * (dy * dy)
+    moments[5, group, column] = _total(state, at, 5) - weight * (dx * dy)
     for index in range(at, at + STATE):
         state[index] = 0
 
@@ -172,7 +100,7 @@ def run_moments(
             group, first, size = runs[run, 0], runs[run, 1], runs[run, 2]
             offset = 8 * (column * x.shape[1] + first)
             tables = (address_of(x) + offset, address_of(y) + offset)
-            call(adder, (*tables, address_of(weights) + 8 * first, size, address_of(state)))
+            call(adder, (*tables, address_of(weights) + 8 * first, size, 0, address_of(state)))
             if run + 1 == runs.shape[0] or runs[run + 1, 0] != group:
                 finish_moments(state, 0, out, group, column)
 

@@ -1,14 +1,14 @@
 """Sum column sums across each window, and squared errors across a slab."""
 
-from functools import reduce
-from operator import add
+from collections.abc import Iterator
 
 import numpy as np
 
-from .columns import COLUMNS_PITCH, GROUP, Form
+from .columns import COLUMNS_PITCH, GROUP
 from .jit import routine
-from .stage import is_valid, lanes_of
-from .vectors import DOUBLE, Code, Variable, Vector
+from .settings import read_settings
+from .strips import Form, is_valid
+from .vectors import DOUBLE, Code, Pointer, Variable, Vector, lanes_of
 
 
 @routine
@@ -23,61 +23,44 @@ def sum_windows(
     accumulate: Vector,
     *,
     types: tuple[str, ...],
-    padded: int | None,
+    padded: int,
     exact: bool,
 ) -> None:
     """Sum the columns of `count` windows, for each term, into float64 rows.
 
     Each window is `padded` with zeros to a power of two, unless it is `exact`ly that wide, and
-    neighbouring lanes are then added until one is left. None stands for more than a vector.
+    neighbouring lanes are then added until one is left. 0 stands for more than a vector.
     """
     position = code.arange(GROUP, np.int32)
+
+    def parts(base: Pointer, first: Vector) -> Iterator[Vector]:
+        """Yield the vectors to fold for a group of windows."""
+        wide = base.dtype if base.dtype.kind == "f" else np.dtype(np.int32)
+        if exact:
+            for i in range(0, GROUP * padded, GROUP):
+                yield (base + (first * padded + i)).load(GROUP).to(wide)
+        elif padded:
+            each = [(base + (first + i) * window).load(padded) for i in range(GROUP)]
+            inside, many = (position & (padded - 1)) < window.to(np.int32), GROUP // padded
+            for i in range(0, GROUP, many):
+                yield code.where(inside, code.concat(each[i : i + many]).to(wide), 0)
+        for member in () if padded else range(GROUP):
+            start, wide = (first + member) * window, DOUBLE if wide.kind == "f" else wide
+            stop = code.minimum(start + window, columns)
+            total = Variable(code.constant(0, wide, GROUP))
+            for at in code.loop(start, stop, GROUP):
+                inside = position < (stop - at).to(np.int32)
+                total.add(code.where(inside, (base + at).load(GROUP).to(wide), 0))
+            yield total.get()
+
     for first in code.loop(0, count, GROUP):
         for number, dtype in enumerate(types):
             base = code.pointer(source, dtype).shift(number * COLUMNS_PITCH)
-            wide = "int32" if dtype == "int16" else dtype
-            if padded is None:
-                wide = "int32" if wide == "int32" else "float64"
-                parts = []
-                for member in range(GROUP):
-                    start = (first + member) * window
-                    stop = code.minimum(start + window, columns)
-                    total = Variable(code.constant(0, wide, GROUP))
-                    for at in code.loop(start, stop, GROUP):
-                        inside = position < (stop - at).to(np.int32)
-                        total.add(code.where(inside, (base + at).load(GROUP).to(wide), 0))
-                    parts.append(total.get())
-            elif exact:
-                # Whole registers of one window are added first, which takes no shuffle.
-                size = min(padded, lanes_of(wide))
-                starts = range(0, GROUP * padded, padded if size < padded else GROUP)
-                steps = range(0, padded, size) if size < padded else [0]
-                parts = [
-                    reduce(
-                        add,
-                        [
-                            (base + (first * padded + at + step))
-                            .load(size if size < padded else GROUP)
-                            .to(wide)
-                            for step in steps
-                        ],
-                    )
-                    for at in starts
-                ]
-                many = GROUP // parts[0].lanes
-                parts = [code.concat(parts[i : i + many]) for i in range(0, len(parts), many)]
-            else:
-                each = [(base + (first + i) * window).load(padded) for i in range(GROUP)]
-                inside = (position & (padded - 1)) < window.to(np.int32)
-                many = GROUP // padded
-                parts = [
-                    code.where(inside, code.concat(each[i : i + many]).to(wide), 0)
-                    for i in range(0, GROUP, many)
-                ]
-            wanted = position < (count - first).to(np.int32)
-            sums = code.where(wanted, code.fold(parts), 0).to(DOUBLE)
             target = code.pointer(out, DOUBLE).shift(number * out_pitch) + first
-            result = Variable(sums)
+            sums = code.fold(list(parts(base, first)))
+            result = Variable(
+                code.where(position < (count - first).to(np.int32), sums, 0).to(DOUBLE)
+            )
             with code.when(accumulate > 0):
                 result.add(target.load(GROUP))
             target.store(result.get())
@@ -87,33 +70,33 @@ def sum_windows(
 def sum_squared_error(
     code: Code,
     ref: Vector,
+    ref_pitch: Vector,
     dist: Vector,
-    pitch: Vector,
+    dist_pitch: Vector,
     rows: Vector,
     columns: Vector,
-    numbers: Vector,
+    settings: Vector,
     out: Vector,
     *,
     form: Form,
 ) -> None:
-    """Add Σ((dist − ref) / range)² over two slabs' valid pixels, then their number, to `out`."""
-    lane = form.lane
-    lanes, real = lanes_of(lane), lane != "int16"
+    """Add Σ((dist − ref) / range)² over two slabs' valid pixels to `out`."""
+    lane, lanes = form.lane, lanes_of(form.lane)
     index_type = f"int{8 * np.dtype(lane).itemsize}"
-    wide = "float64" if real else "int32"
-    totals = [Variable(code.constant(0, kind, lanes)) for kind in (wide, index_type)]
+    total = Variable(code.constant(0, "float64" if form.is_real else "int32", lanes))
     for column in code.loop(0, columns, lanes):
         inside = code.arange(lanes, index_type) < (columns - column).to(index_type)
         for row in code.loop(0, rows):
             x, y = (
                 (code.pointer(slab, form.slab).shift(row * pitch) + column).load(lanes).to(lane)
-                for slab in (ref, dist)
+                for slab, pitch in ((ref, ref_pitch), (dist, dist_pitch))
             )
             valid = inside & is_valid(x) if form.masked else inside
-            difference = y.to(DOUBLE) - x.to(DOUBLE) if real else y - x
-            totals[0].add(code.square(code.where(valid, difference, 0)))
-            totals[1].add(valid.to(index_type))
-    per_range = code.pointer(numbers, DOUBLE).load()
-    for number, factor in enumerate((per_range * per_range, 1)):
-        target = code.pointer(out, DOUBLE) + number
-        target.store(target.load() + totals[number].get().to(DOUBLE).total() * factor)
+            difference = y.to(DOUBLE) - x.to(DOUBLE) if form.is_real else y - x
+            total.add(code.square(code.where(valid, difference, 0)))
+    add_squared_error(total.get().to(DOUBLE), read_settings(code, settings, 0).per_range, out)
+
+
+def add_squared_error(sums: Vector, per_range: Vector, out: Vector) -> None:
+    target = sums.code.pointer(out, DOUBLE)
+    target.store(target.load() + sums.total() * (per_range * per_range))

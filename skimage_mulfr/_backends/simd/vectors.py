@@ -6,6 +6,8 @@ it maps onto whatever the processor has.
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numba
@@ -15,14 +17,26 @@ from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 
 
-def _register_bytes() -> int:
-    """Return the size of the widest register that Numba may use. Wider vectors would spill."""
-    features = numba.config.CPU_FEATURES
-    return 64 if "+avx512bw" in (get_host_cpu_features() if features is None else features) else 32
+def _has(feature: str) -> bool:
+    """Return whether Numba may use a feature of the processor."""
+    chosen = numba.config.CPU_FEATURES
+    return f"+{feature}" in (get_host_cpu_features() if chosen is None else chosen).split(",")
 
 
-VECTOR_BYTES = _register_bytes()
+# The size of the widest register. Wider vectors would spill.
+VECTOR_BYTES = 64 if _has("avx512bw") else 32
+# Instructions that add neighbouring products, which LLVM finds only for some ways of writing that.
+_PAIRS = {"int16": "llvm.x86.avx2.pmadd.wd", "uint8": "llvm.x86.avx2.pmadd.ub.sw"}
+if VECTOR_BYTES == 64:
+    _PAIRS = {"int16": "llvm.x86.avx512.pmaddw.d.512", "uint8": "llvm.x86.avx512.pmaddubs.w.512"}
+elif not _has("avx2"):
+    _PAIRS = {}
 BOOL, INDEX, DOUBLE = np.dtype(bool), np.dtype(np.int64), np.dtype(np.float64)
+
+
+def lanes_of(dtype: Any) -> int:
+    """Return how many values fill a register."""
+    return VECTOR_BYTES // np.dtype(dtype).itemsize
 
 
 def _llvm_type(dtype: np.dtype, lanes: int | None) -> Any:
@@ -65,7 +79,7 @@ class Vector:
     __and__ = __rand__ = _arithmetic("and_", "")
     __sub__, __rsub__ = _arithmetic("sub", "fsub"), _arithmetic("sub", "fsub", reflected=True)
     __truediv__, __rtruediv__ = _arithmetic("", "fdiv"), _arithmetic("", "fdiv", reflected=True)
-    __floordiv__ = _arithmetic("udiv", "")
+    __floordiv__, __rshift__ = _arithmetic("udiv", ""), _arithmetic("lshr", "")
     __lt__, __le__, __gt__, __ge__ = map(_comparison, ("<", "<=", ">", ">="))
     equals = _comparison("==")
 
@@ -105,14 +119,22 @@ class Vector:
         single = self.code.builder.insert_element(empty, self.value, ir.IntType(32)(0))
         return self.like(single).pick([0] * lanes)
 
-    def fold(self, other: "Vector") -> "Vector":
-        """Add neighbouring lanes of this vector followed by `other`."""
-        both = 2 * self.lanes
-        return self.pick(range(0, both, 2), other) + self.pick(range(1, both, 2), other)
+    def parts(self, lanes: int) -> list["Vector"]:
+        """Cut it into vectors of at most so many lanes."""
+        lanes = min(lanes, self.lanes)
+        return [self.pick(range(start, start + lanes)) for start in range(0, self.lanes, lanes)]
 
     def halve(self) -> "Vector":
         """Add neighbouring lanes, leaving half as many."""
         return self.pick(range(0, self.lanes, 2)) + self.pick(range(1, self.lanes, 2))
+
+    def unzip(self) -> tuple["Vector", "Vector"]:
+        """Return the even and the odd unsigned lanes at twice the size, which takes no shuffle."""
+        bits, both = 8 * self.dtype.itemsize, self.view(f"u{2 * self.dtype.itemsize}")
+        return both & (2**bits - 1), both >> bits
+
+    def repeat(self, times: int) -> "Vector":
+        return self.pick([lane // times for lane in range(self.lanes * times)])
 
     def any(self) -> "Vector":
         bits = self.code.builder.bitcast(self.value, ir.IntType(self.lanes))
@@ -214,10 +236,23 @@ class Code:
 
     def fold(self, parts: Sequence[Vector]) -> Vector:
         """Add each run of len(parts) lanes, a power of two, giving one vector."""
-        if len(parts) == 1:
-            return parts[0]
-        half = len(parts) // 2
-        return self.fold(parts[:half]).fold(self.fold(parts[half:]))
+        run, lanes = len(parts), min(parts[0].lanes, lanes_of(parts[0].dtype))
+        registers, found = [each for part in parts for each in part.parts(lanes)], []
+        # Whole registers of one run are added first, which takes no shuffle.
+        many = max(run // lanes, 1)
+        registers = [reduce(add, registers[i : i + many]) for i in range(0, len(registers), many)]
+        run //= many
+        for first in range(0, len(registers), run):
+            group = registers[first : first + run]
+            # Two vectors trade halves of each run, until each lane holds the sum of a whole one.
+            while step := len(group) // 2:
+                kept = [i + lanes * (i & step > 0) for i in range(lanes)]
+                traded = [i ^ step for i in kept]
+                pairs = zip(group[:step], group[step:], strict=True)
+                group = [a.pick(kept, b) + a.pick(traded, b) for a, b in pairs]
+            each = lanes // run
+            found.append(group[0].pick([i % each * run + i // each for i in range(lanes)]))
+        return self.concat(found)
 
     def loop(self, start: Any, stop: Any, step: int = 1) -> Iterator[Vector]:
         """Emit a loop around the body of a Python `for`, which runs once."""
@@ -277,18 +312,41 @@ class Code:
         return self._builtin("fmuladd", a, b, c)
 
     def _builtin(self, name: str, *vectors: Vector) -> Vector:
-        first, values = vectors[0], [vector.value for vector in vectors]
+        first = vectors[0]
         name = f"llvm.{name}.{f'v{first.lanes}' if first.lanes else ''}f{8 * first.dtype.itemsize}"
-        signature = ir.FunctionType(first.value.type, [value.type for value in values])
-        function = cgutils.get_or_insert_function(self.builder.module, signature, name)
-        return first.like(self.builder.call(function, values))
+        return self._call(name, vectors, first.dtype, first.lanes)
 
-    def square(self, a: Vector) -> Vector:
-        """Square a float, or a 16-bit integer into 32 bits."""
+    def _call(self, name: str, vectors: Sequence[Vector], dtype: Any, lanes: int | None) -> Vector:
+        values = [vector.value for vector in vectors]
+        signature = ir.FunctionType(_llvm_type(np.dtype(dtype), lanes), [v.type for v in values])
+        function = cgutils.get_or_insert_function(self.builder.module, signature, name)
+        return Vector(self, self.builder.call(function, values), dtype)
+
+    def multiply_pairs(self, a: Vector, b: Vector | int) -> Vector:
+        """Multiply a register of integers, and add neighbouring products in lanes twice as wide.
+
+        Bytes may only be multiplied by 1.
+        """
+        (a, b), wide = self.match(a, b), f"i{2 * a.dtype.itemsize}"
+        if a.dtype.name in _PAIRS:
+            return self._call(_PAIRS[a.dtype.name], (a, b), wide, a.lanes // 2)
+        return (a.to(wide) * b.to(wide)).halve()
+
+    def settled(self, a: Vector) -> Vector:
+        """Return `a`, but keep LLVM from merging the shuffles before and after into worse ones."""
+        if a.lanes * a.dtype.itemsize != VECTOR_BYTES:
+            return a
+        return self._builtin("arithmetic.fence", a.view(np.float32)).view(a.dtype)
+
+    def multiply(self, a: Vector, b: Vector) -> Vector:
+        """Multiply floats, or 16-bit integers into 32 bits."""
         if a.dtype.kind == "f":
             # A `Variable` may then multiply and add in one instruction.
-            return a.like(self.builder.fmul(a.value, a.value, flags=["contract"]))
-        return a.to(np.int32) * a.to(np.int32)
+            return a.like(self.builder.fmul(a.value, b.value, flags=["contract"]))
+        return a.to(np.int32) * b.to(np.int32)
+
+    def square(self, a: Vector) -> Vector:
+        return self.multiply(a, a)
 
     def zeros_like(self, a: Vector) -> Vector:
         return self.constant(0, a.dtype, a.lanes)

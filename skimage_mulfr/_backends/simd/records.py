@@ -1,0 +1,61 @@
+"""The records of integers by which `layout` tells the driver what to do."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numba.extending import register_jitable
+
+# Numba reads the fields of a record as attributes.
+Record: TypeAlias = Any
+Integers: TypeAlias = tuple[int, ...]
+
+# The arrays that have strides.
+REF, DIST, MASK, GRADIENT = range(4)
+
+
+def _record(*names: str, each: tuple[str, ...] = ()) -> np.dtype:
+    """Return a record of integers; those in `each` have one for each array."""
+    return np.dtype([*((name, "i8") for name in names), *((name, "i8", 4) for name in each)])
+
+
+# Sizes are in pixels, strides and scratch offsets in bytes; grid, tile and block count windows.
+AXIS = _record(
+    *("size", "start", "window", "grid", "tile", "block", "table_stride"), each=("stride",)
+)
+# Fields up to `clear`, and those for each array but `pace`, are addresses of routines, or 0 for a
+# step to skip. A pass with `planes` stages so many: its own and those of the passes after it. Each
+# image of each has a slot in the scratch for its slab, and one for its pivots and sums.
+PASS = _record(
+    *("count_columns", "count_windows", "weigh", "make_features", "squared_error", "clear"),
+    *("scale", "slab_item", "channel", "settings", "mix", "row", "divisors", "group"),
+    *("part", "parts", "in_place", "planes", "slab_rows", "max_rows", "reach"),
+    each=("stage", "sum_columns", "sum_windows", "pace"),
+)
+# The parts of a thread's scratch, in order.
+SCRATCH = ("state", "counts", "sums", "features", "slabs", "columns", "slopes", "spare")
+JOB = _record(
+    *("sides", "masked", "tiles", "item_tiles", "window_pixels", "add_moments", "copy_row"),
+    *("slab_columns", "slab_size", "side_slabs", "side_size", "counts_size", "pitch", "rows"),
+    *SCRATCH,
+    each=("item_stride", "channel_stride"),
+)
+
+# Without a mask, blocks that touch the same edges have the same counts. One set is kept for each
+# way of touching the ends of the last axis. It starts with those edges, as a number, and its tally
+# of windows and pixels. Then come a row of weights, and each scale's rows of divisors.
+COUNT_SETS, COUNTS_HEADER = 4, 64
+# Bytes staged to the left of a slab's rows. One pixel would do, but this keeps them aligned.
+MARGIN = 64
+# Rows of `place`, in windows along each axis: the tile's bounds, and the block's start and size.
+LOW, HIGH, FIRST, COUNT = range(4)
+
+
+@register_jitable
+def ceil_divide(a: int, b: int) -> int:
+    return (a + b - 1) // b
+
+
+@register_jitable
+def slab_pitch(columns: int, item_size: int) -> int:
+    """Return the bytes from row to row: an odd number of cache lines, to spread over the cache."""
+    return (ceil_divide(columns * item_size + 2 * MARGIN, 64) | 1) * 64
