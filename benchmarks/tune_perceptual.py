@@ -83,7 +83,7 @@ class Parameters(NamedTuple):
     def scores(self, pairs: Pairs) -> Floats:
         both = zip(PERCEPTUAL, self.weights[SETS], self.floors[SETS], strict=True)
         features = tuple(replace(f, weight=weight, floor=floor) for f, weight, floor in both)
-        design = design_for(features, 3, with_pixels=False)
+        design = design_for(features, 3, with_plain=False)
         weights = np.array([column.feature.weight for column in design.columns])
         scaled = pairs.moments * weights ** np.array([0, 1, 1, 2, 2, 2])[:, None]
         return judge(Moments(*scaled.swapaxes(0, 1)), design.fit, True, 255).score

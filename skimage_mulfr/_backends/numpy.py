@@ -9,7 +9,7 @@ import numpy as np
 from .._definition.far_values import FAR
 from .._definition.pair import Pair, Tile, spans
 from .._definition.planes import repeat_to
-from .._definition.rules import decide, judge
+from .._definition.rules import MIN_WINDOWS, decide, judge
 from .._definition.types import Array, Namespace
 from .._model.line import FLOATS
 from .._model.stats import Moments, pool
@@ -100,10 +100,14 @@ class InMemory:
             return None
         layout = kernel.layout_of(pair, request)
 
-        def score(ref: np.ndarray, dist: np.ndarray) -> float | None:
-            moments, totals = kernel.run(layout, (ref, dist, None, None, None), workers)
+        def score(ref: np.ndarray, dist: np.ndarray, mask: np.ndarray | None) -> float | None:
+            moments, totals = kernel.run(layout, (ref, dist, mask, None, None), workers)
             weight, *fields = moments[:, 0].tolist()
-            if totals.item(3) or not math.isfinite(sum(fields[2]) + sum(fields[3])):
+            if (
+                totals.item(3)
+                or totals.item(0) < MIN_WINDOWS
+                or not math.isfinite(sum(fields[2]) + sum(fields[3]))
+            ):
                 return None
             return decide(
                 Moments(weight[0], *fields), fit, symmetric, data_range, FLOATS, False
@@ -152,6 +156,11 @@ class InMemory:
         return Moments(*kernel.moments_of_runs(x, y, found.weights.ravel(), runs))
 
 
+def may_be_far(pair: Pair, found: Measurement) -> bool:
+    """Return whether an item may have far values."""
+    return bool(found.totals[:, 3].any()) or _is_unwatched(pair)
+
+
 def _is_unwatched(pair: Pair) -> bool:
     """Return whether bytes, which the compiled pass does not watch, can be far in this range."""
     return pair.data_range < 255 / FAR and any(image.dtype.char in "bB" for image in pair[:2])
@@ -159,12 +168,13 @@ def _is_unwatched(pair: Pair) -> bool:
 
 @lru_cache(maxsize=16)
 def _runs(grid: tuple[int, ...], boxes: Boxes) -> np.ndarray:
-    """Return (box, first window, length) for each row of each box."""
+    """Return (box, first window, length) for each row of each box, in the order of memory."""
     runs = []
     for number, (*outer, last) in enumerate(boxes):
         starts = np.ravel_multi_index(np.ix_(*outer, last[:1]), grid).ravel()
         runs.append(np.stack(np.broadcast_arrays(number, starts, len(last)), axis=1))
-    return np.concatenate(runs)
+    joined = np.concatenate(runs)
+    return joined[joined[:, 1].argsort()]
 
 
 def join(parts: list[Measurement], items: int) -> Measurement:

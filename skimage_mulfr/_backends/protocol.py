@@ -14,8 +14,8 @@ from .._definition.types import Array, Namespace
 from .._model.stats import Moments
 
 Found = TypeVar("Found")
-# Of ref and dist as the user holds them. It returns None unless all is well with their values.
-Shortcut = Callable[[Array, Array], float | None]
+# Of ref, dist and mask as the user holds them. It returns None unless their values are fine.
+Shortcut = Callable[[Array, Array, Array], float | None]
 # Ranges of windows along each spatial axis.
 Boxes = tuple[tuple[range, ...], ...]
 

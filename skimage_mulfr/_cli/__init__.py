@@ -1,5 +1,7 @@
 """The ``skimage-mulfr`` command. Its modules import NumPy only once there is work to do."""
 
+import atexit
+import gc
 from typing import Annotated
 
 import typer
@@ -8,6 +10,8 @@ from . import signals
 from .compare import compare
 from .correlate import correlate
 from .grouping import GroupedCommand
+
+_YOUNG_OBJECTS = 20_000
 
 app = typer.Typer(
     add_completion=False,
@@ -39,5 +43,8 @@ def _top(
 
 def main() -> None:
     """Run the command line."""
+    # Searching the libraries' objects for cycles, as they load and at exit, costs 0.1 s.
+    gc.set_threshold(_YOUNG_OBJECTS)
+    atexit.register(gc.freeze)
     with signals.handled():
         app(prog_name="skimage-mulfr")

@@ -8,7 +8,7 @@ from .statistics import DETAIL, DETAIL_OF_DIFFERENCE, STATISTICS
 
 # The standard deviation, in data ranges, of a texture too faint to count as a scene.
 FAINT = 3 / 255
-_PLAIN = [Feature("mean"), Feature("variance")]
+_MEAN, _VARIANCE, _DETAIL = Feature("mean"), Feature("variance"), Feature(DETAIL, weight=1)
 
 
 class Column(NamedTuple):
@@ -25,6 +25,15 @@ class Column(NamedTuple):
         if color is None:
             return None
         return (math.fsum(color),) if channels == 1 else tuple(color)
+
+    def single_channel(self, channels: int) -> tuple[int, float] | None:
+        """Return a channel and a gain, if its plane is just their product and not extreme."""
+        mix = self.mix(channels)
+        if mix is None:
+            return self.channel or 0, 1.0
+        gain = max(mix)
+        alone = mix.count(0) == channels - 1 and 1e-3 < gain < 1e3
+        return (mix.index(gain), gain) if alone else None
 
 
 class Fit(NamedTuple):
@@ -44,12 +53,21 @@ class Fit(NamedTuple):
     floor: float
 
 
+class Plain(NamedTuple):
+    """Where a statistic of each channel's own pixels is, and the factor that it has there."""
+
+    columns: tuple[int, ...]
+    factors: tuple[float, ...]
+
+
 class Design(NamedTuple):
     """All columns, of which the first `fitted` are the features', by channel and then feature."""
 
     columns: tuple[Column, ...]
     fitted: int
     fit: Fit
+    # If asked for: the windows' means, variances and variances of the difference.
+    plain: tuple[Plain, ...]
 
     def part(self, chosen: list[int], channel: int | None = None) -> Fit:
         """Return the fit of some columns alone, which may all belong to one channel."""
@@ -75,31 +93,49 @@ def columns_of(features: tuple[Feature, ...], channels: int) -> list[Column]:
     return [Column(f, channel, f.func if isinstance(f.func, str) else "") for f, channel in planes]
 
 
-def design_for(features: tuple[Feature, ...], channels: int, with_pixels: bool) -> Design:
-    """Return the design. `with_pixels`, it has `pixels` even if the fit can do without."""
+def design_for(features: tuple[Feature, ...], channels: int, with_plain: bool) -> Design:
+    """Return the design, `with_plain` statistics if they are wanted."""
     columns = columns_of(features, channels)
     fitted, partners, pixels = len(columns), {}, []
     for index, column in enumerate(columns[:fitted]):
         if column.statistic == DETAIL:
             partners[index] = len(columns)
             columns.append(Column(column.feature, column.channel, DETAIL_OF_DIFFERENCE))
-    # A fit with standardised features has its own way with blank pictures. But some pass must
-    # read every pixel at full size, to notice far values.
-    standardised = any(f.floor is not None for f in features)
-    if with_pixels or not (standardised and any(f.scale == 1 for f in features)):
-        plain = {(c.statistic, c.channel): i for i, c in enumerate(columns) if _is_plain(c.feature)}
-        for channel in range(channels):
-            for feature in _PLAIN:
-                if (feature.name, channel) not in plain:
-                    plain[feature.name, channel] = len(columns)
-                    columns.append(Column(feature, channel, feature.name))
-            pixels.append((plain["mean", channel], plain["variance", channel]))
+    # Standardised features have their own way with blank pictures. But some pass must read every
+    # pixel at full size, to notice far values.
+    standardised = [f.floor is not None for f in features]
+    own_way = all(standardised) if with_plain else any(standardised)
+    for channel in () if own_way and any(f.scale == 1 for f in features) else range(channels):
+        mean, variance = (_own(columns, Column(f, channel, f.name)) for f in (_MEAN, _VARIANCE))
+        pixels.append((mean, variance))
+    wanted = [(_MEAN, "mean"), (_VARIANCE, "variance"), (_DETAIL, DETAIL_OF_DIFFERENCE)]
+    plain = tuple([_plain(columns, channels, *each) for each in wanted if with_plain])
     every = tuple(columns)
-    return Design(every, fitted, _fit(every, list(range(fitted)), partners, tuple(pixels)))
+    return Design(every, fitted, _fit(every, list(range(fitted)), partners, tuple(pixels)), plain)
 
 
-def _is_plain(feature: Feature) -> bool:
-    return feature.scale == 1 and feature.weight == 1 and not feature.emphasis
+def _own(columns: list[Column], wanted: Column) -> int:
+    """Return the number of a column that holds just what is wanted, adding it if there is none."""
+    for index, (feature, channel, statistic) in enumerate(columns):
+        alike = channel == wanted.channel and statistic == wanted.statistic
+        if alike and feature.scale == 1 and feature.weight == 1 and not feature.emphasis:
+            return index
+    columns.append(wanted)
+    return len(columns) - 1
+
+
+def _plain(columns: list[Column], channels: int, feature: Feature, statistic: str) -> Plain:
+    """Find a statistic of each channel, at any weight and gain, or else add a column for it."""
+    found: dict[int, tuple[int, float]] = {}
+    for index, column in enumerate(columns):
+        alike = STATISTICS.get(column.statistic) == STATISTICS[statistic]
+        single, own = column.single_channel(channels), column.feature
+        if alike and single and own.scale == 1 and not own.emphasis and 1e-3 < own.weight < 1e3:
+            factor = own.weight * STATISTICS[statistic].terms[0].scaled(1.0, single[1])
+            found.setdefault(single[0], (index, factor))
+    for channel in sorted(set(range(channels)) - set(found)):
+        found[channel] = _own(columns, Column(feature, channel, statistic)), 1.0
+    return Plain(*zip(*(found[channel] for channel in range(channels)), strict=True))
 
 
 def _fit(

@@ -55,8 +55,8 @@ def group_columns(columns: tuple[Column, ...], channels: int, gains: bool = Fals
         if not name:
             continue
         mix, gain = column.mix(channels), 1.0
-        if gains and mix and mix.count(0) == channels - 1 and 1e-3 < max(mix) < 1e3:
-            channel, gain, mix = mix.index(max(mix)), max(mix), None
+        if gains and (single := column.single_channel(channels)):
+            (channel, gain), mix = single, None
         plane = (feature.scale, channel or 0, mix)
         existing = planes.setdefault(plane, [])
         if not existing or len(terms_of((*existing[-1].statistics, name))) > MOST_TERMS:

@@ -20,7 +20,7 @@ _GAMMAS = np.geomspace(1 / 3, 3, 45)
 def with_cause(findings: dict[str, Finding], source: AlignedPair, pair: Pair) -> dict[str, Finding]:
     """Return `findings` with the mistake that explains them, if one does."""
     in_memory = isinstance(pair.ref, np.ndarray) and isinstance(pair.dist, np.ndarray)
-    if not (findings and in_memory and pair.ref.ndim == 4):
+    if not (in_memory and pair.ref.ndim == 4):
         return findings
     lattice = (slice(None), *(slice(None, None, n // _SAMPLES_PER_AXIS | 1) for n in pair.stop))
     valid = pair.valid(np)

@@ -1,12 +1,13 @@
 """Notice what a score of the whole frame forgives or averages away, and say what it is."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from .._definition.pair import Pair
 from .._files.align import AlignedPair
 from .._files.labels import MAX_LABEL
-from .._metric.comparison import Comparison
 from .._metric.details import Rp2Details
 from .._metric.regions import Floats, Region, Survey, Yardstick, survey_regions
 
@@ -68,17 +69,15 @@ def place(region: Region) -> str:
     return where if region.channel is None else f"{where} of channel {region.channel}"
 
 
-def inspect(source: AlignedPair, job: Comparison, details: Rp2Details) -> Inspection:
+def inspect(source: AlignedPair, details: Rp2Details, pixels: Callable[[], Pair]) -> Inspection:
     """Look at one frame's regions and channels."""
     scale = float(details.data_range)
     # The least step that the values have; floats count as having 16 bits.
-    fine = job.pair.ref.dtype.kind == "f" and scale != 255
+    fine = source.ref.dtype.kind == "f" and scale != 255
     step = 1 / 255 if source.for_viewing else 1 / 65535 if fine else 1 / max(scale, 255)
-    # The score's own valid pixels, which are without far values.
-    valid = details._job.pair._replace(ref=job.pair.ref, dist=job.pair.dist)
-    survey = survey_regions(job._replace(pair=valid), _yardstick(source, details, step))
+    survey = survey_regions(details, pixels, _yardstick(source, details, step))
 
-    names = _channel_names(source, job.pair.channels)
+    names = _channel_names(source, len(survey.noise))
     gains, changed, erased = _gains(source, details, survey, step)
     findings = _shifts(source, details, names)
     gain = max((gains[c] for c in changed or gains), key=gain_severity, default=None)

@@ -10,10 +10,13 @@ import numpy as np
 from .._definition.errors import OptionError
 from .._definition.features import Feature, FeaturesLike, sees_grey
 from .._definition.options import Options
+from .._definition.types import Array
 from .._files.align import AlignedPair
 from .._files.colour_models import YCBCR_TO_RGB
+from .._files.subsampled import Subsampled
 from .._metric.comparison import Comparison, check_pair
-from .._metric.details import details_of
+from .._metric.details import Rp2Details, details_of, details_of_planes
+from .._metric.lazy import lazy
 from .causes import with_cause
 from .flags import Inspection, inspect
 from .prepare import Exposure
@@ -53,25 +56,35 @@ class Frame:
         exposure: Exposure | None = None,
     ) -> None:
         self.source, self.options, self.index, self.exposure = source, options, index, exposure
-        self._inspection: Inspection | None = None
         self.error_factor = 4 / 3 if source.has_alpha else 1
         with naming_frame(index):
-            self.comparison = self._check(options)
-            self.details = details_of(self.comparison, sparing=True)
+            self.details = self._details_of_planes(options) or details_of(
+                self.comparison, sparing=True
+            )
+
+    @lazy
+    def comparison(self) -> Comparison:
+        return self._check(self.options)
 
     @property
+    def first_channel(self) -> tuple[Array, Array, Array]:
+        """The first channel of each image, and any mask. It repeats no chroma."""
+        ref, dist, mask = self.source.ref, self.source.dist, self.source.mask
+        if isinstance(ref, Subsampled) and mask is None:
+            return ref.planes[0], dist.planes[0], mask
+        pair = self.comparison.pair
+        return pair.ref[0, 0], pair.dist[0, 0], None if mask is None else pair.mask[0, 0]
+
+    @lazy
     def inspection(self) -> Inspection:
         """The worst region, each channel's error, and the flags."""
-        # Python 3.11's cached_property has one lock for all instances, so pairs would queue here.
-        self._inspection = self._inspection or self._inspect()
-        return self._inspection
-
-    def _inspect(self) -> Inspection:
-        seen = inspect(self.source, self.comparison, self.details)
+        seen = inspect(self.source, self.details, lambda: self.comparison.pair)
         if self.exposure is not None and (seen.gain or 0) >= LEAST_MATCHED_GAIN:
             # Least squares lowers a noisy output's contrast, which is our doing, not the method's.
             findings = {k: v for k, v in seen.findings.items() if k not in ("gain", "erased")}
             seen = seen._replace(findings=findings, is_lost=False)
+        if not seen.findings:
+            return seen
         return seen._replace(findings=with_cause(seen.findings, self.source, self.comparison.pair))
 
     @property
@@ -81,8 +94,9 @@ class Frame:
 
     def score_with(self, features: FeaturesLike) -> float:
         """Return the score from other features than the run's."""
-        checked = self._check(replace(self.options, features=features))
-        return float(details_of(checked, sparing=True).score)
+        options = replace(self.options, features=features)
+        found = self._details_of_planes(options) or details_of(self._check(options), sparing=True)
+        return float(found.score)
 
     def channel_scores(self, own_ranges: bool) -> list[float]:
         """Return the score of each channel alone; with `own_ranges`, on the range that it has."""
@@ -99,13 +113,28 @@ class Frame:
             scores.append(float(details_of(check_pair(*arrays, options), sparing=True).score))
         return scores
 
+    def _details_of_planes(self, options: Options) -> Rp2Details | None:
+        """Measure a video's planes at their stored sizes, if the features allow that."""
+        ref, dist, mask = self.source.ref, self.source.dist, self.source.mask
+        if not (
+            isinstance(ref, Subsampled)
+            and mask is None
+            and len(ref.planes) == len(dist.planes) == 3
+        ):
+            return None
+        return details_of_planes(ref.planes, dist.planes, self._restated(options))
+
     def _check(self, options: Options) -> Comparison:
         source = self.source
-        if source.has_alpha:
+        return check_pair(
+            source.ref, source.dist, source.mask, self._restated(options), on_host=True
+        )
+
+    def _restated(self, options: Options) -> Options:
+        if self.source.has_alpha:
             options = replace(options, features=_seeing_alpha(options.features))
-        if source.planes is not None:
-            options = _on_planes(options, source.planes.gains)
-        return check_pair(source.ref, source.dist, source.mask, options, on_host=True)
+        planes = self.source.planes
+        return options if planes is None else _on_planes(options, planes.gains)
 
 
 @contextmanager

@@ -35,11 +35,11 @@ class Timing:
 
     def add(self, frame: Frame) -> None:
         """Take in the next frame."""
-        pair = frame.comparison.pair
-        lattice = (0, 0, *(slice(None, None, n // _SAMPLES_PER_AXIS | 1) for n in pair.stop))
-        both = np.array([pair.ref[lattice], pair.dist[lattice]], np.float32) / pair.data_range
-        if pair.mask is not None:
-            both *= np.asarray(pair.mask[lattice]) != 0
+        ref, dist, mask = frame.first_channel
+        lattice = tuple(slice(None, None, n // _SAMPLES_PER_AXIS | 1) for n in ref.shape)
+        both = np.array([ref[lattice], dist[lattice]], np.float32) / frame.details.data_range
+        if mask is not None:
+            both *= np.asarray(mask[lattice]) != 0
         self._recent.appendleft(both.reshape(2, -1))
         if self._recent[0].shape != self._recent[-1].shape:  # The size changed in mid-stream.
             self._recent, self._anchor = deque([self._recent[0]], REACH + 1), None

@@ -29,12 +29,7 @@ def make_picture(
     """
     if pixels.ndim == 2 + frames + pages:
         pixels = pixels[..., None]
-    if orientation in (5, 6, 7, 8):
-        pixels = pixels.swapaxes(-3, -2)
-    if orientation in (2, 3, 6, 7):
-        pixels = pixels[..., ::-1, :]
-    if orientation in (3, 4, 7, 8):
-        pixels = pixels[..., ::-1, :, :]
+    pixels = turned(pixels, orientation, frames + pages)
     channels = pixels.shape[-1]
     alpha = alpha if channels in (2, 4) else None
     bit_depth = (depth or 8 * pixels.itemsize) if pixels.dtype.kind in "bu" else None
@@ -52,6 +47,16 @@ def make_picture(
         profile=profile or None,
         linear=linear,
     )
+
+
+def turned(pixels: Any, orientation: int | None, first: int = 0) -> Any:
+    """Return an upright view of samples whose rows and columns are the axes from `first` on."""
+    before, flipped = (slice(None),) * first, slice(None, None, -1)
+    if orientation in (5, 6, 7, 8):
+        pixels = pixels.swapaxes(first, first + 1)
+    if orientation in (2, 3, 6, 7):
+        pixels = pixels[*before, :, flipped]
+    return pixels[*before, flipped] if orientation in (3, 4, 7, 8) else pixels
 
 
 def exif_orientation(exif: bytes | None) -> int | None:

@@ -1,9 +1,9 @@
 """Decode two videos side by side, one frame at a time, through PyAV."""
 
-import math
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
@@ -14,10 +14,11 @@ from .._definition.errors import Keyword
 from .align import AlignedPair, align
 from .fit import Fit
 from .geometry import common_axes
-from .layout import make_picture
+from .layout import make_picture, turned
 from .picture import MAX_PIXELS, FileError, Picture, StrPath, blame, check_size, import_extra
 from .reel import Planes, Reel
 from .sources import Sources, is_pipe
+from .subsampled import Subsampled
 
 _SUFFIXES = ".264 .265 .3gp .avi .flv .h264 .h265 .hevc .ivf .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg"
 _SUFFIXES += " .mts .mxf .nut .ogv .ts .webm .wmv .y4m .yuv"
@@ -102,20 +103,22 @@ def _native_pair(
     first: "_Video", second: "_Video", a: Any, b: Any, luma: bool, fit: Fit | None
 ) -> AlignedPair:
     """`a` and `b` are the frames. The output gets the black and white of the reference."""
-    (ref, samples), (dist, _) = first.planes(a, luma), second.planes(b, luma)
-    if ref.pixels.shape != dist.pixels.shape:
-        ref, dist = common_axes(ref, dist, fit)
-    x, y = (np.moveaxis(np.atleast_3d(picture.pixels), -1, 0) for picture in (ref, dist))
+    stored = first.planes(a), second.planes(b)
+    x, y = (each.planes[0][None] if luma else each for each in stored)
+    if x.shape != y.shape:
+        fitted = common_axes(first.picture_of(x), second.picture_of(y), fit)
+        x, y = (np.moveaxis(np.atleast_3d(picture.pixels), -1, 0) for picture in fitted)
     (zeros, spans), white = _levels(a), 2 ** _depth(a) - 1
     if (zeros, spans) != _levels(b):
         levels = np.array([zeros, spans, *_levels(b)], np.float32)
-        zero, span, own_zero, own_span = levels[:, : len(x), None, None]
-        x, y = x.astype(np.float32), (y - own_zero) * span / own_span + zero
+        zero, span, own_zero, own_span = levels[:, : x.shape[0], None, None]
+        x, y = np.asarray(x, np.float32), (np.asarray(y) - own_zero) * span / own_span + zero
         if not zeros[0]:  # Full range cannot show what lies beyond black and white.
             y = y.clip(0, white)
     if luma:
         return AlignedPair(x[0], y[0], declared=True)
     matrix = b.colorspace if a.colorspace == _UNSPECIFIED_MATRIX else a.colorspace
+    samples = (*(plane.size for plane in stored[0].planes), 0, 0)[:3]
     planes = Planes(zeros, tuple(white / span for span in spans), samples, int(matrix))
     return AlignedPair(x, y, channel_axis=0, declared=True, planes=planes)
 
@@ -126,22 +129,6 @@ def _levels(frame: Any) -> tuple[tuple[int, ...], tuple[int, ...]]:
     if _colour_range(frame) == _FULL_RANGE:
         return (0, 128 * unit, 128 * unit), (white, white, white)
     return (16 * unit, 128 * unit, 128 * unit), (219 * unit, 224 * unit, 224 * unit)
-
-
-def _repeat_into(target: np.ndarray, plane: np.ndarray) -> None:
-    """Fill `target` with each sample of a subsampled plane, repeated."""
-    down, across = (
-        1 << round(math.log2(whole / part))
-        for whole, part in zip(target.shape, plane.shape, strict=True)
-    )
-    if across == 2:  # One multiplication writes both copies, far quicker than `repeat`.
-        wide = np.dtype(f"u{2 * plane.itemsize}")
-        plane = np.multiply(plane, 1 + 256**plane.itemsize, dtype=wide).view(plane.dtype)
-    elif across > 2:
-        plane = plane.repeat(across, axis=1)
-    for row in range(down):
-        part = target[row::down]
-        part[...] = plane[: len(part), : part.shape[1]]
 
 
 def _is_grey(frame: Any) -> bool:
@@ -216,8 +203,8 @@ class _Video:
         with blame(self.path, f"cannot be resized in the pixel format {frame.format.name}"):
             return self._scaler.reformat(frame, *size, interpolation="BICUBIC", **ranges)
 
-    def planes(self, frame: Any, luma: bool) -> tuple[Picture, tuple[int, ...]]:
-        """The stored planes and their sizes. Converting would stretch a limited range and round."""
+    def planes(self, frame: Any) -> Subsampled:
+        """The stored planes. Converting would stretch a limited range and round."""
         if _is_rgb(frame):
             cause = "is coded as RGB and has no luma plane; leave out "
             raise FileError(self.path, cause, Keyword("luma", True))
@@ -230,16 +217,13 @@ class _Video:
         dtype = np.uint8 if depth == 8 else np.dtype("<u2")
         stored = [
             np.frombuffer(plane, dtype).reshape(plane.height, -1)[:, : plane.width]
-            for plane in frame.planes[: 1 if luma else 3]
+            for plane in frame.planes[:3]
         ]
-        if luma:
-            return self._picture(stored[0], depth), (stored[0].size,)
-        whole = np.empty((3, *stored[0].shape), dtype)
-        whole[len(stored) :] = 1 << (depth - 1)
-        for target, plane in zip(whole, stored, strict=False):
-            _repeat_into(target, plane)
-        sizes = (*(plane.size for plane in stored), 0, 0)[:3]
-        return self._picture(np.moveaxis(whole, 0, -1), depth), sizes
+        return Subsampled(stored, 1 << (depth - 1), partial(turned, orientation=self._orientation))
+
+    def picture_of(self, planes: Any) -> Picture:
+        """Wrap (channel, rows, columns) that are upright already."""
+        return make_picture(np.moveaxis(np.asarray(planes), 0, -1), self.path)
 
     def rgb(self, frame: Any, other: Any, depth: int) -> Picture:
         """RGB on the scale of `depth`. A frame without a matrix takes its partner's."""

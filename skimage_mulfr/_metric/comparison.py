@@ -29,10 +29,10 @@ class Comparison(NamedTuple):
     # Whether both images are float32 or float16, so that maps are float32.
     has_narrow_floats: bool
 
-    def design(self, with_pixels: bool = False) -> Design:
+    def design(self, with_plain: bool = False) -> Design:
         """Return the columns to measure, and their fit."""
         make = design_for if self.backend.traced else _remembered_design
-        return make(self.options.features, self.pair.channels, with_pixels)
+        return make(self.options.features, self.pair.channels, with_plain)
 
 
 def check_pair(

@@ -2,24 +2,27 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._backends.numpy import may_be_far
 from .._backends.protocol import Measurement, Request
-from .._definition.design import Design, Fit
+from .._backends.subsampled import gather_planes
+from .._definition.design import Design
 from .._definition.features import DEFAULT_FEATURES, FeaturesLike
-from .._definition.options import Options, translate_ssim
-from .._definition.rules import decide
-from .._model.line import FLOATS, direction
-from .._model.stats import Moments, SufficientStats
+from .._definition.options import Options
+from .._definition.rules import judge
+from .._model.line import direction
+from .._model.stats import SufficientStats
 from .blocks import cut_blocks, scores_without_each
 from .comparison import Comparison, check_pair
+from .lazy import lazy
 from .maps import pixel_map, window_map
 from .measuring import measure
+from .shortcuts import checked
 from .window_features import as_rows
 
 Floats = NDArray[np.float64]
@@ -29,7 +32,7 @@ _FLAT = 1e-12
 SMALL_TABLE_BYTES = 1 << 26
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Rp2Details:
     """The result of `rp2_details`. Later changes to NumPy inputs do not affect it.
 
@@ -59,24 +62,118 @@ class Rp2Details:
         that of the windows' means, in the input's units.
     """
 
-    score: float
-    swapped: bool
-    data_range: float
-    brightness_shift: Floats
-    contrast_gain: Floats
-    slope: float
-    intercept: Floats = field(repr=False)
-    stats: SufficientStats = field(repr=False)
-    feature_scores: dict[str, float] = field(repr=False)
-    feature_shifts: dict[str, float] = field(repr=False)
-    channel_scores: Floats = field(repr=False)
-    mean_squared_error: float = field(repr=False)
-    pixel_mean: Floats = field(repr=False)
-    pixel_std: Floats = field(repr=False)
-    window_std: Floats = field(repr=False)
-    _job: Comparison = field(repr=False)
-    _design: Design = field(repr=False)
-    _found: Measurement = field(repr=False)
+    _job: Comparison
+    _design: Design
+    _found: Measurement
+
+    def __repr__(self) -> str:
+        shown = ("score", "swapped", "data_range", "brightness_shift", "contrast_gain", "slope")
+        return f"Rp2Details({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
+
+    @property
+    def score(self) -> float:
+        return self._found.verdict.score
+
+    @property
+    def swapped(self) -> bool:
+        return self._found.verdict.swapped
+
+    @property
+    def data_range(self) -> float:
+        return self._job.pair.data_range
+
+    @lazy
+    def _fields(self) -> Floats:
+        """The fields of `Moments`, by column."""
+        return np.array(self._found.moments)[:, 0]
+
+    @lazy
+    def _means(self) -> Floats:
+        """The fields of the windows' means by channel, per unit of weight and in data ranges."""
+        columns, factors = self._design.plain[0]
+        fields = self._fields[:, columns]
+        fields[1:] /= factors
+        fields[3:] /= np.multiply(factors, self._fields[0, 0])
+        return fields
+
+    @lazy
+    def brightness_shift(self) -> Floats:
+        return (self._means[2] - self._means[1]) * self.data_range
+
+    @lazy
+    def contrast_gain(self) -> Floats:
+        return np.array([_slope(1.0, *sums) for sums in self._means[3:].T.tolist()])
+
+    @lazy
+    def pixel_mean(self) -> Floats:
+        return self._means[1:3] * self.data_range
+
+    @lazy
+    def window_std(self) -> Floats:
+        return np.sqrt(np.maximum(self._means[3:5], 0)) * self.data_range
+
+    @lazy
+    def pixel_std(self) -> Floats:
+        columns, factors = self._design.plain[1]
+        parts = np.maximum([self._fields[1:3, columns] / factors, self._means[3:5]], 0)
+        return np.sqrt(parts.sum(axis=0)) * self.data_range
+
+    @lazy
+    def stats(self) -> SufficientStats:
+        # All dimensions of a `detail` share one column.
+        fields, design = self._fields, self._design
+        weight, own = float(fields[0, 0]), fields[1:, : design.fitted].copy()
+        for index, partner in design.partners.items():
+            factor = weight * design.columns[index].feature.weight
+            xx, yy, apart = (factor * float(v) for v in (*fields[1:3, index], fields[1, partner]))
+            own[:, index] = 0, 0, xx, yy, (xx + yy - apart) / 2
+        return SufficientStats(weight, *own)
+
+    @lazy
+    def slope(self) -> float:
+        stats = self.stats
+        return _slope(stats.weight, *(float(s.sum()) for s in (stats.sxx, stats.syy, stats.sxy)))
+
+    @lazy
+    def intercept(self) -> Floats:
+        return self.stats.mean_y - self.slope * self.stats.mean_x
+
+    @lazy
+    def feature_scores(self) -> dict[str, float]:
+        return {name: self._score_of(own) for name, own in self._by_feature().items()}
+
+    @lazy
+    def feature_shifts(self) -> dict[str, float]:
+        shifts = (self.stats.mean_y - self.stats.mean_x).tolist()
+        return {n: sum(shifts[i] for i in own) / len(own) for n, own in self._by_feature().items()}
+
+    @lazy
+    def channel_scores(self) -> Floats:
+        channels, scores = self._job.pair.channels, []
+        for channel in range(channels):
+            own = [i for i, (_, c) in enumerate(self.columns) if c == channel or channels == 1]
+            scores.append(self._score_of(own, channel) if own else math.nan)
+        return np.array(scores)
+
+    def _by_feature(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for index, (name, _) in enumerate(self.columns):
+            found.setdefault(name, []).append(index)
+        return found
+
+    def _score_of(self, columns: list[int], channel: int | None = None) -> float:
+        fit, symmetric = self._design.part(columns, channel), self._job.options.symmetric
+        return judge(self._found.moments, fit, symmetric, self.data_range).score
+
+    @property
+    def _error(self) -> float:
+        """The mean squared error in data ranges."""
+        error, pixels = self._found.totals[0, 1:3].tolist()
+        return error / (pixels * self._job.pair.channels)
+
+    @property
+    def mean_squared_error(self) -> float:
+        return self._error * self.data_range * self.data_range
 
     @property
     def window(self) -> tuple[int, ...]:
@@ -97,17 +194,16 @@ class Rp2Details:
     @property
     def psnr(self) -> float:
         """The peak signal-to-noise ratio over valid pixels, in dB; infinite if they are equal."""
-        error, pixels = self._found.totals[0, 1:3].tolist()
-        return psnr(error / (pixels * self._job.pair.channels), 1.0)
+        return psnr(self._error, 1.0)
 
-    @cached_property
+    @lazy
     def window_map(self) -> Any:
         """The map with one value for each window and channel, in the input's axis order."""
         return self._job.axes.restore(
             window_map(self._job, self._design, self._found), self._job.backend.xp
         )
 
-    @cached_property
+    @lazy
     def map(self) -> Any:
         """The map at the input's size, NaN at invalid pixels. Its ``nanmean`` is the score."""
         return pixel_map(self._job, self._design, self._found)
@@ -207,93 +303,50 @@ def rp2_details(
     >>> low < details.score < high
     True
     """
-    window = translate_ssim("rp2_details", window, win_size, unknown)
-    options = Options(window, features, data_range, channel_axis, nan_policy, workers, symmetric)
-    return details_of(check_pair(ref, dist, mask, options, on_host=True))
+    call = (window, features, data_range, channel_axis, nan_policy, workers, symmetric, None)
+    return details_of(
+        checked("rp2_details", ref, dist, mask, call, win_size, unknown, on_host=True)
+    )
 
 
 def details_of(job: Comparison, sparing: bool = False) -> Rp2Details:
     """Measure one pair that was checked `on_host`.
 
-    If `sparing`, features are not scored one by one, and tables that would outweigh the images
-    are not kept. The result then has no maps, and holds on to the images for its interval.
+    If `sparing`, tables that would outweigh the images are not kept. The result then has no maps,
+    and holds on to the images for its interval.
     """
-    symmetric, design = job.options.symmetric, job.design(with_pixels=True)
+    design, request = _plan(job, sparing)
+    job, found = measure(job, request, job.backend.measure)
+    return Rp2Details(_detached(job) if request.stored else job, design, found)
+
+
+def details_of_planes(
+    refs: Sequence[np.ndarray], dists: Sequence[np.ndarray], options: Options
+) -> Rp2Details | None:
+    """Return what sparing `details_of` would for channels that are repeated to the first's size.
+
+    Return None if that takes the repeated channels themselves.
+    """
+    ref, dist = (np.broadcast_to(each[0], (len(each), *each[0].shape)) for each in (refs, dists))
+    job = check_pair(ref, dist, None, options)
+    (design, request), pair = _plan(job, sparing=True), job.pair
+    planes = list(zip(refs, dists, strict=True))
+    found = gather_planes(pair, planes, request, options.workers) if request.stored else None
+    if found is None or may_be_far(pair, found):
+        return None
+    verdict = judge(found.moments, design.fit, options.symmetric, pair.data_range)
+    return Rp2Details(_detached(job), design, found._replace(verdict=verdict))
+
+
+def _plan(job: Comparison, sparing: bool) -> tuple[Design, Request]:
+    design = job.design(with_plain=True)
     # The jackknife applies the rules again, so it needs every column that they read.
-    stored = design.mapped if design.fit.standardised else len(design.columns)
+    stored = design.mapped if design.fit.standardised and not sparing else len(design.columns)
     if sparing and isinstance(job.pair.dist, np.ndarray):
         room = max(SMALL_TABLE_BYTES, job.pair.ref.nbytes + job.pair.dist.nbytes)
-        stored *= (16 * stored + 8) * math.prod(job.pair.grid) <= room
-    request = Request(design.columns, design.fit, stored, symmetric, squared_error=True)
-    job, found = measure(job, request, job.backend.measure)
-    pair, fields = job.pair, np.array(found.moments)[:, 0]
-    weight, (means, variances) = (
-        float(fields[0, 0]),
-        map(list, zip(*design.fit.pixels, strict=True)),
-    )
-    error, pixels = found.totals[0, 1:3].tolist()
-    stats, lists = _fitted_stats(design, fields), Moments(weight, *fields[1:].tolist())
-    slope = _slope(weight, *(float(each.sum()) for each in (stats.sxx, stats.syy, stats.sxy)))
-    by_feature, by_channel = _parts(design, pair.channels)
-    by_feature = {} if sparing else by_feature
-
-    def score_of(fit: Fit | None) -> float:
-        return (
-            math.nan
-            if fit is None
-            else decide(lists, fit, symmetric, pair.data_range, FLOATS, whole=False).score
-        )
-
-    shifts = (fields[2] - fields[1]).tolist()
-    own_shifts = (stats.mean_y - stats.mean_x).tolist()
-    within, between = fields[1:3, variances], np.maximum(fields[3:5, means], 0) / weight
-    return Rp2Details(
-        score=found.verdict.score,
-        swapped=found.verdict.swapped,
-        data_range=pair.data_range,
-        brightness_shift=np.array([shifts[i] * pair.data_range for i in means]),
-        contrast_gain=np.array([_slope(weight, *fields[3:, i].tolist()) for i in means]),
-        slope=slope,
-        intercept=stats.mean_y - slope * stats.mean_x,
-        stats=stats,
-        feature_scores={name: score_of(fit) for name, (_, fit) in by_feature.items()},
-        feature_shifts={
-            n: sum(own_shifts[i] for i in c) / len(c) for n, (c, _) in by_feature.items()
-        },
-        channel_scores=np.array([score_of(fit) for fit in by_channel]),
-        mean_squared_error=error / (pixels * pair.channels) * pair.data_range * pair.data_range,
-        pixel_mean=fields[1:3, means] * pair.data_range,
-        pixel_std=np.sqrt(np.maximum(within, 0) + between) * pair.data_range,
-        window_std=np.sqrt(between) * pair.data_range,
-        _job=_detached(job) if stored else job,
-        _design=design,
-        _found=found,
-    )
-
-
-def _fitted_stats(design: Design, fields: Floats) -> SufficientStats:
-    """Return the sums of the features' columns. All dimensions of a `detail` share one column."""
-    weight, own = float(fields[0, 0]), fields[1:, : design.fitted].copy()
-    for index, partner in design.partners.items():
-        factor = weight * design.columns[index].feature.weight
-        xx, yy, apart = (factor * float(v) for v in (*fields[1:3, index], fields[1, partner]))
-        own[:, index] = 0, 0, xx, yy, (xx + yy - apart) / 2
-    return SufficientStats(weight, *own)
-
-
-@lru_cache(maxsize=64)
-def _parts(
-    design: Design, channels: int
-) -> tuple[dict[str, tuple[list[int], Fit]], list[Fit | None]]:
-    """Return the columns and fit of each feature alone, and the fit of each channel."""
-    by_feature: dict[str, list[int]] = {}
-    by_channel: list[list[int]] = [[] for _ in range(channels)]
-    for index, (feature, channel, _) in enumerate(design.columns[: design.fitted]):
-        by_feature.setdefault(feature.name, []).append(index)
-        if channel is not None or channels == 1:
-            by_channel[channel or 0].append(index)
-    fits = [design.part(own, channel) if own else None for channel, own in enumerate(by_channel)]
-    return {name: (own, design.part(own)) for name, own in by_feature.items()}, fits
+        kept = (n for n in (stored, design.mapped * bool(design.fit.standardised)))
+        stored = next((n for n in kept if (16 * n + 8) * math.prod(job.pair.grid) <= room), 0)
+    return design, Request(design.columns, design.fit, stored, job.options.symmetric, True)
 
 
 def psnr(mean_squared_error: float, data_range: float) -> float:

@@ -10,7 +10,8 @@ The run's features would not do. Alone in a blank region, they rate noise agains
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -18,23 +19,23 @@ from numpy.typing import NDArray
 
 from .._backends.numpy import InMemory, join
 from .._backends.protocol import Measurement, Request
-from .._definition.design import design_for
+from .._backends.simd.rowwise import add_rows
+from .._definition.cells import DETAIL_SHARE, cell_terms
+from .._definition.design import Plain, design_for
 from .._definition.features import Feature
 from .._definition.pair import Pair, Tile, spans
 from .._definition.planes import along
-from .comparison import Comparison
+from .details import Rp2Details
 
 Floats = NDArray[np.float64]
 
 # A cell's side, by the number of axes that it spans. Beyond two axes it is 4.
 _SIDES = {1: 32, 2: 8}
-# Coding and noise change the detail within cells far more than their means, so it counts less.
-DETAIL_SHARE = 0.25
 # The lent texture grows by this many times the picture's mean error in detail, which is noise.
 NOISE_ALLOWANCE = 4.0
 # Values in a block. It bounds the memory, for lazy arrays too.
 BLOCK_SAMPLES = 1 << 24
-_FEATURES = (Feature("mean"), Feature("detail", weight=1))
+_FEATURES = (Feature("mean"),)
 
 
 class Yardstick(NamedTuple):
@@ -69,32 +70,43 @@ class Survey(NamedTuple):
     squared_error: Floats
 
 
-def survey_regions(job: Comparison, yardstick: Yardstick) -> Survey:
-    """Measure the cells of one item block by block."""
-    pair, host = job.pair._replace(window=_cell(job.pair)), InMemory(job.options.workers)
-    columns = design_for(_FEATURES, pair.channels, False).columns[: 3 * pair.channels]
-    worst, parts = [], []
+def survey_regions(details: Rp2Details, pixels: Callable[[], Pair], yardstick: Yardstick) -> Survey:
+    """Look at the cells block by block. The `pixels` are read unless `details` has the cells."""
+    job, design, found = details._job, details._design, details._found
+    pair, worst, parts = job.pair._replace(window=_cell(job.pair)), [], []
+    at_hand = isinstance(found.x, np.ndarray) and found.x.shape[1] == len(design.columns)
+    if not (at_hand := at_hand and pair.window == job.pair.window):
+        # The score's own valid pixels, which are without far values.
+        pair = pair._replace(ref=pixels().ref, dist=pixels().dist)
+        design, host = design_for(_FEATURES, pair.channels, True), InMemory(job.options.workers)
+        request = Request(design.columns, stored=len(design.columns))
+    centres = details.pixel_mean[0] / details.data_range
+    cells = _cells(found, design.plain, centres, yardstick) if at_hand else []
     for block in _blocks(pair):
-        found = host.gather(
-            pair.cut(block).map_arrays(job.backend.concrete), Request(columns, stored=len(columns))
-        )
-        parts.append(Measurement(found.moments, found.totals))
-        score, channel, corner = _worst(found, pair.window, yardstick)
+        if not at_hand:
+            found = host.gather(pair.cut(block).map_arrays(job.backend.concrete), request)
+            parts.append(Measurement(found.moments, found.totals))
+            cells = _cells(found, design.plain, centres, yardstick)
+        own = [[rows[block] if at_hand else rows for rows in each] for each in cells]
+        loss = reduce(np.minimum, [_losses(each, pair.window, yardstick) for each in own])
+        channel, *corner = map(int, np.unravel_index(loss.argmax(), loss.shape))
+        score = min(1.0, max(0.0, 1 - float(loss[channel, *corner])))
         axes = zip(block[1:], corner, pair.window, pair.stop, strict=True)
         box = [range(n)[(s.start + i) * w :][: 2 * w if w > 1 else 1] for s, i, w, n in axes]
-        worst.append(Region(score, channel, tuple(box)))
+        worst.append(Region(score, None if len(loss) == 1 else channel, tuple(box)))
 
-    moments = (parts[0] if len(parts) == 1 else join(parts, 1)).moments
-    weight, x, y, sxx, syy, sxy = (field[0] for field in moments)
-    mean, variance, apart = _rows(pair.channels)
-    weight = max(weight[0], 1e-30)
-    error = (sxx + syy - 2 * sxy)[mean] / weight + (x - y)[mean] ** 2 + x[apart]
+    moments = np.array((join(parts, 1) if len(parts) > 1 else found).moments)[:, 0]
+    weight = max(moments[0, 0], 1e-30)
+    (x, y, sxx, syy, sxy), (variance, _, *uneven, _), (apart, *_) = (
+        moments[1:, columns] / np.power.outer(factors, [1, 1, 2, 2, 2]).T
+        for columns, factors in design.plain
+    )
     return Survey(
         min(worst, key=lambda region: region.score),
-        np.sqrt(np.maximum([sxx[mean], syy[mean]], 0) / weight),
-        np.sqrt(np.maximum(x[variance], 0) / max(math.prod(pair.window) - 1, 1)),
-        np.sqrt(np.maximum([sxx[variance], syy[variance]], 0) / weight),
-        np.maximum(error, 0),
+        np.sqrt(np.maximum([sxx, syy], 0) / weight),
+        np.sqrt(np.maximum(variance, 0) / max(math.prod(pair.window) - 1, 1)),
+        np.sqrt(np.maximum(uneven, 0) / weight),
+        np.maximum((sxx + syy - 2 * sxy) / weight + (x - y) ** 2 + apart, 0),
     )
 
 
@@ -116,46 +128,36 @@ def _blocks(pair: Pair) -> Iterator[Tile]:
     return itertools.product([slice(None)], *map(spans, pair.grid, shape))
 
 
-def _rows(channels: int) -> tuple[slice, slice, slice]:
-    """Where each channel's mean, variance, and variance of the difference are in the tables."""
-    return slice(0, 2 * channels, 2), slice(1, 2 * channels, 2), slice(2 * channels, None)
+def _cells(
+    found: Measurement, plain: tuple[Plain, ...], centres: Floats, yardstick: Yardstick
+) -> list[list[np.ndarray]]:
+    """Return the weights and `cell_terms` as (channel, *grid), plain and with any change undone.
+
+    Channels that are judged together are added up, but for their levels.
+    """
+    channels, weights, shares = len(centres), found.weights[0, 0], yardstick.shares
+    counts = [1, 1, channels, 1] if shares else [channels] * 6
+    changes = [(np.ones(channels), np.zeros(channels)), yardstick.undo][: 1 + bool(yardstick.undo)]
+    # In the tables' own order, which is not always that of the axes.
+    order = sorted(range(weights.ndim), key=lambda axis: -weights.strides[axis])
+    back, cells = [0, *(1 + order.index(axis) for axis in range(weights.ndim))], []
+    for gains, offsets in changes:
+        shape = [weights.shape[axis] for axis in order]
+        terms = [np.zeros((count, *shape), np.float32).transpose(back) for count in counts]
+        for c in range(channels):
+            (mean, variance, apart), x, y = (p.columns[c] for p in plain), found.x[0], found.y[0]
+            tables = x[mean], y[mean], x[variance], y[variance], x[apart], weights
+            numbers = [1 / p.factors[c] for p in plain]
+            numbers += [centres[c], gains[c], offsets[c], shares[c] if shares else 1]
+            add_rows(cell_terms, tables, numbers, [rows[c % len(rows)] for rows in terms])
+        cells.append([weights[None].astype(np.float32), *terms])
+    return cells
 
 
-def _worst(
-    found: Measurement, cell: tuple[int, ...], yardstick: Yardstick
-) -> tuple[float, int | None, list[int]]:
-    """Return the score, the channel and the first cell of a block's worst region."""
-    mean, variance, apart = _rows(len(yardstick.texture))
-    # Means about the block's own keep their digits in float32, which halves the work.
-    centre = _by_channel(found.moments.mean_x[0, mean], cell)
-    x, y = ((table[0, mean] - centre).astype(np.float32) for table in (found.x, found.y))
-    tables = found.x[0, variance], found.y[0, variance], found.x[0, apart]
-    xx, yy, dd = (table.astype(np.float32) for table in tables)
-    weights = found.weights[0].astype(np.float32)
-
-    loss = _losses(x, y, xx + yy, dd, weights, cell, yardstick)
-    if yardstick.undo is not None:
-        gain, offset = (_by_channel(each, cell) for each in yardstick.undo)
-        gain, offset = gain.astype(np.float32), (offset + (gain - 1) * centre).astype(np.float32)
-        dd, yy = (1 - gain) * (xx - gain * yy) + gain * dd, gain * gain * yy
-        undone = _losses(x, gain * y + offset, xx + yy, dd, weights, cell, yardstick)
-        loss = np.minimum(loss, undone)
-    channel, *corner = map(int, np.unravel_index(loss.argmax(), loss.shape))
-    score = min(1.0, max(0.0, 1 - float(loss[channel, *corner])))
-    return score, None if len(loss) == 1 else channel, corner
-
-
-def _losses(
-    x: np.ndarray,
-    y: np.ndarray,
-    detail: np.ndarray,
-    detail_error: np.ndarray,
-    weights: np.ndarray,
-    cell: tuple[int, ...],
-    yardstick: Yardstick,
-) -> np.ndarray:
-    """Return 1 less each region's score, from (channel, *grid) tables of the cells."""
-    axes = [axis for axis, size in enumerate(cell, 1) if size > 1 and x.shape[axis] > 1]
+def _losses(cells: list[np.ndarray], cell: tuple[int, ...], yardstick: Yardstick) -> np.ndarray:
+    """Return 1 less each region's score."""
+    weights, error, spread, level, detail_error, *bright = cells
+    axes = [axis for axis, size in enumerate(cell, 1) if size > 1 and weights.shape[axis] > 1]
 
     def pooled(table: np.ndarray) -> np.ndarray:
         if yardstick.shares is None:
@@ -167,21 +169,17 @@ def _losses(
             table = table[along(axis, slice(1, None))] + table[along(axis, slice(-1))]
         return table
 
-    shift, both, detail_error = pooled((y - x) ** 2), x + y, pooled(detail_error) * weights
-    every = tuple(range(1, x.ndim))
-    noise = detail_error.sum(every, keepdims=True) / (weights.sum() or 1)
-    if yardstick.shares is None:
-        # Counted photons are noisiest in bright places, however few those are.
-        bright = np.maximum(x, 0) ** 2
-        share = bright / ((bright * weights).sum(every, keepdims=True) + 1e-30)
-        noise = np.maximum(noise, (detail_error * share).sum(every, keepdims=True))
-    lent = pooled(_by_channel(yardstick.texture**2, cell)) + NOISE_ALLOWANCE * DETAIL_SHARE * noise
-    error = sums(shift * weights + DETAIL_SHARE * detail_error)
-    spread = sums((shift + DETAIL_SHARE * pooled(detail) + pooled(both * both) / 2) * weights)
-    spread -= pooled(sums(both * weights) ** 2) / (2 * sums(weights) + 1e-20)
+    def total(table: np.ndarray) -> np.ndarray:
+        return table.sum(tuple(range(1, table.ndim)), keepdims=True)
+
+    noise = total(detail_error) / (weights.sum() or 1)
+    if bright:  # Counted photons are noisiest in bright places, however few those are.
+        noise = np.maximum(noise, total(bright[1]) / (total(bright[0]) + 1e-30))
+    texture = pooled(yardstick.texture.reshape(-1, *[1] * len(cell)) ** 2)
+    lent = texture + NOISE_ALLOWANCE * DETAIL_SHARE * noise
+    error, spread = (
+        sums(error),
+        sums(spread) - pooled(sums(level) ** 2) / (2 * sums(weights) + 1e-20),
+    )
     # Lent for a whole region, so that a few pixels at a mask's edge do not pass for one.
     return error / (np.maximum(spread, error / 2) + lent.astype(np.float32) * 2 ** len(axes))
-
-
-def _by_channel(values: Floats, cell: tuple[int, ...]) -> Floats:
-    return values.reshape(-1, *[1] * len(cell))

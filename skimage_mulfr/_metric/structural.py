@@ -7,11 +7,9 @@ import numpy as np
 
 from .._backends.protocol import Request
 from .._definition.features import DEFAULT_FEATURES, FeaturesLike
-from .._definition.options import Options, translate_ssim
-from .comparison import check_pair
 from .maps import pixel_map
 from .measuring import measure
-from .shortcuts import recall, remember
+from .shortcuts import checked, recall
 
 
 def structural_rp2(
@@ -112,34 +110,18 @@ def structural_rp2(
     >>> print(round(score, 2), damage.shape)
     0.86 (300, 451, 3)
     """
-    call = None
-    if (
-        type(ref) is type(dist) is np.ndarray
-        and mask is batch_axis is None
-        and not (gradient or full or unknown)
-    ):
-        call = (
-            window,
-            features,
-            data_range,
-            channel_axis,
-            nan_policy,
-            symmetric,
-            win_size,
-            workers,
-        )
-        shortcut = recall(ref, dist, call)
-        if shortcut is not None and (quick := shortcut(ref, dist)) is not None:
-            return np.float64(quick)
-    window = translate_ssim("structural_rp2", window, win_size, unknown)
-    options = Options(
-        window, features, data_range, channel_axis, nan_policy, workers, symmetric, batch_axis
-    )
-    job = check_pair(ref, dist, mask, options)
+    call = (window, features, data_range, channel_axis, nan_policy, workers, symmetric, batch_axis)
+    plain = not (gradient or full or unknown) and win_size is batch_axis is None
+    known = recall(ref, dist, mask, call) if plain else None
+    if known and known.shortcut and (quick := known.shortcut(ref, dist, mask)) is not None:
+        return np.float64(quick)
+    job = checked("structural_rp2", ref, dist, mask, call, win_size, unknown)
     design, backend = job.design(), job.backend
-    request = Request(design.columns, design.fit, design.mapped if full else 0, options.symmetric)
-    if call is not None:
-        remember(ref, dist, call, job, request)
+    request = Request(
+        design.columns, design.fit, design.mapped if full else 0, job.options.symmetric
+    )
+    if known:
+        known.shortcut = backend.shortcut(job.pair, request)
     job, found = measure(job, request, backend.backward if gradient else backend.measure)
     score, extras = found.verdict.score, []
     if isinstance(score, float):

@@ -43,6 +43,10 @@ class _SealedCache(FunctionCache):
         super().__init__(function)
         self._cache_file = _SealedFiles(Path(self.cache_path), self._impl.filename_base)
 
+    def load_overload(self, signature: object, target_context: object) -> object:
+        # Numba's own first imports all that compiling needs, which takes a quarter of a second.
+        return self._load_overload(signature, target_context)
+
     def save_overload(self, signature: object, compiled: object) -> None:
         with suppress(OSError):  # On a full disk, the code still runs from memory.
             super().save_overload(signature, compiled)

@@ -21,14 +21,15 @@ GROUP = 16
 COLUMNS_PITCH = 8 * (MAX_COLUMNS + GROUP * GROUP) + 3 * 64
 
 
-def max_rows(terms: list[Term], form: Form) -> int:
-    """Return how many rows of bytes fit a lane's 16-bit sum, and a window's 32-bit one."""
+def max_rows(terms: list[Term], form: Form, window: int, scale: int) -> int:
+    """Return how many rows of whole numbers fit a lane's 16-bit sum, and a window's 32-bit one."""
     if form.is_real:
         return MAX_ROWS
-    axes = max(sum(form.stepping), 1)
+    axes, white = max(sum(form.stepping), 1), 255 * scale**2
     products = axes if any(term.degree == 2 and not term.is_centred for term in terms) else 1
-    in_lane = 1020 * axes * (1 + form.is_unzipped)
-    return min(MAX_ROWS, 2**15 // in_lane, 2**31 // (255**2 * products * MAX_COLUMNS))
+    in_lane = 4 * white * axes * (1 + form.is_unzipped)
+    in_window = white * white * products * min(window, MAX_COLUMNS) // scale
+    return min(MAX_ROWS, 2**15 // in_lane, 2**31 // in_window)
 
 
 def summed_terms(statistics: tuple[str, ...], form: Form) -> list[Term]:

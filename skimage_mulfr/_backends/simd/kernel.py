@@ -65,21 +65,32 @@ def run(
     return merged
 
 
-def measure(pair: Pair, request: Request, workers: int | None) -> Measurement:
-    """Measure the built-in columns. Those of Python functions are left as zeros."""
+def empty_tables(pair: Pair, request: Request) -> tuple[np.ndarray, np.ndarray]:
+    """Return room for the features and weights that a request stores."""
+    windows = math.prod(pair.grid)
+    features = np.empty((2 - request.one_image, pair.items, request.stored, windows))
+    return features, np.empty((pair.items, windows))
+
+
+def measure(
+    pair: Pair,
+    request: Request,
+    workers: int | None,
+    tables: tuple[np.ndarray, np.ndarray] | None = None,
+) -> Measurement:
+    """Measure the built-in columns. Others are zeros, or stay as they are in given `tables`."""
     arrays, layout = (pair.ref, pair.dist, pair.mask, None, None), layout_of(pair, request)
-    items, grid, stored = pair.items, pair.grid, request.stored
-    if not stored:
+    if not request.stored:
         moments, totals = run(layout, arrays, workers)
         return Measurement(Moments(*moments), totals)
-    make = np.empty if layout.is_complete else np.zeros
-    table = make((2 - request.one_image, items, stored, math.prod(grid)))
-    weights = np.empty((items, math.prod(grid)))
+    (table, weights), grid = tables or empty_tables(pair, request), pair.grid
+    if tables is None and layout.unmeasured:
+        table[:, :, [column for column in layout.unmeasured if column < request.stored]] = 0
     moments, totals = run(layout, arrays, workers, (table, weights))
     walked = tuple(grid[a] for a in layout.axis_order)
     back = [layout.axis_order.index(a) for a in range(len(grid))]
     table = table.reshape(*table.shape[:3], *walked).transpose(0, 1, 2, *(3 + a for a in back))
-    weights = weights.reshape(items, 1, *walked).transpose(0, 1, *(2 + a for a in back))
+    weights = weights.reshape(pair.items, 1, *walked).transpose(0, 1, *(2 + a for a in back))
     return Measurement(Moments(*moments), totals, table[0], table[-1], weights)
 
 
@@ -87,9 +98,9 @@ def moments_of_runs(
     x: np.ndarray, y: np.ndarray, weights: np.ndarray, runs: np.ndarray
 ) -> np.ndarray:
     """Return the (6, groups, p) moments of (p, n) tables, for runs of (group, first, length)."""
-    out = np.zeros((6, runs[-1, 0] + 1, len(x)))
-    tables = map(np.ascontiguousarray, (x, y, weights, runs))
-    run_moments(add_moments(), *tables, np.zeros(STATE), out)
+    groups = runs[:, 0].max() + 1
+    out, tables = np.zeros((6, groups, len(x))), map(np.ascontiguousarray, (x, y, weights, runs))
+    run_moments(add_moments(), *tables, int(weights.min() == 1), np.zeros(STATE * groups), out)
     return out
 
 

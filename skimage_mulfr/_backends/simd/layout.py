@@ -48,8 +48,8 @@ class Layout(NamedTuple):
     tiles: int
     most_threads: int
     columns: int
-    # Whether the passes fill every column.
-    is_complete: bool
+    # The columns that no pass fills.
+    unmeasured: tuple[int, ...]
     scratch_size: int
     # The shape of the driver's `place`.
     place: tuple[int, int]
@@ -63,8 +63,10 @@ class Layout(NamedTuple):
 
 def _useful_passes(columns: tuple[Column, ...], channels: int, real: bool) -> list[Pass]:
     """Return the passes but for those on the chroma of a grey image, whose columns are all 0."""
-    # A colour of floats must read even the channels that it ignores, to notice NaN.
-    first, *rest = group_columns(columns, channels, gains=channels == 1 or not real)
+    first, *rest = group_columns(columns, channels, gains=True)
+    if real and len({p.channel for p in (first, *rest) if p.outputs and not p.mix}) < channels:
+        # Floats must be read even in the channels that a colour ignores, to notice NaN.
+        first, *rest = group_columns(columns, channels)
     # The rules read the weight from column 0.
     return [
         first,
@@ -128,7 +130,7 @@ def lay_out(
         tiles,
         min(tiles, work // _BYTES_PER_THREAD),
         len(request.columns),
-        len(rows) == len(request.columns),
+        tuple(sorted(set(range(len(request.columns))) - set(rows.tolist()))),
         size,
         (4, len(axes)),
         order,

@@ -51,8 +51,11 @@ def add_moments(
     vectorised = size // _LANES * _LANES
     for is_whole in code.either(whole > 0):
         add(0, vectorised, _LANES, not is_whole)
-    with code.when(vectorised < size):
-        add(vectorised, size, 1, True)
+    # Less than a whole step is left.
+    half = vectorised + (size - vectorised) // (_LANES // 2) * (_LANES // 2)
+    for start, stop, lanes in ((vectorised, half, _LANES // 2), (half, size, 1)):
+        with code.when(start < stop):
+            add(start, stop, lanes, True)
 
 
 @helper
@@ -88,21 +91,26 @@ def run_moments(
     y: np.ndarray,
     weights: np.ndarray,
     runs: np.ndarray,
+    whole: int,
     state: np.ndarray,
     out: np.ndarray,
 ) -> None:
     """Fill `out` with the moments of groups of windows, from (p, n) tables.
 
-    Each of `runs` is (group, first window, number of windows), sorted by group.
+    Each of `runs` is (group, first window, number of windows), and `state` has room for each group.
     """
     for column in range(x.shape[0]):
         for run in range(runs.shape[0]):
             group, first, size = runs[run, 0], runs[run, 1], runs[run, 2]
             offset = 8 * (column * x.shape[1] + first)
-            tables = (address_of(x) + offset, address_of(y) + offset)
-            call(adder, (*tables, address_of(weights) + 8 * first, size, 0, address_of(state)))
-            if run + 1 == runs.shape[0] or runs[run + 1, 0] != group:
-                finish_moments(state, 0, out, group, column)
+            tables = (
+                address_of(x) + offset,
+                address_of(y) + offset,
+                address_of(weights) + 8 * first,
+            )
+            call(adder, (*tables, size, whole, address_of(state) + 8 * STATE * group))
+        for group in range(out.shape[1]):
+            finish_moments(state, STATE * group, out, group, column)
 
 
 @entry

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._definition.passes import Pass
+from ..._definition.passes import Pass, pixel_unit
 from ..._definition.statistics import STATISTICS, terms_of
 from .adjoint import clear, make_factors, spread_columns, unstage
 from .columns import GROUP, count_columns, max_rows, sum_columns, summed_terms
 from .features import Recipe, make_features, weigh
 from .loader import NEAR_STRIDES, Storage
 from .records import DIST, GRADIENT, PASS, REF
-from .settings import far_limit, is_moderate, slab_unit, write_settings
+from .settings import far_limit, is_moderate, write_settings
 from .stage import Used, stage
 from .strips import Form, width_class
 from .sums import sum_squared_error, sum_windows
@@ -75,7 +75,7 @@ class Planner(NamedTuple):
     def records(self, plans: list[Pass]) -> tuple[np.ndarray, list[np.ndarray]]:
         """Return the driver's passes, and the numbers that must outlive them."""
         forms, forward = [self._form(plan) for plan in plans], np.zeros(len(plans), PASS)
-        numbers = [write_settings(plan, self.data_range) for plan in plans]
+        numbers = [write_settings(plan, self.data_range * self._unit(plan)) for plan in plans]
         forward["settings"] = [each.ctypes.data for each in numbers]
         forward["row"] = np.cumsum([0, *(len(plan.outputs) for plan in plans[:-1])])
         shares, compared = self._fetch_shares(plans), set()
@@ -105,19 +105,26 @@ class Planner(NamedTuple):
         return "float32" if narrow and is_moderate(self.data_range) else "float64"
 
     def _is_exact(self, plan: Pass) -> bool:
-        """Return whether the pass can sum whole numbers."""
-        if plan.is_derived or any(source.dtype != np.uint8 for source in self.sources):
+        """Return whether the pass can sum whole numbers: bytes, or the sums of four of them."""
+        summable = plan.scale == 1 or (plan.scale == 2 and not self.masked)
+        if plan.mix or not summable or any(source.dtype != np.uint8 for source in self.sources):
             return False
         shares, terms = [o.softness / o.gain for o in plan.outputs], terms_of(plan.statistics)
-        limits = [term.softness(shares, self.data_range) for term in terms if term.soft]
+        limits = [t.softness(shares, self.data_range * plan.scale**2) for t in terms if t.soft]
         whole = all(limit.is_integer() and 1 <= limit < 2**15 for limit in limits)
         return whole and is_moderate(self.data_range) and all(term.exact for term in terms)
+
+    def _unit(self, plan: Pass) -> float:
+        """Return what pixels are multiplied by when they are staged."""
+        if self._is_exact(plan):
+            return plan.scale**2
+        return 1.0 if is_moderate(self.data_range) else pixel_unit(self.data_range)
 
     def _form(self, plan: Pass) -> Form:
         """Choose the narrowest types in which the pass loses nothing that matters."""
         lane = slab = "int16" if self._is_exact(plan) else self._real_lane()
         # Bytes stay bytes, unless they need room for the mark of a mask.
-        if self._is_plain(plan) or (lane == "int16" and not self.masked):
+        if self._is_plain(plan) or (lane == "int16" and not self.masked and plan.scale == 1):
             slab = self.sources[0].dtype.name
         width = width_class(self.window[-1] // plan.scale, lane, slab)
         return Form(lane, slab, self.masked, self.stepping, width)
@@ -147,7 +154,7 @@ class Planner(NamedTuple):
         record["reach"] = self.stepping[1] and looking
         record["scale"], record["channel"], record["group"] = plan.scale, plan.channel, form.group
         record["slab_item"] = np.dtype(form.slab).itemsize
-        record["max_rows"] = max_rows(terms, form)
+        record["max_rows"] = max_rows(terms, form, self.window[-1], plan.scale)
 
     def _reducer(self, types: Iterable[str], plan: Pass, form: Form) -> int:
         width = self.window[-1] // plan.scale // form.group
@@ -217,7 +224,7 @@ class Planner(NamedTuple):
             # A factor of 0 is skipped, unless its channel could hold a NaN to notice.
             mixed = {c: w for c, w in enumerate(plan.mix or ()) if w or real} or {0: 0.0}
             factors.append(mixed if plan.mix else {plan.channel - plans[0].channel: 1.0})
-        scaled = [slab_unit(self.data_range) * w for own in factors for w in own.values()]
+        scaled = [self._unit(plans[0]) * w for own in factors for w in own.values()]
         return tuple(map(tuple, factors)), np.array([far_limit(self.data_range), *scaled])
 
     def _stager(self, side: int, plans: list[Pass], slab: str, used: Used, watch: bool) -> int:

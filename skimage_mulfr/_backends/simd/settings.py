@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._definition.far_values import FAR
-from ..._definition.passes import Pass, pixel_unit
+from ..._definition.passes import Pass
 from ..._definition.terms import Term
 from .vectors import DOUBLE, Code, Vector
 
@@ -15,21 +15,15 @@ def is_moderate(data_range: float) -> bool:
     return 1e-9 < data_range < 1e9
 
 
-def slab_unit(data_range: float) -> float:
-    """Return what pixels are multiplied by when they are staged."""
-    return 1.0 if is_moderate(data_range) else pixel_unit(data_range)
-
-
 def far_limit(data_range: float) -> float:
     """Return a size that some pixel exceeds if any two are far apart."""
     return FAR / 2 * data_range
 
 
 def write_settings(plan: Pass, data_range: float) -> np.ndarray:
-    """Return what `read_settings` reads."""
-    staged = data_range * slab_unit(data_range)
+    """Return what `read_settings` reads, for the `data_range` of staged pixels."""
     own = [number for o in plan.outputs for number in (o.weight, o.softness, o.gain)]
-    return np.array([1 / staged, staged, far_limit(staged), *own])
+    return np.array([1 / data_range, data_range, far_limit(data_range), *own])
 
 
 class Settings(NamedTuple):

@@ -99,7 +99,7 @@ def _square_sums(
 
     sums = sum_rows(code, top, height, pairs)
     if scale == 2:
-        return [each.to("int32") for each in sums]
+        return sums
     sums = [code.multiply_pairs(each, 1) for each in sums]
     return [code.fold(sums[channel::channels]) for channel in range(channels)]
 
@@ -119,7 +119,8 @@ def stage(
 ) -> None:
     """Stage a slab for each of `planes`.
 
-    A float slab holds the sum of its channels times their factors, averaged over squares.
+    A float slab holds the sum of its channels times their factors, averaged over squares. One of
+    integers holds a channel, or what its squares would add up to if they were whole.
     """
     load, real = Loader(code, pixels, storage, widen=lane == "float32"), "float" in lane
     factors, width, watch = slabs.factors(planes, lane), lanes_of(lane), Watch(code, lane)
@@ -157,7 +158,7 @@ def stage(
 
     def put_means(target: Pointer, sums: list[Vector], area: Vector) -> None:
         count = sums[-1] if masked else area.to(lane)
-        share = 1 / count
+        share = 1 / count if real else code.constant(scale * scale, lane) // count
         put(target, [total * share for total in sums[: len(planes)]], count > 0)
 
     whole = pixels.columns // scale
