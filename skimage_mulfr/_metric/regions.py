@@ -137,7 +137,8 @@ def _cells(
     """
     channels, weights, shares = len(centres), found.weights[0, 0], yardstick.shares
     counts = [1, 1, channels, 1] if shares else [channels] * 6
-    changes = [(np.ones(channels), np.zeros(channels)), yardstick.undo][: 1 + bool(yardstick.undo)]
+    changes = [(np.ones(channels), np.zeros(channels))]
+    changes += [yardstick.undo] if yardstick.undo else []
     # In the tables' own order, which is not always that of the axes.
     order = sorted(range(weights.ndim), key=lambda axis: -weights.strides[axis])
     back, cells = [0, *(1 + order.index(axis) for axis in range(weights.ndim))], []
