@@ -1,9 +1,8 @@
 """The backend for JAX, CuPy and other array API tensors: whole arrays, on their device."""
 
 import math
-import sys
 from collections.abc import Callable, Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import array_api_compat
 import numpy as np
@@ -45,6 +44,9 @@ class Tensors:
         # NumPy has no bfloat16.
         wide = self.xp.astype(array, self.xp.float32) if "bfloat16" in str(array.dtype) else array
         return self._to_numpy(wide)
+
+    def export(self, result: Array, pair: Pair) -> Array:
+        return result
 
     def _to_numpy(self, tensor: Array) -> np.ndarray:
         return np.from_dlpack(tensor, device="cpu")
@@ -117,7 +119,7 @@ class Tensors:
         x, y, weights = (self.concrete(table).astype(float) for table in found[2:5])
         return InMemory(None).box_moments(found._replace(x=x, y=y, weights=weights), boxes)
 
-    def float_type(self, pair: Pair) -> object:
+    def float_type(self, pair: Pair) -> Any:
         """Return the dtype to compute in: float32, unless an image needs and can have more."""
         codes = [self.dtype_code(image) for image in (pair.ref, pair.dist)]
         wide = any(code[1:] == "8" or code in ("i4", "u4") for code in codes)
@@ -140,23 +142,3 @@ class Tensors:
                         "These integers are too large for float32, and this device has no "
                         "float64. Subtract their offset, or pass NumPy arrays."
                     )
-
-
-class Jax(Tensors):
-    def __init__(self, tensors: list[Array]) -> None:
-        super().__init__(tensors)
-        self._jax = jax = sys.modules["jax"]
-        # Inside jit, even arithmetic on constants is recorded.
-        self.traced = any(isinstance(t, jax.core.Tracer) for t in (*tensors, self.xp.add(0, 0)))
-        # JAX's own gives |0| a slope of 1.
-        self.arithmetic.abs = lambda a: a * self.xp.sign(a)
-
-    @property
-    def has_float64(self) -> bool:
-        return bool(self._jax.config.jax_enable_x64)
-
-    def detach(self, tensor: Array) -> Array:
-        return self._jax.lax.stop_gradient(tensor)
-
-    def _to_numpy(self, tensor: Array) -> np.ndarray:
-        return np.asarray(tensor)

@@ -21,9 +21,12 @@ def _library_of(array: object) -> str:
 
 
 def choose_backend(
-    arrays: list[Array], workers: int | None, on_host: bool
+    arrays: list[Array], workers: int | None, on_host: bool, has_functions: bool = False
 ) -> tuple[Backend, list[Array]]:
-    """Return what measures these arrays, and the arrays: with `on_host`, tensors as NumPy."""
+    """Return what measures these arrays, and the arrays: with `on_host`, tensors as NumPy.
+
+    Features that are functions must get blocks from the images' own library.
+    """
     if type(arrays[0]) is type(arrays[1]) is np.ndarray and arrays[2] is None:
         return InMemory(workers), arrays
     libraries = [_library_of(array) for array in arrays]
@@ -40,15 +43,22 @@ def choose_backend(
 
         return Chunked(workers), arrays
     tensors = [a for a, library in zip(arrays, libraries, strict=True) if library != "numpy"]
+    host = InMemory(workers)
     if foreign[0] == "torch":
         from .torch import Torch
 
         backend: Backend = Torch(tensors, workers)
-    else:
-        from .array_api import Jax, Tensors
+    elif foreign[0] == "jax":
+        from .jax import Jax, JaxOnHost
 
-        backend = (Jax if foreign[0] == "jax" else Tensors)(tensors)
+        backend = owner = Jax(tensors)
+        if owner.is_in_host_memory and not (on_host or has_functions):
+            host, on_host = JaxOnHost(owner, workers), True
+    else:
+        from .array_api import Tensors
+
+        backend = Tensors(tensors)
     if not on_host:
         return backend, arrays
     both = zip(arrays, libraries, strict=True)
-    return InMemory(workers), [a if of == "numpy" else backend.concrete(a) for a, of in both]
+    return host, [a if of == "numpy" else backend.concrete(a) for a, of in both]

@@ -210,6 +210,8 @@ class Tiling:
         def tiled(array: Array) -> Array:
             array = array.rechunk((self.items if array.shape[0] > 1 else 1, -1, *spatial))
             for axis, spans in enumerate(self.spans, 2):
+                if len(spans) == len(array.chunks[axis]) == 1:
+                    continue
                 parts = [array[along(axis, slice(s.read.start, s.read.stop))] for s in spans]
                 array = da.concatenate([part.rechunk({axis: -1}) for part in parts], axis)
             return array

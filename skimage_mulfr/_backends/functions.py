@@ -18,7 +18,7 @@ def add_function_columns(pair: Pair, request: Request, found: Measurement) -> No
     pair = pair.cut(pair.whole)
     counts = found.weights[:, 0] > 0
     shape = (pair.items, 1, *pair.dist.shape[2:])
-    valid = np.broadcast_to(True if pair.mask is None else pair.valid(), shape)
+    valid = None if pair.mask is None else np.broadcast_to(pair.valid(), shape)
     sides = [(pair.ref, found.x), (pair.dist, found.y)][request.one_image :]
 
     for index, column in enumerate(request.columns):
@@ -40,23 +40,27 @@ def add_function_columns(pair: Pair, request: Request, found: Measurement) -> No
 
 
 def _blocks(
-    pair: Pair, image: np.ndarray, valid: np.ndarray, column: Column, counts: np.ndarray
+    pair: Pair, image: np.ndarray, valid: np.ndarray | None, column: Column, counts: np.ndarray
 ) -> np.ndarray | None:
     """Return the scaled windows that count, NaN where invalid; None if a pixel is not finite."""
     source = image[:, channels_of(column)]
-    pixels = np.zeros((pair.items, *source.shape[1:]))
-    np.divide(source, pair.data_range, out=pixels, where=valid, dtype=np.float64)
-    if not np.isfinite(pixels).all():
+    pixels = np.empty((pair.items, *source.shape[1:]))
+    pixels[...] = source if valid is None else np.where(valid, source, 0)
+    pixels /= pair.data_range
+    if image.dtype.kind == "f" and not np.isfinite(pixels).all():
         return None
-    return blocks_of(pixels, valid, column, pair, np)[:, 0][counts]
+    blocks = blocks_of(pixels, valid, column, pair, np)[:, 0]
+    return blocks.reshape(-1, *blocks.shape[counts.ndim :]) if counts.all() else blocks[counts]
 
 
 def blocks_of(pixels: Array, valid: Array, column: Column, pair: Pair, xp: Namespace) -> Array:
     """Return scaled pixels as (item, channel, *grid, *window), NaN where absent or invalid."""
     scale = column.feature.scale
+    if valid is None and scale > 1:
+        valid = xp.ones_like(pixels[:, :1])
     plane, filled = make_plane(pixels, valid, column.mix(pair.channels), scale, xp)
-    window = [size // scale for size in pair.window]
-    split = split_windows(xp.where(filled > 0, plane, np.nan), window, np.nan, xp)
+    plane = plane if filled is None else xp.where(filled > 0, plane, np.nan)
+    split = split_windows(plane, [size // scale for size in pair.window], np.nan, xp)
     return xp.permute_dims(split, (0, 1, *range(2, split.ndim, 2), *range(3, split.ndim, 2)))
 
 

@@ -48,6 +48,9 @@ class InMemory:
     def concrete(self, array: Array) -> np.ndarray:
         return array
 
+    def export(self, result: Array, pair: Pair) -> Array:
+        return result
+
     def enlarge(
         self, cells: Array, sizes: Sequence[int], shape: Sequence[int], valid: Array | None
     ) -> Array:
@@ -101,7 +104,7 @@ class InMemory:
         layout = kernel.layout_of(pair, request)
 
         def score(ref: np.ndarray, dist: np.ndarray, mask: np.ndarray | None) -> float | None:
-            moments, totals = kernel.run(layout, (ref, dist, mask, None, None), workers)
+            moments, totals = kernel.run(layout, kernel.arrays_of(ref, dist, mask), workers)
             weight, *fields = moments[:, 0].tolist()
             if (
                 totals.item(3)

@@ -80,6 +80,9 @@ class Backend(Protocol):
     def concrete(self, array: Array) -> np.ndarray:
         """Return the values of a small array in NumPy."""
 
+    def export(self, result: Array, pair: Pair) -> Array:
+        """Return a score, gradient or map of a pair as the kind of array that the user gave."""
+
     def survey(self, pair: Pair, look: Callable[[Pair, Namespace], Found]) -> list[Found]:
         """Return what `look` finds in each tile of the pair."""
 

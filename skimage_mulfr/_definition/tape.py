@@ -2,7 +2,8 @@
 
 import heapq
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from .types import Array, Namespace
 
@@ -16,16 +17,16 @@ class Taped:
 
     # NumPy then leaves ``array * taped`` to this class.
     __array_ufunc__ = None
+    __slots__ = ("inputs", "time", "value")
 
     def __init__(self, value: Array, *inputs: Input) -> None:
-        self.value, self.time = value, next(_CLOCK)
-        self.inputs = [each for each in inputs if isinstance(each[0], Taped)]
+        self.value, self.time, self.inputs = value, next(_CLOCK), inputs
 
     def __add__(self, other: Array) -> "Taped":
         return Taped(self.value + value_of(other), (self, _same), (other, _same))
 
     def __sub__(self, other: Array) -> "Taped":
-        return Taped(self.value - value_of(other), (self, _same), (other, lambda g: -1 * g))
+        return Taped(self.value - value_of(other), (self, _same), (other, _opposite))
 
     def __mul__(self, other: Array) -> "Taped":
         a, b = self.value, value_of(other)
@@ -61,29 +62,38 @@ def _same(slope: Array) -> Array:
     return slope
 
 
+def _given(factor: Array, _: object) -> Array:
+    return factor
+
+
+def _opposite(slope: Array) -> Array:
+    return -1 * slope
+
+
 def value_of(number: Array) -> Array:
-    return number.value if isinstance(number, Taped) else number
+    return number.value if type(number) is Taped else number
 
 
 def slopes(*results: tuple[Array, Array]) -> dict[Taped, Array]:
     """Return the derivative of Σ factor · result, given as pairs, by each number that led to it."""
     found: dict[Taped, Array] = {}
     waiting: list[tuple[int, Taped]] = []
-
-    def add(number: Taped, slope: Array) -> None:
-        if number not in found:
-            heapq.heappush(waiting, (-number.time, number))
-        found[number] = found[number] + slope if number in found else slope
-
-    for result, factor in results:
-        if isinstance(result, Taped):
-            add(result, factor)
-    # The latest first, so that all its uses have been added up.
-    while waiting:
+    inputs: Sequence[Input] = [(result, partial(_given, factor)) for result, factor in results]
+    slope = None
+    while True:
+        for source, pull in inputs:
+            if type(source) is not Taped:
+                continue
+            if source in found:
+                found[source] = found[source] + pull(slope)
+            else:
+                found[source] = pull(slope)
+                heapq.heappush(waiting, (-source.time, source))
+        if not waiting:
+            return found
+        # The latest first, so that all its uses have been added up.
         _, number = heapq.heappop(waiting)
-        for source, pull in number.inputs:
-            add(source, pull(found[number]))
-    return found
+        inputs, slope = number.inputs, found[number]
 
 
 class Tape:

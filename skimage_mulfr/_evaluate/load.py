@@ -73,6 +73,9 @@ def frames(
                 aligned = _masked(aligned, mask, case, steps)
                 if layout != (layout := (aligned.ref.shape, aligned.data_range)):
                     options = _options(aligned, case, settings)
+                    if any(reel.is_coded for reel in aligned.reels or ()):
+                        # The decoders' own threads take about half of the cores.
+                        options = replace(options, workers=max((options.workers or 1) // 2, 1))
                 yield _frame(aligned, options, index, steps)
     elif any(videos):
         raise FileError(case.names["dist"], f"of this and {case.names['ref']}, only one is a video")

@@ -20,6 +20,8 @@ class Reel:
     frames: int = 0
     # In bytes, without sound or container.
     size: int = 0
+    # Whether decoding it takes work.
+    is_coded: bool = True
     # The earliest and latest time of the current segment, and the steps between its frames.
     _span: tuple[float, float, int] | None = None
     # The seconds and steps of all the segments.

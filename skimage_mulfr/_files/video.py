@@ -167,7 +167,7 @@ class _Video:
                 raise FileError(self.path, "has no video stream")
             codec = stream.codec_context
             check_size(self.path, codec.width * codec.height, self.max_pixels)
-            codec.thread_type = "AUTO"
+            codec.thread_type, self.reel.is_coded = "AUTO", codec.name != "rawvideo"
             # Where segments of MPEG-TS were joined, the count of its packets starts again.
             counted = container.format.name == "mpegts"
             # A bare stream is given 25 frames a second for want of better.

@@ -44,7 +44,10 @@ def check_pair(
     """
     if hasattr(ref, "dims"):
         dist, mask = _in_order_of(ref, dist), _in_order_of(ref, mask)
-    backend, (ref, dist, mask) = choose_backend([ref, dist, mask], options.workers, on_host)
+    functions = any(callable(feature.func) for feature in options.features)
+    backend, (ref, dist, mask) = choose_backend(
+        [ref, dist, mask], options.workers, on_host, functions
+    )
     xp = backend.xp
     (ref, ref_hidden), (dist, dist_hidden) = backend.adopt(ref), backend.adopt(dist)
     dtypes = (backend.dtype_code(ref), backend.dtype_code(dist))

@@ -2,15 +2,35 @@
 
 import math
 
+import numpy as np
+
 from .._backends.protocol import Measurement
+from .._backends.simd.threads import map_tasks
 from .._definition.design import Design
+from .._definition.pair import spans
 from .._definition.planes import per_item
 from .._definition.types import Array
 from .comparison import Comparison
 
+# Windows that NumPy works on at a time, within the cache and on any thread.
+_BAND_WINDOWS = 1 << 14
+
 
 def window_map(job: Comparison, design: Design, found: Measurement) -> Array:
     """Return the map with one value for each window, with axes (item, channel, *grid)."""
+    if not isinstance(found.x, np.ndarray) or found.weights.size <= _BAND_WINDOWS:
+        return _shares(job, design, found)
+
+    def band(rows: slice) -> np.ndarray:
+        x, y, weights = (table[:, :, rows] for table in found[2:5])
+        return _shares(job, design, found._replace(x=x, y=y, weights=weights))
+
+    length = found.weights.shape[2]
+    bands = spans(length, max(length * _BAND_WINDOWS // found.weights.size, 1))
+    return np.concatenate(map_tasks(band, bands, job.options.workers), axis=2)
+
+
+def _shares(job: Comparison, design: Design, found: Measurement) -> Array:
     xp, channels, verdict, moments = job.backend.xp, job.pair.channels, found.verdict, found.moments
     of_ref, of_dist = (per_item(each, found.x) for each in (verdict.of_ref, verdict.of_dist))
     centres = of_ref * per_item(moments.mean_x, found.x) + of_dist * per_item(

@@ -132,4 +132,5 @@ def structural_rp2(
         extras.append(job.axes.restore(found.gradient, backend.xp))
     if full:
         extras.append(pixel_map(job, design, found))
+    score, *extras = [backend.export(each, job.pair) for each in (score, *extras)]
     return (score, *extras) if extras else score

@@ -7,12 +7,10 @@ import math
 from types import SimpleNamespace
 from typing import Any
 
-import numpy as np
-
 # A namespace for Python floats, on which NumPy's functions take a microsecond each.
 FLOATS = SimpleNamespace(
-    # It rounds as arrays do, which math.hypot does not.
-    hypot=lambda a, b: float(np.hypot(a, b)),
+    # Like NumPy's, this is C's hypot. That of `math` rounds differently.
+    hypot=lambda a, b: abs(complex(a, b)),
     sqrt=math.sqrt,
     abs=abs,
     maximum=max,

@@ -16,9 +16,13 @@ BATCH = {"data_range": 1, "batch_axis": 0, "channel_axis": 1}
 POSTERIZED = plain.score(data.camera(), plain.posterize(data.camera()))
 
 
-@pytest.fixture(params=["array_api_strict", "torch", "jax.numpy"])
-def xp(request):
-    return plain.library(request.param)
+@pytest.fixture(params=["array_api_strict", "torch", "jax.numpy", "jax.numpy elsewhere"])
+def xp(request, monkeypatch):
+    name, _, elsewhere = request.param.partition(" ")
+    library = plain.library(name)
+    if elsewhere:  # As on a GPU, where JAX's own operations do the work.
+        monkeypatch.setattr("skimage_mulfr._backends.jax.Jax.is_in_host_memory", False)
+    return library
 
 
 @pytest.fixture
@@ -210,12 +214,12 @@ def test_constant_colours_under_a_mask(xp):
     np.testing.assert_allclose(np.from_dlpack(scores), expected, atol=1e-5)
 
 
-def test_32_bit_integers(xp, cam):
+def test_32_bit_integers(xp, cam, request):
     pair, expected = (cam, plain.posterize(cam)), pytest.approx(POSTERIZED, abs=1e-5)
     wide = (xp.asarray(image.astype("u4") * 0x01010101) for image in pair)
     assert float(structural_rp2(*wide, data_range="auto", full=True)[0]) == expected
     shifted = [xp.asarray(image.astype("i4") + 10**9) for image in pair]
-    if xp.__name__ == "jax.numpy":
+    if "elsewhere" in request.node.name:
         with pytest.raises(ValueError, match="too large for float32"):
             structural_rp2(*shifted, data_range=255)
     else:

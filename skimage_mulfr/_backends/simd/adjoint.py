@@ -9,7 +9,7 @@ from ..._definition.statistics import terms_of
 from ..._definition.tape import Tape, Taped, slopes
 from ..._definition.terms import DIFFERENCE, Neighbours, Pixel
 from .columns import Places
-from .features import LANES, Block, Recipe, Windows
+from .features import LANES, Block, BlockReader, Recipe
 from .jit import routine
 from .loader import Loader, Pixels, Storage
 from .settings import read_settings
@@ -27,7 +27,7 @@ def make_factors(
     code: Code, block: Block, *, form: Form, recipes: tuple[Recipe, ...], lane: str
 ) -> None:
     """Replace the sums of `dist` by the score's derivatives by them, and pivots by the means."""
-    windows = Windows(code, block, form, recipes)
+    windows = BlockReader(code, block, form, recipes)
     terms, settings = terms_of(windows.statistics), windows.settings
     pulls = [(code.pointer(block.extra, DOUBLE) + i).load() for i in range(PULLS * len(recipes))]
     for at in code.loop(0, block.size, LANES):

@@ -33,8 +33,9 @@ def derivative(
         pulls = pulls[..., [4, 3, 5, 1, 0, 2]]
     layout = kernel.layout_of(pair, Request(request.columns), grad)
     pulls = pulls.take(layout.arguments[3], axis=1)
+    arrays = (*kernel.arrays_of(pair.ref, pair.dist, pair.mask)[:3], grad, pulls)
     for claims in layout.rounds:
-        kernel.run(layout, (pair.ref, pair.dist, pair.mask, grad, pulls), workers, claims=claims)
+        kernel.run(layout, arrays, workers, claims=claims)
     return grad
 
 

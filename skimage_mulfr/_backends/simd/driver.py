@@ -7,7 +7,7 @@ for each plane. For the gradient, further passes then go back from its windows t
 import numpy as np
 
 from .adjoint import PULLS
-from .jit import address_of, call, claim, entry, helper
+from .jit import address_of, call, claim, data_of, entry, helper
 from .moments import STATE, finish_moments
 from .records import (
     COUNT,
@@ -122,7 +122,7 @@ def measure_tiles(
     axes: np.ndarray,
     passes: np.ndarray,
     order: np.ndarray,
-    addresses: Integers,
+    identities: Integers,
     claims: np.ndarray,
     threads: int,
     moments: np.ndarray,
@@ -134,7 +134,7 @@ def measure_tiles(
 ) -> None:
     """Measure tiles until none is left. `order` maps feature rows to table columns.
 
-    `addresses` are those of the four arrays, then of the gradient's pulls for each item and row.
+    `identities` has the `id` of the four arrays, then of the gradient's pulls by item and row.
     `claims` has a zero for each tile to be measured, and one more that counts the threads.
     For each tile, `totals` gets its weighted windows, its squared error, its valid pixels, and 1
     if a value may be far.
@@ -154,12 +154,12 @@ def measure_tiles(
             continue
         item, rest = divmod(tile, job.item_tiles)
         arrays = (
-            addresses[REF] + item * job.item_stride[REF],
-            addresses[DIST] + item * job.item_stride[DIST],
-            addresses[MASK] + item * job.item_stride[MASK],
-            addresses[GRADIENT] + item * job.item_stride[GRADIENT],
+            data_of(identities[REF]) + item * job.item_stride[REF],
+            data_of(identities[DIST]) + item * job.item_stride[DIST],
+            data_of(identities[MASK]) + item * job.item_stride[MASK],
+            data_of(identities[GRADIENT]) + item * job.item_stride[GRADIENT],
         )
-        pulls = addresses[4] + 8 * PULLS * job.rows * item
+        pulls = data_of(identities[4]) + 8 * PULLS * job.rows * item
         for a in range(len(axes) - 1, -1, -1):
             rest, index = divmod(rest, ceil_divide(axes[a].grid, axes[a].tile))
             place[LOW, a] = place[FIRST, a] = index * axes[a].tile

@@ -79,7 +79,7 @@ class Block(NamedTuple):
     extra: Vector
 
 
-class Windows:
+class BlockReader:
     """Reads a vector's worth of a block's windows at a time."""
 
     def __init__(self, code: Code, block: Block, form: Form, recipes: tuple[Recipe, ...]) -> None:
@@ -125,7 +125,10 @@ def make_features(
 
     The `squared_error` is that of bytes, whose sums of `DIFFERENCE` are about no pivot.
     """
-    windows, error = Windows(code, block, form, recipes), Variable(code.constant(0, DOUBLE, LANES))
+    windows, error = (
+        BlockReader(code, block, form, recipes),
+        Variable(code.constant(0, DOUBLE, LANES)),
+    )
     for at in code.loop(0, block.size, LANES):
         means = windows.means(at)
         if squared_error:

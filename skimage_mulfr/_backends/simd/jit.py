@@ -134,6 +134,20 @@ def claim(typing_context: Any, counters: Any, index: Any) -> Any:
     return types.int64(counters, types.int64), generate
 
 
+@intrinsic
+def data_of(typing_context: Any, identity: Any) -> Any:
+    """Return the address of the first element of the NumPy array that has this `id`.
+
+    It is NumPy's ``PyArray_DATA``. In Python, `ctypes.data` takes longer than a small image's sums.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        field = builder.add(values[0], values[0].type(object.__basicsize__))
+        return builder.load(builder.inttoptr(field, values[0].type.as_pointer()))
+
+    return types.int64(types.int64), generate
+
+
 @helper
 def address_of(array: Any) -> int:
     """Return the address of an array's first element, signed like the offsets that it meets."""

@@ -37,22 +37,26 @@ def layout_of(pair: Pair, request: Request, gradient: np.ndarray | None = None) 
     return lay_out(pair.dist.shape, tuple(strides), dtypes, region, request, pair.data_range)
 
 
+def arrays_of(ref: np.ndarray, dist: np.ndarray, mask: np.ndarray | None) -> tuple[np.ndarray, ...]:
+    """Return the driver's five arrays, without a gradient. `dist` stands for those not used."""
+    return ref, dist, dist if mask is None else mask, dist, dist
+
+
 def run(
     layout: Layout,
-    arrays: tuple[np.ndarray | None, ...],
+    arrays: tuple[np.ndarray, ...],
     workers: int | None,
     tables: tuple[np.ndarray, np.ndarray] = (np.empty((0, 0, 0, 0)), np.empty((0, 0))),
     claims: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the (6, item, column) moments and the totals. `arrays` are the driver's five."""
-    addresses, tiles = tuple([0 if a is None else a.ctypes.data for a in arrays]), layout.tiles
+    tiles, threads = layout.tiles, thread_count(workers, layout.most_threads)
     moments, totals = np.zeros((6, tiles, layout.columns)), np.zeros((tiles, 4))
-    threads = thread_count(workers, layout.most_threads)
     claims = np.zeros(tiles + 1, np.int64) if claims is None else claims.copy()
-    shared = (*layout.arguments, addresses, claims, threads, moments, totals)
 
-    # Naming the arrays keeps them alive in a thread that outlasts an interrupted caller.
-    def work(_owners: object = (arrays, layout)) -> None:
+    # The closure keeps the arrays and the layout alive in a thread that outlasts its caller.
+    def work() -> None:
+        shared = (*layout.arguments, tuple(map(id, arrays)), claims, threads, moments, totals)
         measure_tiles(
             *shared, *tables, np.empty(layout.scratch_size), np.empty(layout.place, np.int64)
         )
@@ -79,7 +83,7 @@ def measure(
     tables: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> Measurement:
     """Measure the built-in columns. Others are zeros, or stay as they are in given `tables`."""
-    arrays, layout = (pair.ref, pair.dist, pair.mask, None, None), layout_of(pair, request)
+    arrays, layout = arrays_of(pair.ref, pair.dist, pair.mask), layout_of(pair, request)
     if not request.stored:
         moments, totals = run(layout, arrays, workers)
         return Measurement(Moments(*moments), totals)

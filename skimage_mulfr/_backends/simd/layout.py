@@ -37,7 +37,7 @@ SLAB_ROWS = 16
 BLOCK_WINDOWS = 8192
 LONG_ROW_BYTES = 8192
 # Waking a thread takes about as long as one pass over this many bytes.
-_BYTES_PER_THREAD = 1 << 18
+_BYTES_PER_THREAD = 1 << 17
 
 
 class Layout(NamedTuple):

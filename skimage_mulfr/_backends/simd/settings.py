@@ -26,7 +26,7 @@ def write_settings(plan: Pass, data_range: float) -> np.ndarray:
     return np.array([1 / data_range, data_range, far_limit(data_range), *own])
 
 
-class Settings(NamedTuple):
+class PassSettings(NamedTuple):
     """The range and the limit are in the slab's unit. The lists are over the outputs."""
 
     per_range: Vector
@@ -42,6 +42,8 @@ class Settings(NamedTuple):
         return [t.softness(shares, self.data_range).to(lane) if t.soft else None for t in terms]
 
 
-def read_settings(code: Code, address: Vector, outputs: int) -> Settings:
+def read_settings(code: Code, address: Vector, outputs: int) -> PassSettings:
     numbers = [(code.pointer(address, DOUBLE) + i).load() for i in range(3 + 3 * outputs)]
-    return Settings(numbers[0], numbers[1], numbers[2], numbers[3::3], numbers[4::3], numbers[5::3])
+    return PassSettings(
+        numbers[0], numbers[1], numbers[2], numbers[3::3], numbers[4::3], numbers[5::3]
+    )

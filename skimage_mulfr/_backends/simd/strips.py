@@ -100,6 +100,13 @@ class Strip:
         self.inside = self.always.spread(self.lanes) if inner else index < band.columns.to(whole)
         self.has_left = index >= (band.left <= 0).to(whole)
         self.has_right = index < code.minimum(band.width - band.left - 1, band.columns).to(whole)
+        self.has_bits = not (inner or form.masked or form.is_real)
+        self.inside, self.has_left, self.has_right = map(
+            self._held, (self.inside, self.has_left, self.has_right)
+        )
+
+    def _held(self, condition: Vector) -> Vector:
+        return self.code.as_bits(condition, self.lanes) if self.has_bits else condition
 
     def load(self, at: Pointer) -> Vector:
         pixels = at.load(self.lanes)
@@ -143,6 +150,7 @@ class Strip:
             for bit in range(0, 2 * outer, 2)
         ]
         found += [(band.top + row > 0, band.top + row + 1 < band.height)] * down
+        found = [(self._held(before), self._held(after)) for before, after in found]
         found += [(self.has_left, self.has_right)] * across
         return [(self.always, self.always)] * len(found) if self.inner else found
 

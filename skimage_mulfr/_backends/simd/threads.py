@@ -1,14 +1,14 @@
 """A small pool of threads for code that releases the GIL.
 
-Unlike Numba's `parallel=True`, it survives `fork` and calls from several threads at once.
+Unlike Numba's `parallel=True`, it survives `fork` and calls from several threads at once. A
+`ThreadPoolExecutor` would too, but its futures cost a tenth of a small picture's time.
 """
 
 import os
 import sys
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from queue import SimpleQueue
 from typing import TypeVar
 
 Task = TypeVar("Task")
@@ -16,14 +16,55 @@ Result = TypeVar("Result")
 
 # The compiled pass is bound by memory bandwidth well before this.
 _MOST_THREADS = 16
-_pool: ThreadPoolExecutor | None = None
-_cores = 0
+_cores = _helpers = 0
 _starting = threading.Lock()
 
 
+class _Offer:
+    """Work that a helper may join in, until its owner withdraws it."""
+
+    def __init__(self, work: Callable[[], None]) -> None:
+        self._work: Callable[[], None] | None = work
+        self._running, self._error = threading.Lock(), list[BaseException]()
+
+    def take(self) -> None:
+        with self._running:
+            try:
+                if (work := self._work) is not None:
+                    work()
+            except BaseException as error:
+                self._error.append(error)
+            work = None
+
+    def withdraw(self) -> list[BaseException]:
+        """Wait only for a helper that has begun, so busy or nested callers never block."""
+        self._work = None
+        with self._running:
+            return self._error
+
+
+_offers: SimpleQueue[_Offer] = SimpleQueue()
+
+
+def _help(offers: SimpleQueue[_Offer]) -> None:
+    while True:
+        offers.get().take()
+
+
+def _start_helpers(wanted: int) -> None:
+    global _helpers
+    with _starting:
+        try:
+            while _helpers < wanted:
+                threading.Thread(None, _help, "skimage_mulfr", [_offers], daemon=True).start()
+                _helpers += 1
+        except RuntimeError:  # The interpreter is shutting down, or may have no more threads.
+            pass
+
+
 def _allowed_cores() -> int:
-    """Count the cores that affinity and a container's quota leave us, and start the pool."""
-    global _pool, _cores
+    """Count the cores that affinity and a container's quota leave us."""
+    global _cores
     with _starting:
         if not _cores:
             # Imported late, so that a call too small for threads does not pay for it.
@@ -32,13 +73,12 @@ def _allowed_cores() -> int:
             except RuntimeError:  # The interpreter is shutting down, and starts no threads.
                 return 1
             _cores = cpu_count()
-            _pool = ThreadPoolExecutor(max(min(_cores, _MOST_THREADS) - 1, 1), "skimage_mulfr")
         return _cores
 
 
 def _forget_pool() -> None:
-    global _pool, _cores
-    _pool, _cores = None, 0
+    global _offers, _cores, _helpers
+    _offers, _cores, _helpers = SimpleQueue(), 0, 0
     _starting.release()
 
 
@@ -66,19 +106,19 @@ def thread_count(workers: int | None, most: int) -> int:
 
 def share(work: Callable[[], None], threads: int) -> None:
     """Run `work` here and in idle threads, so many in all. Any one run must finish the job."""
-    if threads == 1 or _pool is None:
+    if threads == 1:
         return work()
-    helpers = []
-    # The pool takes no work once the interpreter is shutting down.
-    with suppress(RuntimeError):
-        for _ in range(threads - 1):
-            helpers.append(_pool.submit(work))
+    if _helpers < threads - 1:
+        _start_helpers(threads - 1)
+    offers = [_Offer(work) for _ in range(min(threads - 1, _helpers))]
+    for offer in offers:
+        _offers.put(offer)
     try:
         work()
     finally:
-        # A helper that has not started is not needed, so busy or nested callers never wait.
-        for helper in [each for each in helpers if not each.cancel()]:
-            helper.result()
+        errors = [error for offer in offers for error in offer.withdraw()]
+    if errors:
+        raise errors[0]
 
 
 def map_tasks(

@@ -288,9 +288,19 @@ class Code:
         self.builder.position_at_end(end)
         return result.get()
 
+    def as_bits(self, condition: Vector, lanes: int) -> Vector:
+        """Return a condition for `where` as 16-bit lanes of all ones or zeros.
+
+        LLVM packs a condition that is made outside a loop, and unpacks it in every turn.
+        """
+        bits = (0 - condition.to(np.int16)).spread(lanes)
+        return self.concat([self.settled(part) for part in bits.parts(lanes_of(np.int16))])
+
     def where(self, condition: Any, yes: Any, no: Any) -> Vector:
         yes, no = self.match(yes, no)
         lanes = condition.lanes or yes.lanes
+        if condition.dtype != BOOL:
+            return no + ((yes - no) & condition)
         chosen = self.builder.select(*(v.spread(lanes).value for v in (condition, yes, no)))
         return yes.like(chosen)
 
