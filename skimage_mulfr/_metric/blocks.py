@@ -7,9 +7,10 @@ import numpy as np
 
 from .._backends.numpy import InMemory
 from .._backends.protocol import Boxes, Measurement, Request
+from .._backends.simd import kernel
 from .._definition.planes import window_sums
 from .._definition.rules import judge
-from .._model.stats import Moments, pool
+from .._model.stats import Moments
 from .comparison import Comparison
 
 # More blocks would be smaller than coarse textures, and so no longer independent.
@@ -104,8 +105,8 @@ def scores_without_each(job: Comparison, found: Measurement, boxes: Boxes) -> np
     blocks = (
         _measure_boxes(job, boxes) if found.x is None else job.backend.box_moments(found, boxes)
     )
-    # With a weight and sums of 0, a block's means do not count.
-    kept = 1 - np.eye(len(boxes))[:, :, None]
-    weight, *sums = (kept * field for field in (blocks.weight, *blocks[3:]))
-    rest = pool(Moments(weight, blocks.mean_x, blocks.mean_y, *sums), axis=1)
+    count = len(boxes)
+    others = (np.arange(count)[:, None] + np.arange(1, count)).ravel() % count
+    parts = np.array(blocks).take(others, axis=1)
+    rest = Moments(*kernel.merged(parts, np.empty((len(others), 0)), count)[0])
     return judge(rest, job.design(True).fit, job.options.symmetric, job.pair.data_range).score

@@ -95,11 +95,11 @@ def test_a_stray_address_is_noticed():
 
 def test_a_routine_refuses_the_wrong_number_of_arguments():
     target, source = np.zeros(3), np.ones(3)
-    arguments = (target.ctypes.data, source.ctypes.data, 3)
+    arguments = (target.ctypes.data, source.ctypes.data, 0, 1, 3)
     call = numba.njit(lambda address, arguments: jit.call(address, arguments))
     for wrong in (arguments[:2], (*arguments, 0)):
         with pytest.raises(TypeError, match=f"called with {len(wrong)} integers"):
-            call(rows.copy_row(), wrong)
+            call(rows.copy_bands(), wrong)
     assert not target.any()
-    call(rows.copy_row(), arguments)
+    call(rows.copy_bands(), arguments)
     assert target.all()

@@ -103,17 +103,16 @@ def _store_block(
     corner, size = 0, place[COUNT, last]
     for a in range(len(axes)):
         corner += place[FIRST, a] * axes[a].table_stride
-    for band in range(place[COUNT, last - 1]):
-        target, source = corner + band * axes[last - 1].table_stride, 8 * band * size
-        to = address_of(weights) + item * weights.strides[0] + target
-        call(job.copy_row, (to, source + rows[1], size))
-        target += address_of(table) + item * table.strides[1]
-        for side in range(job.sides):
-            for row in range(job.rows):
-                if order[row] < table.shape[2]:
-                    to = target + side * table.strides[0] + order[row] * table.strides[2]
-                    features = rows[0] + (side * job.rows + row) * job.pitch
-                    call(job.copy_row, (to, source + features, size))
+    bands = (axes[last - 1].table_stride, place[COUNT, last - 1], size)
+    call(
+        job.copy_bands, (address_of(weights) + item * weights.strides[0] + corner, rows[1], *bands)
+    )
+    corner += address_of(table) + item * table.strides[1]
+    for side in range(job.sides):
+        for row in range(job.rows):
+            if order[row] < table.shape[2]:
+                to = corner + side * table.strides[0] + order[row] * table.strides[2]
+                call(job.copy_bands, (to, rows[0] + (side * job.rows + row) * job.pitch, *bands))
 
 
 @entry

@@ -145,7 +145,11 @@ def make_features(
 
 
 @routine
-def copy_row(code: Code, target: Vector, source: Vector, size: Vector) -> None:
-    """Copy `size` float64 values."""
-    for at, lanes in code.cover(size, LANES):
-        (code.pointer(target, DOUBLE) + at).store((code.pointer(source, DOUBLE) + at).load(lanes))
+def copy_bands(
+    code: Code, target: Vector, source: Vector, target_pitch: Vector, bands: Vector, size: Vector
+) -> None:
+    """Copy some runs of `size` float64 values, which lie end to end in the source."""
+    for band in code.loop(0, bands):
+        into = code.pointer(target, DOUBLE).shift(band * target_pitch)
+        for at, lanes in code.cover(size, LANES):
+            (into + at).store((code.pointer(source, DOUBLE) + (band * size + at)).load(lanes))

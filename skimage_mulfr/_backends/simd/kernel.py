@@ -62,11 +62,14 @@ def run(
         )
 
     share(work, threads)
-    if tiles == layout.items:
-        return moments, totals
-    merged = np.zeros((6, layout.items, layout.columns)), np.zeros((layout.items, 4))
-    merge_tiles(moments, totals, *merged)
-    return merged
+    return (moments, totals) if tiles == layout.items else merged(moments, totals, layout.items)
+
+
+def merged(moments: np.ndarray, totals: np.ndarray, groups: int) -> tuple[np.ndarray, np.ndarray]:
+    """Merge (6, parts, column) moments and their totals, in so many equal runs of parts."""
+    found = np.zeros((6, groups, moments.shape[2])), np.zeros((groups, totals.shape[1]))
+    merge_tiles(moments, totals, *found)
+    return found
 
 
 def empty_tables(pair: Pair, request: Request) -> tuple[np.ndarray, np.ndarray]:

@@ -13,7 +13,7 @@ from ..._definition.passes import Pass, group_columns
 from ..._definition.statistics import terms_of
 from ..protocol import Request
 from .columns import COLUMNS_PITCH, GROUP, MAX_COLUMNS, MAX_ROWS
-from .features import copy_row
+from .features import copy_bands
 from .moments import STATE, add_moments
 from .records import (
     AXIS,
@@ -119,7 +119,7 @@ def lay_out(
     rows = np.array([output.column for plan in plans for output in plan.outputs], np.int64)
     _divide(job, axes, passes, shape, images)
     job["sides"], job["masked"], job["rows"] = 2 - request.one_image, masked, len(rows)
-    job["copy_row"], job["add_moments"] = copy_row(), 0 if gradient else add_moments()
+    job["copy_bands"], job["add_moments"] = copy_bands(), 0 if gradient else add_moments()
     # Float lanes always sum the mean, and counting takes three rows.
     terms = max(3, *(len(terms_of((*plan.statistics, "mean"))) for plan in plans))
     size, tiles = _lay_out_scratch(job, axes, passes, terms), int(job["tiles"])

@@ -34,7 +34,7 @@ PASS = _record(
 # The parts of a thread's scratch, in order.
 SCRATCH = ("state", "counts", "sums", "features", "slabs", "columns", "slopes", "spare")
 JOB = _record(
-    *("sides", "masked", "tiles", "item_tiles", "window_pixels", "add_moments", "copy_row"),
+    *("sides", "masked", "tiles", "item_tiles", "window_pixels", "add_moments", "copy_bands"),
     *("slab_columns", "slab_size", "side_slabs", "side_size", "counts_size", "pitch", "rows"),
     *SCRATCH,
     each=("item_stride", "channel_stride"),
