@@ -54,9 +54,5 @@ def add_rows(
     address = _add_rows(named=named, counts=(len(inputs), len(numbers), len(outputs)))
     rows = np.array([array.ctypes.data for array in (*inputs, *outputs)], np.int64)
     constants = np.array(numbers, float)
-    _call(address, rows, constants, inputs[0].size, (*inputs, *outputs))
-
-
-def _call(address: int, rows: np.ndarray, numbers: np.ndarray, size: int, _owners: object) -> None:
-    arguments = np.array([rows.ctypes.data, numbers.ctypes.data, size], np.int64)
+    arguments = np.array([rows.ctypes.data, constants.ctypes.data, inputs[0].size], np.int64)
     _SIGNATURE(address)(arguments.ctypes.data, len(arguments))
