@@ -2,7 +2,8 @@
 
     python benchmarks/processes.py FOLDER_OF_PHOTOGRAPHS
 
-It needs `ffmpeg` with libx264, and libjxl's `butteraugli_main`.
+It needs `ffmpeg` with libx264, and libjxl's `butteraugli_main`. Let Python keep its bytecode, as
+it does for an installed package.
 """
 
 import os
@@ -17,6 +18,24 @@ from suite.cases import race
 
 COMPARE = [sys.executable, "-m", "skimage_mulfr", "compare"]
 FFMPEG = ["ffmpeg", "-v", "error"]
+# Few builds of `ffmpeg` have libvmaf, but PyAV's libraries do.
+VMAF = """
+import av, os, sys
+streams = [av.open(path).streams.video[0] for path in sys.argv[1:]]
+graph = av.filter.Graph()
+sources = [graph.add_buffer(template=stream) for stream in streams]
+vmaf, sink = graph.add("libvmaf", f"n_threads={os.cpu_count()}"), graph.add("buffersink")
+for number, (stream, source) in enumerate(zip(streams, sources)):
+    stream.thread_type = "AUTO"
+    source.link_to(vmaf, 0, number)
+vmaf.link_to(sink)
+graph.configure()
+for frames in zip(*(stream.container.decode(stream) for stream in streams)):
+    for source, frame in zip(sources, frames):
+        source.push(frame)
+    sink.pull()
+del graph
+"""
 
 
 def run(*command: object) -> None:
@@ -46,7 +65,7 @@ def photographs(paths: list[Path], scratch: Path) -> None:
             list(pool.map(lambda pair: run("butteraugli_main", *pair), pairs))
 
     calls = {"the command": lambda: run(*COMPARE, *folders), "Butteraugli": butteraugli}
-    show(f"{len(paths)} photographs, 1920 wide", race(calls, rounds=1))
+    show(f"{len(paths)} photographs, 1920 wide", race(calls, rounds=2))
 
 
 def video(path: Path, scratch: Path) -> None:
@@ -60,8 +79,9 @@ def video(path: Path, scratch: Path) -> None:
         "FFmpeg's `ssim`": lambda: run(
             *FFMPEG, "-i", dist, "-i", ref, "-lavfi", "ssim", "-f", "null", "-"
         ),
+        "libvmaf": lambda: run(sys.executable, "-c", VMAF, dist, ref),
     }
-    show("300 frames of 1080p H.264", race(calls, rounds=1))
+    show("300 frames of 1080p H.264", race(calls, rounds=3))
 
 
 if __name__ == "__main__":

@@ -82,3 +82,30 @@ class Files:
     def time_command(self, size: str) -> None:
         command = [sys.executable, "-m", "skimage_mulfr", "compare", *self.folders]
         subprocess.run(command, check=True, capture_output=True)
+
+
+class Video:
+    params: ClassVar = list(SIZES)
+    param_names: ClassVar = ["8 frames of H.264"]
+
+    def setup(self, size: str) -> None:
+        import av
+
+        self.scratch = tempfile.TemporaryDirectory()
+        self.paths = [Path(self.scratch.name, name) for name in ("ref.mp4", "dist.mp4")]
+        pair = Case((*SIZES[size], 3), channel_axis=-1).pair()
+        for path, image in zip(self.paths, pair, strict=True):
+            with av.open(str(path), "w") as container:
+                stream = container.add_stream("libx264", 25, {"preset": "ultrafast"})
+                stream.height, stream.width = SIZES[size]
+                for number in range(8):
+                    frame = av.VideoFrame.from_ndarray(np.roll(image, number, 1), format="rgb24")
+                    container.mux(stream.encode(frame))
+                container.mux(stream.encode())
+        evaluate(*self.paths)
+
+    def teardown(self, size: str) -> None:
+        self.scratch.cleanup()
+
+    def time_evaluate(self, size: str) -> None:
+        evaluate(*self.paths)

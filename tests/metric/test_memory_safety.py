@@ -14,6 +14,8 @@ import pytest
 from skimage_mulfr import rp2_details, structural_rp2
 from skimage_mulfr._backends.simd import features as rows
 from skimage_mulfr._backends.simd import jit, kernel
+from skimage_mulfr._backends.simd.rowwise import add_rows
+from skimage_mulfr._definition.cells import cell_terms
 
 RGB, PLANAR = {"channel_axis": -1}, {"channel_axis": 0}
 # Each fills whole pages. The grey heights end a band of rows on the last row, or just before it.
@@ -27,6 +29,8 @@ IMAGES = {
     "masked": ((48, 256), "u1", {"mask": True}),
     "masked colour": ((16, 256, 3), "u1", RGB | {"mask": True}),
     "float": ((48, 128), "f4", {}),
+    "float, read in place": ((33, 2048), "f4", {}),
+    "volume, read in place": ((8, 34, 2048), "u1", {}),
     "16 bits": ((32, 64, 3), "u2", RGB),
     "volume": ((16, 24, 64), "u1", {}),
     "slices": ((4, 48, 64), "u1", {"window": (1, 8, 8)}),
@@ -36,7 +40,7 @@ CASES = [
     pytest.param(shape, dtype, options | {"features": features}, id=f"{name}, {label}")
     for name, (shape, dtype, options) in IMAGES.items()
     for label, features in (("default", plain.DEFAULT), ("preset", "perceptual"))
-    if label == "default" or name not in ("volume", "slices")
+    if label == "default" or not name.startswith(("volume", "slices"))
 ]
 
 
@@ -60,6 +64,7 @@ def score_every_view(shape, dtype, options):
     for view in [*VIEWS.values(), *[np.s_[..., 2:]] * colour]:
         own = options | {"mask": mask, "data_range": 255}
         assert structural_rp2(image[view], image[view], **own) == 1
+    assert not structural_rp2(image, image, gradient=True, **own)[1].any()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs mprotect")
@@ -85,6 +90,15 @@ def test_every_address_lies_in_its_buffer(cat, features, masked):
     with addresses.checking():
         assert structural_rp2(*pair, 8, features, gradient=True, **options)[0] == expected
         assert rp2_details(*pair, 8, features, **options).confidence_interval()[0] < expected
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs mprotect")
+def test_a_formula_of_rows_reads_only_its_rows():
+    tables = [np.add(each := guarded((512,), "f8"), n, out=each)[3:] for n in range(6)]
+    out = np.zeros(509, "f4")
+    add_rows(cell_terms, tables, [1, 1, 1, 0, 1, 0, 1], [out])
+    x, y, _, _, apart, weight = tables
+    np.testing.assert_allclose(out, ((y - x) ** 2 + apart / 4) * weight, rtol=1e-6)
 
 
 def test_a_stray_address_is_noticed():
