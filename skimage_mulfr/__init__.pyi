@@ -7,8 +7,8 @@ from ._evaluate.correlate import Correlation as Correlation
 from ._evaluate.correlate import correlate as correlate
 from ._evaluate.evaluate import evaluate as evaluate
 from ._evaluate.evaluation import Evaluation as Evaluation
-from ._metric.details import Rp2Details as Rp2Details
 from ._metric.details import rp2_details as rp2_details
+from ._metric.details_result import Rp2Details as Rp2Details
 from ._metric.difference import Rp2Difference as Rp2Difference
 from ._metric.difference import rp2_difference as rp2_difference
 from ._metric.structural import structural_rp2 as structural_rp2

@@ -8,7 +8,7 @@ import numpy as np
 from .._definition.pair import Pair
 from .._files.align import AlignedPair
 from .._files.labels import MAX_LABEL
-from .._metric.details import Rp2Details
+from .._metric.details_result import Rp2Details
 from .._metric.regions import Floats, Region, Survey, Yardstick, survey_regions
 
 # The flags that `allow_gain_shift` lets pass.

@@ -15,7 +15,8 @@ from .._files.align import AlignedPair
 from .._files.colour_models import YCBCR_TO_RGB
 from .._files.subsampled import Subsampled
 from .._metric.comparison import Comparison, check_pair
-from .._metric.details import Rp2Details, details_of, details_of_planes
+from .._metric.details import details_of, details_of_planes
+from .._metric.details_result import Rp2Details
 from .._metric.lazy import lazy
 from .causes import with_cause
 from .flags import Inspection, inspect

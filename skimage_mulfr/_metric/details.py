@@ -1,263 +1,25 @@
-"""Everything that one measurement of a pair can tell."""
+"""Measure a pair for its details, and keep as much as they need."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._backends.numpy import may_be_far
-from .._backends.protocol import Measurement, Request
+from .._backends.protocol import Request
 from .._backends.subsampled import gather_planes
 from .._definition.design import Design
 from .._definition.features import DEFAULT_FEATURES, FeaturesLike
 from .._definition.options import Options
 from .._definition.rules import judge
-from .._model.line import direction
-from .._model.stats import SufficientStats
-from .blocks import cut_blocks, scores_without_each
 from .comparison import Comparison, check_pair
-from .lazy import lazy
-from .maps import pixel_map, window_map
+from .details_result import Rp2Details
 from .measuring import measure
 from .shortcuts import checked
-from .window_features import as_rows
 
-Floats = NDArray[np.float64]
-# A mean squared spread that is only rounding.
-_FLAT = 1e-12
 # Tables of this size are always kept.
 SMALL_TABLE_BYTES = 1 << 26
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Rp2Details:
-    """The result of `rp2_details`. Later changes to NumPy inputs do not affect it.
-
-    Attributes
-    ----------
-    score : float
-        As from `structural_rp2`.
-    swapped : bool
-        Whether `dist`, having the larger spread, played X in the fit.
-    data_range : float
-    brightness_shift, contrast_gain : (C,) ndarray
-        For each channel, what the default forgives: how much brighter `dist` is, in the input's
-        units, and how steeply its window means rise with those of `ref` (NaN if `ref` is flat).
-    slope : float
-    intercept : (p,) ndarray
-        The unbounded fit of `dist` on `ref`; NaN if it is vertical or undefined.
-    stats : SufficientStats
-        The sums behind that fit, before any floor is applied. `columns` names their columns.
-    feature_scores, feature_shifts : dict
-        By name, the score from one feature alone, and its mean in `dist` less that in `ref`.
-    channel_scores : (C,) ndarray
-        The score from one channel alone; NaN if every feature mixes the channels.
-    mean_squared_error : float
-        Over valid pixels, in the input's units.
-    pixel_mean, pixel_std, window_std : (2, C) ndarray
-        For `ref` and `dist` by channel, the mean and standard deviation of the valid pixels, and
-        that of the windows' means, in the input's units.
-    """
-
-    _job: Comparison
-    _design: Design
-    _found: Measurement
-
-    def __repr__(self) -> str:
-        shown = ("score", "swapped", "data_range", "brightness_shift", "contrast_gain", "slope")
-        return f"Rp2Details({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
-
-    @property
-    def score(self) -> float:
-        return self._found.verdict.score
-
-    @property
-    def swapped(self) -> bool:
-        return self._found.verdict.swapped
-
-    @property
-    def data_range(self) -> float:
-        return self._job.pair.data_range
-
-    @lazy
-    def _fields(self) -> Floats:
-        """The fields of `Moments`, by column."""
-        return np.array(self._found.moments)[:, 0]
-
-    @lazy
-    def _means(self) -> Floats:
-        """The fields of the windows' means by channel, per unit of weight and in data ranges."""
-        columns, factors = self._design.plain[0]
-        fields = self._fields[:, columns]
-        fields[1:] /= factors
-        fields[3:] /= np.multiply(factors, self._fields[0, 0])
-        return fields
-
-    @lazy
-    def brightness_shift(self) -> Floats:
-        return (self._means[2] - self._means[1]) * self.data_range
-
-    @lazy
-    def contrast_gain(self) -> Floats:
-        return np.array([_slope(1.0, *sums) for sums in self._means[3:].T.tolist()])
-
-    @lazy
-    def pixel_mean(self) -> Floats:
-        return self._means[1:3] * self.data_range
-
-    @lazy
-    def window_std(self) -> Floats:
-        return np.sqrt(np.maximum(self._means[3:5], 0)) * self.data_range
-
-    @lazy
-    def pixel_std(self) -> Floats:
-        columns, factors = self._design.plain[1]
-        parts = np.maximum([self._fields[1:3, columns] / factors, self._means[3:5]], 0)
-        return np.sqrt(parts.sum(axis=0)) * self.data_range
-
-    @lazy
-    def stats(self) -> SufficientStats:
-        # All dimensions of a `detail` share one column.
-        fields, design = self._fields, self._design
-        weight, own = float(fields[0, 0]), fields[1:, : design.fitted].copy()
-        for index, partner in design.partners.items():
-            factor = weight * design.columns[index].feature.weight
-            xx, yy, apart = (factor * float(v) for v in (*fields[1:3, index], fields[1, partner]))
-            own[:, index] = 0, 0, xx, yy, (xx + yy - apart) / 2
-        return SufficientStats(weight, *own)
-
-    @lazy
-    def slope(self) -> float:
-        stats = self.stats
-        return _slope(stats.weight, *(float(s.sum()) for s in (stats.sxx, stats.syy, stats.sxy)))
-
-    @lazy
-    def intercept(self) -> Floats:
-        return self.stats.mean_y - self.slope * self.stats.mean_x
-
-    @lazy
-    def feature_scores(self) -> dict[str, float]:
-        return {name: self._score_of(own) for name, own in self._by_feature().items()}
-
-    @lazy
-    def feature_shifts(self) -> dict[str, float]:
-        shifts = (self.stats.mean_y - self.stats.mean_x).tolist()
-        return {n: sum(shifts[i] for i in own) / len(own) for n, own in self._by_feature().items()}
-
-    @lazy
-    def channel_scores(self) -> Floats:
-        channels, scores = self._job.pair.channels, []
-        for channel in range(channels):
-            own = [i for i, (_, c) in enumerate(self.columns) if c == channel or channels == 1]
-            scores.append(self._score_of(own, channel) if own else math.nan)
-        return np.array(scores)
-
-    def _by_feature(self) -> dict[str, list[int]]:
-        found: dict[str, list[int]] = {}
-        for index, (name, _) in enumerate(self.columns):
-            found.setdefault(name, []).append(index)
-        return found
-
-    def _score_of(self, columns: list[int], channel: int | None = None) -> float:
-        fit, symmetric = self._design.part(columns, channel), self._job.options.symmetric
-        return judge(self._found.moments, fit, symmetric, self.data_range).score
-
-    @property
-    def _error(self) -> float:
-        """The mean squared error in data ranges."""
-        error, pixels = self._found.totals[0, 1:3].tolist()
-        return error / (pixels * self._job.pair.channels)
-
-    @property
-    def mean_squared_error(self) -> float:
-        return self._error * self.data_range * self.data_range
-
-    @property
-    def window(self) -> tuple[int, ...]:
-        """The window's side along each spatial axis."""
-        return self._job.pair.window
-
-    @property
-    def channel_axis(self) -> int | None:
-        """The channel axis of the input and the maps, counted from the front."""
-        return self._job.axes.channel
-
-    @property
-    def columns(self) -> tuple[tuple[str, int | None], ...]:
-        """The feature and channel of each column; None for a feature with a `color`."""
-        fitted = self._design.columns[: self._design.fitted]
-        return tuple((column.feature.name, column.channel) for column in fitted)
-
-    @property
-    def psnr(self) -> float:
-        """The peak signal-to-noise ratio over valid pixels, in dB; infinite if they are equal."""
-        return psnr(self._error, 1.0)
-
-    @lazy
-    def window_map(self) -> Any:
-        """The map with one value for each window and channel, in the input's axis order."""
-        return self._job.axes.restore(
-            window_map(self._job, self._design, self._found), self._job.backend.xp
-        )
-
-    @lazy
-    def map(self) -> Any:
-        """The map at the input's size, NaN at invalid pixels. Its ``nanmean`` is the score."""
-        return pixel_map(self._job, self._design, self._found)
-
-    def tables(self) -> tuple[Floats, Floats, Floats]:
-        """Return the features of each window, as `window_features` lays them out.
-
-        Returns
-        -------
-        x, y : (n, p) ndarray
-            The features of `ref` and `dist`. For `detail`, the root mean square of its values.
-        weights : (n,) ndarray
-            The windows' weights.
-        """
-        fitted, found = self._design.columns[: self._design.fitted], self._found
-        x, y = (as_rows(self._job, fitted, table, found.weights) for table in found[2:4])
-        return x[0], *y
-
-    def confidence_interval(self, confidence_level: float = 0.95) -> tuple[float, float]:
-        """Return an interval within [0, 1] that shows how much the score depends on the place.
-
-        If the pixels that were scored are a random sample of a larger picture's regions, it holds
-        the mean score of such samples. It does not predict the score of another picture or crop.
-        It comes from leaving out each of 16 spatial blocks in turn.
-
-        Parameters
-        ----------
-        confidence_level : float
-            Strictly between 0 and 1.
-
-        Returns
-        -------
-        low, high : float
-            The ends of the interval.
-
-        Raises
-        ------
-        ValueError
-            If there are fewer than 32 valid windows.
-        """
-        # SciPy takes longer to import than most images take to score.
-        from .._model.intervals import jackknife_error, jackknife_interval
-
-        scores = scores_without_each(self._job, self._found, cut_blocks((self._job, self._found)))
-        score, df = self.score, len(scores) - 1
-        if not 0 < score < 1:
-            low, high = jackknife_interval(score, jackknife_error(scores), df, confidence_level)
-            return max(low, 0.0), min(high, 1.0)
-        # Leaving out a block with nearly all the damage gives a logit without bound. The error
-        # of the scores, carried over by the logit's slope, stays finite and is otherwise close.
-        error = 1.25 * jackknife_error(scores) / (score * (1 - score))
-        if scores.min() > 0 and scores.max() < 1:
-            error = min(error, jackknife_error(np.log(scores / (1 - scores))))
-        return jackknife_interval(score, error, df, confidence_level, "logit")
 
 
 def rp2_details(
@@ -341,22 +103,13 @@ def details_of_planes(
 def _plan(job: Comparison, sparing: bool) -> tuple[Design, Request]:
     design = job.design(with_plain=True)
     # The jackknife applies the rules again, so it needs every column that they read.
-    stored = design.mapped if design.fit.standardised and not sparing else len(design.columns)
+    stored = design.mapped if design.fit.standardised else len(design.columns)
     if sparing and isinstance(job.pair.dist, np.ndarray):
         room = max(SMALL_TABLE_BYTES, job.pair.ref.nbytes + job.pair.dist.nbytes)
-        kept = (n for n in (stored, design.mapped * bool(design.fit.standardised)))
-        stored = next((n for n in kept if (16 * n + 8) * math.prod(job.pair.grid) <= room), 0)
+        most = (room // math.prod(job.pair.grid) - 8) // 16
+        # With the plain columns too, the search for the worst region needs no pass of its own.
+        stored = next((n for n in (len(design.columns), stored) if n <= most), 0)
     return design, Request(design.columns, design.fit, stored, job.options.symmetric, True)
-
-
-def psnr(mean_squared_error: float, data_range: float) -> float:
-    """Return the peak signal-to-noise ratio in dB, which is infinite if there is no error."""
-    return 20 * math.log10(data_range / mean_squared_error**0.5) if mean_squared_error else math.inf
-
-
-def _slope(weight: float, sxx: float, syy: float, sxy: float) -> float:
-    run, rise = direction(sxx, syy, sxy)
-    return rise / run if run and sxx > _FLAT * weight else math.nan
 
 
 def _detached(job: Comparison) -> Comparison:

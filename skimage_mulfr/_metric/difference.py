@@ -9,7 +9,8 @@ import numpy as np
 from .._definition.features import DEFAULT_FEATURES, FeaturesLike
 from .._definition.options import translate_ssim
 from .blocks import cut_blocks, scores_without_each
-from .details import Rp2Details, rp2_details
+from .details import rp2_details
+from .details_result import Rp2Details
 
 _KEYWORDS = set(rp2_details.__kwdefaults__ or ())
 

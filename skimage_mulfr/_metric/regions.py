@@ -25,7 +25,7 @@ from .._definition.design import Plain, design_for
 from .._definition.features import Feature
 from .._definition.pair import Pair, Tile, spans
 from .._definition.planes import along
-from .details import Rp2Details
+from .details_result import Rp2Details
 
 Floats = NDArray[np.float64]
 

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from .._metric.details import Rp2Details
+from .._metric.details_result import Rp2Details
 from .charts import add_legend, axes_or_new, colour
 from .damage import COLOUR_MAP, TICKS, colour_scale, worst_plane
 

@@ -1,11 +1,13 @@
 """A sun, hot pixels and no-data values must not hide damage elsewhere."""
 
+from functools import partial
+
 import dask.array as da
 import numpy as np
 import plain
 import pytest
 
-from skimage_mulfr import rp2_details, structural_rp2
+from skimage_mulfr import Feature, rp2_details, structural_rp2
 
 PLACES = {"sun": np.s_[20:28, 20:28], "hot": np.s_[::50, ::50], "border": np.s_[:, :24]}
 
@@ -152,3 +154,13 @@ def test_what_the_automatic_range_keeps_and_drops(cam):
     assert found(np.where(row < 10, -99, cam / 255)) == 1
     assert found(np.where(row + column == 0, 1000, 0.5 * disc)) == 1
     assert found(np.where(row + column == 0, 65535, 100).astype("u2")) == 255
+
+
+@pytest.mark.parametrize("dtype", ["u2", "f4"])
+def test_in_a_channel_that_is_measured_only_at_a_coarser_scale(cat, dtype):
+    ref, dist = cat.astype(dtype), plain.posterize(cat).astype(dtype)
+    ref[100, 100, 1] = dist[100, 100, 1] = 60000
+    colours = {"red": ((1, 0, 0), 1), "green": ((0, 1, 0), 2), "blue": ((0, 0, 1), 2)}
+    features = [Feature(n, "mean", color=c, scale=s, floor=0.01) for n, (c, s) in colours.items()]
+    score = partial(structural_rp2, ref, dist, 8, features, data_range=255, channel_axis=-1)
+    assert score() == pytest.approx(score(mask=ref[..., 1] < 60000), abs=1e-9)

@@ -87,6 +87,10 @@ def spread_columns(
     def add(place: Pointer, slope: Vector) -> None:
         place.store(place.load(slope.lanes) + slope)
 
+    def tape_axis(axis: Neighbours) -> Neighbours:
+        before = Taped(code.where(axis.has_before, axis.before, 0))
+        return axis._replace(before=before, after=Taped(code.where(axis.has_after, axis.after, 0)))
+
     for strip in strips(code, band, form):
         rows = (places.pivots + number * places.row_pitch for number in range(1 + len(terms)))
         (mean, *factors), other_mean = map(strip.per_window, rows), None
@@ -94,13 +98,7 @@ def spread_columns(
             other_mean = strip.per_window(places.other_pivots)
         for row, here, valid, axes in strip.rows():
             # What is not there could be NaN, which would spread through derivatives of 0.
-            centre = Taped(code.where(valid, here, 0))
-            taped = []
-            for before, after, *has in axes:
-                sides = [
-                    Taped(code.where(h, v, 0)) for h, v in zip(has, (before, after), strict=True)
-                ]
-                taped.append(Neighbours(*sides, *has))
+            centre, taped = Taped(code.where(valid, here, 0)), list(map(tape_axis, axes))
             deviation = tape.where(valid, centre - mean, 0)
             pixel = Pixel(centre, 0, deviation, taped[::-1] if transposed else taped, tape)
             if other_mean is not None:
@@ -112,14 +110,14 @@ def spread_columns(
             offset, zero = row * band.pitch, code.zeros_like(here)
             at = out.shift(offset) + strip.column
             add(at, found.get(centre, zero))
-            for axis, around in zip(
-                taped[: len(taped) - across], strip.around(at, band.pitch), strict=False
-            ):
-                for side, place in zip(axis, around, strict=False):
+            if across:
+                sideways = taped.pop()
+                for side, waiting in ((sideways.before, lefts), (sideways.after, rights)):
+                    (waiting.shift(offset) + strip.column).store(found.get(side, zero))
+            for axis, (before, after) in zip(taped, strip.around(at, band.pitch), strict=False):
+                for side, place in ((axis.before, before), (axis.after, after)):
                     if side in found:
                         add(place, found[side])
-            for side, waiting in zip(taped[-1], (lefts, rights), strict=False) if across else ():
-                (waiting.shift(offset) + strip.column).store(found.get(side, zero))
 
     for row in code.loop(0, band.rows) if across else ():
         target, left, right = (each.shift(row * band.pitch) for each in (out, lefts, rights))

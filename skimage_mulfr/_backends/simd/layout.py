@@ -27,7 +27,8 @@ from .records import (
     SCRATCH,
     slab_pitch,
 )
-from .routines import Planner, Source
+from .routines import Planner
+from .source import Source
 
 # Values in a tile: enough to hide the cost of claiming and merging it. The partition must not
 # depend on the number of threads, which would change the rounding.

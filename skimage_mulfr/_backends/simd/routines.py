@@ -12,48 +12,17 @@ from ..._definition.statistics import STATISTICS, terms_of
 from .adjoint import clear, make_factors, spread_columns, unstage
 from .columns import GROUP, count_columns, max_rows, sum_columns, summed_terms
 from .features import Recipe, make_features, weigh
-from .loader import NEAR_STRIDES, Storage
 from .records import DIST, GRADIENT, PASS, REF
 from .settings import far_limit, is_moderate, write_settings
+from .source import Source
 from .stage import Used, stage
 from .strips import Form, width_class
 from .sums import sum_squared_error, sum_windows
-from .vectors import VECTOR_BYTES
 
 # More slabs at once would crowd the cache.
 MOST_PLANES = 4
 # Types that are turned into floats as quickly as they are loaded.
 _READ_IN_PLACE = ("uint8", "uint16", "int16", "float32", "float64")
-
-
-class Source(NamedTuple):
-    """How one image lies in memory; strides are in bytes."""
-
-    dtype: np.dtype
-    channel_stride: int
-    row_stride: int
-    column_stride: int
-
-    @property
-    def is_interleaved(self) -> bool:
-        return abs(self.channel_stride) < abs(self.column_stride)
-
-    @property
-    def has_plain_rows(self) -> bool:
-        return self.column_stride == self.dtype.itemsize and self.row_stride >= VECTOR_BYTES
-
-    def storage(self, plans: list[Pass]) -> Storage:
-        """Return what a routine that stages these passes needs to know."""
-        size, channels = self.dtype.itemsize, len(plans[0].mix or plans)
-        stride = next((s for s in NEAR_STRIDES if s * size == self.column_stride), None)
-        packed = 1 < channels <= (stride or 0) and self.channel_stride == size
-        return Storage(self.dtype.name, stride, channels, packed)
-
-    def can_exceed(self, limit: float) -> bool:
-        """Return whether to watch its values. Bytes are left to the caller."""
-        if self.dtype.kind == "f" or self.dtype.itemsize == 1:
-            return self.dtype.kind == "f"
-        return max(np.iinfo(self.dtype).max, -np.iinfo(self.dtype).min) > limit
 
 
 class Planner(NamedTuple):
