@@ -41,9 +41,8 @@ class Tensors:
         return tensor
 
     def concrete(self, array: Array) -> np.ndarray:
-        # NumPy has no bfloat16.
-        wide = self.xp.astype(array, self.xp.float32) if "bfloat16" in str(array.dtype) else array
-        return self._to_numpy(wide)
+        numpy_lacks = any(name in str(array.dtype) for name in ("bfloat16", "float8"))
+        return self._to_numpy(self.xp.astype(array, self.xp.float32) if numpy_lacks else array)
 
     def export(self, result: Array, pair: Pair) -> Array:
         return result

@@ -50,7 +50,8 @@ def _blocks(
     if image.dtype.kind == "f" and not np.isfinite(pixels).all():
         return None
     blocks = blocks_of(pixels, valid, column, pair, np)[:, 0]
-    return blocks.reshape(-1, *blocks.shape[counts.ndim :]) if counts.all() else blocks[counts]
+    blocks = blocks.reshape(-1, *blocks.shape[counts.ndim :]) if counts.all() else blocks[counts]
+    return np.ascontiguousarray(blocks)
 
 
 def blocks_of(pixels: Array, valid: Array, column: Column, pair: Pair, xp: Namespace) -> Array:

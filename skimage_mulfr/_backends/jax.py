@@ -11,6 +11,8 @@ from .array_api import Tensors
 from .numpy import InMemory
 from .protocol import Request
 
+_USER_DEFINED = 2
+
 
 class Jax(Tensors):
     def __init__(self, tensors: list[Array]) -> None:
@@ -44,9 +46,16 @@ class JaxOnHost(InMemory):
         super().__init__(workers)
         self._owner = owner
 
+    def adopt(self, array: object) -> tuple[Array, Array | None]:
+        # JAX's narrow types, such as uint4, are foreign to NumPy even inside its arrays.
+        if isinstance(array, np.ndarray) and array.dtype.isbuiltin == _USER_DEFINED:
+            array = array.astype(np.float32)
+        return super().adopt(array)
+
     def backward(self, pair: Pair, request: Request) -> NoReturn:
         self._owner.backward(pair, request)
 
     def export(self, result: Array, pair: Pair) -> Array:
-        dtype = self._owner.float_type(pair)
-        return jax.device_put(np.asarray(result, dtype), self._owner.tensors[0].device)
+        # As from JAX's own operations, it is tied to a device only if an input is.
+        device = next((tensor.device for tensor in self._owner.tensors if tensor.committed), None)
+        return jax.device_put(np.asarray(result, self._owner.float_type(pair)), device)

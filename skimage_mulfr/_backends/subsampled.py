@@ -49,6 +49,7 @@ def gather_planes(
     found = [kernel.measure(own, wanted, workers, tables) for own, wanted, _ in parts]
     totals = found[0].totals
     for each, (*_, step) in zip(found[1:], parts[1:], strict=True):
+        # The squared error counts each repeat. Windows and pixels are counted once, by the first.
         totals += each.totals * (0, step * step, 0, 1)
     moments = np.sum([each.moments for each in found], axis=0)
     return found[0]._replace(moments=Moments(*moments), totals=totals)

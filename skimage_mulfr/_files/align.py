@@ -31,7 +31,8 @@ class AlignedPair:
     no data. `directions` are the reference's. `is_mislabelled` is whether the output has the
     reference's values under another colour profile. A video's frame has the `reels` of both
     files, and `planes` if its channels are Y, Cb and Cr. If the output was cropped, `area` is the
-    number of pixels in a frame before that, which its bits paid for.
+    number of pixels in a frame before that, which its bits paid for. Its arrays may be
+    `Subsampled`, which NumPy converts.
     """
 
     ref: Any

@@ -33,7 +33,7 @@ Floats = NDArray[np.float64]
 _SIDES = {1: 32, 2: 8}
 # The lent texture grows by this many times the picture's mean error in detail, which is noise.
 NOISE_ALLOWANCE = 4.0
-# Values in a block. It bounds the memory, for lazy arrays too.
+# Values in a block. It bounds the memory where pixels are read, for lazy arrays too.
 BLOCK_SAMPLES = 1 << 24
 _FEATURES = (Feature("mean"),)
 

@@ -55,6 +55,17 @@ def test_functions_get_bounded_chunks_with_nan_for_absent_pixels(cam):
     assert max(shape[0] for shape in seen) < len(weights) / 4
 
 
+def test_functions_get_contiguous_blocks_from_one_row_of_windows(cam):
+    layouts = []
+
+    def peak(blocks):
+        layouts.append(blocks.flags.c_contiguous)
+        return blocks.max(axis=(1, 2))
+
+    structural_rp2(cam[:8], cam[:8] // 2, 8, ["mean", peak])
+    assert set(layouts) == {True}
+
+
 def test_functions_work_on_a_batch_of_volumes_with_one_ref():
     ref, dist = plain.noisy_pair((9, 17, 12))
     dists = np.stack([dist, ref])

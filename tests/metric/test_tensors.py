@@ -197,6 +197,22 @@ def test_jax_jit_and_grad(jax):
         jax.jit(lambda y: structural_rp2(y, y, **BATCH | {"data_range": "auto"}))(dist)
 
 
+@pytest.mark.parametrize("dtype", ["bfloat16", "float8_e4m3fn", "float8_e5m2", "uint4"])
+def test_jax_types_that_numpy_lacks(jax, cam, dtype):
+    images = [jax.numpy.asarray(image // 16).astype(dtype) for image in (cam, cam // 64 * 64)]
+    expected = plain.score(*(np.asarray(image).astype(float) * 17 for image in images))
+    for ref in (images[0], np.asarray(images[0])):
+        assert structural_rp2(ref, images[1], data_range=15) == pytest.approx(expected, abs=1e-6)
+    with pytest.raises(ValueError, match="data_range"):
+        structural_rp2(*images)
+
+
+def test_a_jax_score_is_tied_to_a_device_only_if_an_image_is(jax, cam):
+    free, tied = jax.numpy.asarray(cam), jax.device_put(cam, jax.devices()[0])
+    assert structural_rp2(free, tied).committed
+    assert not structural_rp2(free, free).committed
+
+
 def test_the_restoration_example_needs_its_l1_term(torch):
     psnr = runpy.run_path(str(Path(__file__).parents[2] / "docs/examples/restore.py"))["psnr"]
     assert psnr["R_p² alone"] < psnr["blurred"] < psnr["R_p² and L1"] - 3
