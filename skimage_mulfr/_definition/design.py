@@ -105,7 +105,8 @@ def design_for(features: tuple[Feature, ...], channels: int, with_plain: bool) -
     # pixel at full size, to notice far values.
     standardised = [f.floor is not None for f in features]
     own_way = all(standardised) if with_plain else any(standardised)
-    mixes = [c.mix(channels) or (1,) * channels for c in columns if c.feature.scale == 1]
+    built_in = [column for column in columns if column.statistic]
+    mixes = [c.mix(channels) or (1,) * channels for c in built_in if c.feature.scale == 1]
     all_read = all(any(mix[channel] for mix in mixes) for channel in range(channels))
     for channel in () if own_way and all_read else range(channels):
         mean, variance = (_own(columns, Column(f, channel, f.name)) for f in (_MEAN, _VARIANCE))

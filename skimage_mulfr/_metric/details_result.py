@@ -110,24 +110,27 @@ class Rp2Details:
         return np.sqrt(parts.sum(axis=0)) * self.data_range
 
     @lazy
-    def stats(self) -> SufficientStats:
-        # All dimensions of a `detail` share one column.
+    def _fitted(self) -> Floats:
+        """The fields of `stats` after its weight. All dimensions of a `detail` share one column."""
         fields, design = self._fields, self._design
-        weight, own = float(fields[0, 0]), fields[1:, : design.fitted].copy()
+        own = fields[1:, : design.fitted].copy()
         for index, partner in design.partners.items():
-            factor = weight * design.columns[index].feature.weight
-            xx, yy, apart = (factor * float(v) for v in (*fields[1:3, index], fields[1, partner]))
+            factor = fields[0, 0] * design.columns[index].feature.weight
+            xx, yy, apart = (factor * v for v in (*fields[1:3, index], fields[1, partner]))
             own[:, index] = 0, 0, xx, yy, (xx + yy - apart) / 2
-        return SufficientStats(weight, *own)
+        return own
+
+    @lazy
+    def stats(self) -> SufficientStats:
+        return SufficientStats(float(self._fields[0, 0]), *self._fitted.copy())
 
     @lazy
     def slope(self) -> float:
-        stats = self.stats
-        return _slope(stats.weight, *(float(s.sum()) for s in (stats.sxx, stats.syy, stats.sxy)))
+        return _slope(float(self._fields[0, 0]), *self._fitted[2:].sum(axis=1).tolist())
 
     @lazy
     def intercept(self) -> Floats:
-        return self.stats.mean_y - self.slope * self.stats.mean_x
+        return self._fitted[1] - self.slope * self._fitted[0]
 
     @lazy
     def feature_scores(self) -> dict[str, float]:
@@ -135,7 +138,7 @@ class Rp2Details:
 
     @lazy
     def feature_shifts(self) -> dict[str, float]:
-        shifts = (self.stats.mean_y - self.stats.mean_x).tolist()
+        shifts = (self._fitted[1] - self._fitted[0]).tolist()
         return {n: sum(shifts[i] for i in own) / len(own) for n, own in self._by_feature().items()}
 
     @lazy

@@ -49,6 +49,13 @@ def test_reference_values(case):
         assert structural_rp2(x, y, data_range=255, **options) == pytest.approx(expected, abs=1e-6)
 
 
+def test_interleaved_signed_bytes(cat):
+    pair = cat, plain.posterize(cat)
+    signed = ((image.astype(int) - 128).astype("i1") for image in pair)
+    expected = structural_rp2(*pair, channel_axis=-1)
+    assert structural_rp2(*signed, data_range=255, channel_axis=-1) == pytest.approx(expected)
+
+
 @st.composite
 def cases(draw):
     ndim = draw(st.sampled_from([1, 2, 2, 2, 3, 4]))

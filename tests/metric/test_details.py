@@ -69,6 +69,13 @@ def test_the_result_is_frozen_and_owes_nothing_to_its_inputs(cam):
         details.score = 1
 
 
+def test_changing_one_attribute_changes_no_other(cam):
+    details, untouched = (rp2_details(cam, posterize(cam)) for _ in range(2))
+    details.stats.sxx[:] = details.stats.mean_x[:] = 0
+    assert (details.slope, details.feature_shifts) == (untouched.slope, untouched.feature_shifts)
+    np.testing.assert_array_equal(details.intercept, untouched.intercept)
+
+
 def test_statistics_merge_in_any_order_and_pickle(cat):
     details = rp2_details(cat, posterize(cat), 8, plain.FOUR, channel_axis=-1)
     x, y, weights = details.tables()

@@ -164,3 +164,11 @@ def test_in_a_channel_that_is_measured_only_at_a_coarser_scale(cat, dtype):
     features = [Feature(n, "mean", color=c, scale=s, floor=0.01) for n, (c, s) in colours.items()]
     score = partial(structural_rp2, ref, dist, 8, features, data_range=255, channel_axis=-1)
     assert score() == pytest.approx(score(mask=ref[..., 1] < 60000), abs=1e-9)
+
+
+def test_when_the_only_feature_is_a_function(cam):
+    ref, dist = cam.astype("f4"), plain.posterize(cam).astype("f4")
+    ref[40:44, 40:44] = dist[40:44, 40:44] = -1e7
+    feature = Feature("level", partial(np.nanmean, axis=(1, 2)), floor=0.01)
+    score = partial(structural_rp2, ref, dist, 8, feature, data_range=255)
+    assert score() == pytest.approx(score(mask=ref >= 0), abs=1e-9)

@@ -60,6 +60,21 @@ def test_a_small_variance_beside_far_brighter_windows():
         np.testing.assert_allclose(found[weights > 0, 0], expected[weights > 0], rtol=1e-4)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "u2"])
+@pytest.mark.parametrize("window", [8, 64])
+def test_a_speck_or_a_ruled_line_costs_no_digits_wherever_it_lies(dtype, window):
+    ref = np.full((3 * window, 3 * window), 58981, dtype)
+    ref[window + 1, 1] = 0
+    for row, column in np.ndindex(4, 4):
+        dist = ref.copy()
+        dist[row * window // 4 :: window, column * window // 4 :: window] = 7
+        dist[-1 - row * window // 4] = 7
+        expected = plain.score(ref / 257, dist / 257, window)
+        assert structural_rp2(ref, dist, window, data_range=65535) == pytest.approx(
+            expected, abs=1e-6
+        )
+
+
 def test_nan_is_noticed_in_a_channel_that_a_colour_ignores():
     ref, dist = plain.noisy_pair((32, 32, 3))
     dist[5, 5, 2] = np.nan

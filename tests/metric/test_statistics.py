@@ -10,7 +10,7 @@ import numpy as np
 import plain
 import pytest
 
-from skimage_mulfr import Feature, structural_rp2
+from skimage_mulfr import Feature, structural_rp2, window_features
 from skimage_mulfr._definition import statistics
 
 RECIPE = re.search(
@@ -97,6 +97,17 @@ def test_a_statistic_is_its_plain_version_with_a_true_gradient(defined, name, fo
         slope = (expected(dist + nudge) - expected(dist - nudge)) / 2
         assert np.isfinite(grad).all()
         assert (grad * nudge).sum() == pytest.approx(slope, abs=1e-7 * float(abs(grad).max()))
+
+
+@pytest.mark.parametrize("window", [4, 6, 7])
+@pytest.mark.parametrize("scale", [1, 2])
+def test_whole_sums_equal_real_ones_at_every_kind_of_width(cam, window, scale):
+    names = [name for name in OWN if statistics.STATISTICS[name].exact and name != "detail"]
+    features = [Feature(name, scale=scale) for name in names]
+    for mask in (None, cam[:90, :150] % 5 > 0):
+        options = {"window": window * scale, "features": features, "data_range": 255, "mask": mask}
+        whole, real = (window_features(cam[:90, :150].astype(t), **options) for t in ("u1", "f8"))
+        np.testing.assert_allclose(whole[0], real[0], atol=1e-6)
 
 
 def test_a_mistake_in_a_definition_is_an_error():

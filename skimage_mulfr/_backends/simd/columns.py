@@ -117,11 +117,24 @@ def _no_sum(code: Code, form: Form, term: Term) -> Vector:
 
 
 def _find_pivots(code: Code, band: Band, form: Form, row: Vector) -> None:
-    """Give each window its first valid pixel. Until it has one, its pivot is NaN."""
+    """Give each window a typical pixel, or else its first valid one. Until then, its pivot is NaN.
+
+    About a speck or a ruled line the sums would cancel, so it is the median of three pixels that
+    do not lie on one line.
+    """
     slab, pivots = code.pointer(band.slab, form.slab), code.pointer(row, form.lane) + band.first
     with code.when(band.begun.equals(0)):
+        spots = [
+            (slab.shift(band.rows * down // 4 * band.pitch), band.window * across // 4)
+            for down, across in ((1, 2), (2, 3), (3, 1))
+        ]
         for window in code.loop(0, band.windows):
-            (pivots + window).store((slab + window * band.window).load())
+            a, b, c = (
+                (line + code.minimum(window * band.window + column, band.columns - 1)).load()
+                for line, column in spots
+            )
+            low, high = code.minimum(a, b), code.maximum(a, b)
+            (pivots + window).store(code.maximum(low, code.minimum(high, c)))
     for window in code.loop(0, band.windows) if form.masked else ():
         pivot, start = pivots + window, window * band.window
 

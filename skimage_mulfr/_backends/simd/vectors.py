@@ -276,11 +276,11 @@ class Code:
                 with branch:
                     yield holds
 
-    def search(self, stop: Any, found: Callable[[Vector], Vector], step: int = 1) -> Vector:
+    def search(self, stop: Any, found: Callable[[Vector], Vector]) -> Vector:
         """Return the first index below `stop` that is `found`, or else `stop`."""
         result = Variable(self.constant(stop, INDEX))
         end = self.builder.append_basic_block("found")
-        for index in self.loop(0, stop, step):
+        for index in self.loop(0, stop):
             with self.when(found(index)):
                 result.set(index)
                 self.builder.branch(end)
@@ -300,7 +300,7 @@ class Code:
         yes, no = self.match(yes, no)
         lanes = condition.lanes or yes.lanes
         if condition.dtype != BOOL:
-            return no + ((yes - no) & condition)
+            return no + ((yes - no) & condition.to(yes.dtype))
         chosen = self.builder.select(*(v.spread(lanes).value for v in (condition, yes, no)))
         return yes.like(chosen)
 
