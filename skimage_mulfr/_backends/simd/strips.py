@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._definition.terms import Neighbours, Term
+from .stencil import neighbourhood
 from .vectors import BOOL, INDEX, Code, Pointer, Variable, Vector, lanes_of
 
 
@@ -174,10 +175,8 @@ class Strip:
                     above.set(here)
                     current.set(after)
                 elif len(axes) == outer + down and self.form.is_unzipped:
-                    # Each half of the pixels is on one side of the other.
-                    even, odd = here.parts(self.lanes // 2)
-                    before = self.code.concat([before.parts(even.lanes)[0], even])
-                    after = self.code.concat([odd, after.parts(even.lanes)[1]])
+                    left, right = (place.load(self.lanes) for place in places)
+                    before, here, after = neighbourhood(left, here, right)
                 if self.form.masked:
                     has_before, has_after = (
                         has_before & is_valid(before),

@@ -83,6 +83,11 @@ class Vector:
     __lt__, __le__, __gt__, __ge__ = map(_comparison, ("<", "<=", ">", ">="))
     equals = _comparison("==")
 
+    def __abs__(self) -> "Vector":
+        if self.dtype.kind == "f":
+            return self.code.builtin("fabs", self)
+        return self.code.where(self < 0, 0 - self, self)
+
     def like(self, value: Any) -> "Vector":
         return Vector(self.code, value, self.dtype)
 
@@ -203,6 +208,8 @@ class Variable:
 class Code:
     """The function being written. It is also the namespace `xp` for the shared formulas."""
 
+    can_weigh_bytes = "uint8" in _PAIRS
+
     def __init__(self, builder: Any) -> None:
         self.builder = builder
 
@@ -311,17 +318,15 @@ class Code:
         return self.where(a < b, a, b)
 
     def abs(self, a: Vector) -> Vector:
-        if a.dtype.kind != "f":
-            return self.where(a < 0, 0 - a, a)
-        return self._builtin("fabs", a)
+        return abs(a)
 
     def sqrt(self, a: Vector) -> Vector:
-        return self._builtin("sqrt", a)
+        return self.builtin("sqrt", a)
 
     def multiply_add(self, a: Vector, b: Vector, c: Vector) -> Vector:
-        return self._builtin("fmuladd", a, b, c)
+        return self.builtin("fmuladd", a, b, c)
 
-    def _builtin(self, name: str, *vectors: Vector) -> Vector:
+    def builtin(self, name: str, *vectors: Vector) -> Vector:
         first = vectors[0]
         name = f"llvm.{name}.{f'v{first.lanes}' if first.lanes else ''}f{8 * first.dtype.itemsize}"
         return self._call(name, vectors, first.dtype, first.lanes)
@@ -342,11 +347,16 @@ class Code:
             return self._call(_PAIRS[a.dtype.name], (a, b), wide, a.lanes // 2)
         return (a.to(wide) * b.to(wide)).halve()
 
+    def weigh_bytes(self, a: Vector, even: int, odd: int) -> Vector:
+        """Add neighbouring bytes times small weights, in 16-bit lanes. See `can_weigh_bytes`."""
+        weights = a.like(ir.Constant(a.value.type, [even, odd] * (a.lanes // 2)))
+        return self._call(_PAIRS["uint8"], (a, weights), np.int16, a.lanes // 2)
+
     def settled(self, a: Vector) -> Vector:
         """Return `a`, but keep LLVM from merging the shuffles before and after into worse ones."""
         if a.lanes * a.dtype.itemsize != VECTOR_BYTES:
             return a
-        return self._builtin("arithmetic.fence", a.view(np.float32)).view(a.dtype)
+        return self.builtin("arithmetic.fence", a.view(np.float32)).view(a.dtype)
 
     def multiply(self, a: Vector, b: Vector) -> Vector:
         """Multiply floats, or 16-bit integers into 32 bits."""
