@@ -17,6 +17,8 @@ class Neighbours(NamedTuple):
     after: Array
     has_before: Array
     has_after: Array
+    # The centre less `before`, and `after` less the centre, if a backend has them at hand.
+    rises: tuple[Array, Array] | None = None
 
     @property
     def has_step(self) -> Array:
@@ -69,7 +71,8 @@ class Pixel:
 
     def _step(self, axis: Neighbours) -> Array:
         xp, here = self._xp, self._here
-        slope, bend = axis.after - axis.before, (axis.after - here) - (here - axis.before)
+        behind, ahead = axis.rises or (here - axis.before, axis.after - here)
+        slope, bend = ahead + behind if axis.rises else axis.after - axis.before, ahead - behind
         return xp.where(axis.has_step, xp.maximum(xp.abs(4 * slope), xp.abs(bend)), 0)
 
 

@@ -89,7 +89,8 @@ def spread_columns(
 
     def tape_axis(axis: Neighbours) -> Neighbours:
         before = Taped(code.where(axis.has_before, axis.before, 0))
-        return axis._replace(before=before, after=Taped(code.where(axis.has_after, axis.after, 0)))
+        after = Taped(code.where(axis.has_after, axis.after, 0))
+        return Neighbours(before, after, axis.has_before, axis.has_after)
 
     for strip in strips(code, band, form):
         rows = (places.pivots + number * places.row_pitch for number in range(1 + len(terms)))

@@ -158,9 +158,10 @@ class Strip:
     def rows(self) -> Iterator[tuple[Vector, Vector, Vector, list[Neighbours]]]:
         """Emit a loop over rows. Yield the row, its pixels, which are valid, and neighbours."""
         (outer, down, _), pitch = self.form.stepping, self.band.pitch
-        # Going down, each row is loaded once and then handed on.
+        # Going down, each row is loaded and subtracted once, and then handed on.
         if down:
             above, current = (Variable(self.load(self.first.shift(n * pitch))) for n in (-1, 0))
+            rise = Variable(current.get() - above.get())
         for row in self.code.loop(0, self.band.rows):
             at = self.first.shift(row * pitch)
             here = current.get() if down else self.load(at)
@@ -169,11 +170,13 @@ class Strip:
             for places, (has_before, has_after) in zip(
                 self.around(at, pitch), self.exist(row), strict=True
             ):
-                before, after = map(self.load, places)
+                (before, after), rises = map(self.load, places), None
                 if down and len(axes) == outer:
                     before = above.get()
                     above.set(here)
                     current.set(after)
+                    rises = rise.get(), self.code.settled(after - here)
+                    rise.set(rises[1])
                 elif len(axes) == outer + down and self.form.is_unzipped:
                     left, right = (place.load(self.lanes) for place in places)
                     before, here, after = neighbourhood(left, here, right)
@@ -182,7 +185,7 @@ class Strip:
                         has_before & is_valid(before),
                         has_after & is_valid(after),
                     )
-                axes.append(Neighbours(before, after, has_before & valid, has_after & valid))
+                axes.append(Neighbours(before, after, has_before & valid, has_after & valid, rises))
             yield row, here, valid, axes
 
 

@@ -300,8 +300,7 @@ class Code:
 
         LLVM packs a condition that is made outside a loop, and unpacks it in every turn.
         """
-        bits = (0 - condition.to(np.int16)).spread(lanes)
-        return self.concat([self.settled(part) for part in bits.parts(lanes_of(np.int16))])
+        return self.settled((0 - condition.to(np.int16)).spread(lanes))
 
     def where(self, condition: Any, yes: Any, no: Any) -> Vector:
         yes, no = self.match(yes, no)
@@ -353,10 +352,11 @@ class Code:
         return self._call(_PAIRS["uint8"], (a, weights), np.int16, a.lanes // 2)
 
     def settled(self, a: Vector) -> Vector:
-        """Return `a`, but keep LLVM from merging the shuffles before and after into worse ones."""
-        if a.lanes * a.dtype.itemsize != VECTOR_BYTES:
+        """Return `a`, but keep LLVM from merging the steps before and after into worse ones."""
+        if a.lanes * a.dtype.itemsize % VECTOR_BYTES:
             return a
-        return self.builtin("arithmetic.fence", a.view(np.float32)).view(a.dtype)
+        registers = (part.view(np.float32) for part in a.parts(lanes_of(a.dtype)))
+        return self.concat([self.builtin("arithmetic.fence", r).view(a.dtype) for r in registers])
 
     def multiply(self, a: Vector, b: Vector) -> Vector:
         """Multiply floats, or 16-bit integers into 32 bits."""
