@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import plain
 import pytest
+from numba.core.codegen import get_host_cpu_features
 
 import skimage_mulfr
 from skimage_mulfr import structural_rp2
@@ -182,3 +183,23 @@ def test_with_nowhere_to_write_a_cache(tmp_path):
     output = run(SCORE, tmp_path, HOME=str(blocker), XDG_CACHE_HOME=str(blocker))
     assert output.splitlines() == [str(package / "__init__.py"), str(small_score()), "True"]
     assert not list(tmp_path.rglob("*.nbc"))
+
+
+@pytest.mark.parametrize("features", ["", "+avx2,+fma"], ids=["generic", "AVX2"])
+def test_a_plainer_processor_gives_the_same_scores(features, capsys):
+    if features and "+avx2" not in get_host_cpu_features():
+        pytest.skip("This processor has no AVX2.")
+    code = """
+from functools import partial
+from skimage import data
+from skimage_mulfr import structural_rp2
+ref = data.chelsea()
+score = partial(structural_rp2, data_range=255, channel_axis=-1)
+dist = ref // 32 * 32
+print(score(ref, dist), score(ref, dist, 8, "perceptual"), score(ref, dist, mask=ref[..., 0] > 99))
+print(score(ref.astype("f4"), dist.astype("f4"), 7))
+"""
+    exec(code, {})
+    expected = list(map(float, capsys.readouterr().out.split()))
+    found = run(code, NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES=features)
+    assert list(map(float, found.split())) == pytest.approx(expected, abs=1e-7)
