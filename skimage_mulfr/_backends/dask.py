@@ -17,7 +17,7 @@ from dask import compute, delayed
 from dask.array.core import normalize_chunks
 from dask.delayed import Delayed
 
-from .._definition.pair import Pair
+from .._definition.pair import Pair, tile_shape
 from .._definition.planes import along
 from .._definition.types import Array, Namespace
 from .._model.stats import Moments
@@ -29,6 +29,8 @@ _TILE = InMemory(workers=1)
 _FAN_IN = 16
 # Small chunks are joined up to this size, which bounds the graph.
 CHUNK_BYTES = 1 << 24
+# A chunk is cut into more tiles if its tables would pass this size, as with small windows.
+TABLE_BYTES = 1 << 26
 
 
 class Chunked(InMemory):
@@ -72,7 +74,7 @@ class Chunked(InMemory):
         raise ValueError("gradient=True is for NumPy arrays. For Dask and Zarr, load them first.")
 
     def gather(self, pair: Pair, request: Request) -> Measurement:
-        tiling = Tiling(pair, request.halo)
+        tiling = Tiling(pair, request.halo, request.stored)
         tiles, totals = list(tiling.tiles()), request._replace(stored=0)
         merged = [
             _merge_in_a_tree([_task(_TILE.gather, *tile, totals) for tile in chunk])
@@ -185,12 +187,14 @@ class Span(NamedTuple):
     read: range
 
 
-def _spans(chunks: tuple[int, ...], window: int, halo: int) -> list[Span]:
+def _spans(chunks: tuple[int, ...], window: int, halo: int, most: int) -> list[Span]:
+    """Cut an axis into seams and insides, of at `most` so many windows."""
     length, halo = sum(chunks), halo if window > 1 else 0
     cuts = {0, length}
     for edge in itertools.accumulate(chunks[:-1]):
         cuts |= {(edge - halo) // window * window, -((edge + halo) // -window) * window}
-    bounds = sorted(cut for cut in cuts if 0 <= cut <= length)
+    whole = itertools.pairwise(sorted(cut for cut in cuts if 0 <= cut <= length))
+    bounds = [*(cut for ends in whole for cut in range(*ends, most * window)), length]
     return [
         Span(range(start, stop), range(max(start - halo, 0), min(stop + halo, length)))
         for start, stop in itertools.pairwise(bounds)
@@ -200,12 +204,17 @@ def _spans(chunks: tuple[int, ...], window: int, halo: int) -> list[Span]:
 class Tiling:
     """A chunked pair whose blocks are tiles."""
 
-    def __init__(self, pair: Pair, halo: int) -> None:
+    def __init__(self, pair: Pair, halo: int, stored: int = 0) -> None:
         widest = max(pair.ref.dtype, pair.dist.dtype, key=lambda dtype: dtype.itemsize)
         # Channels stay together, so they count toward a chunk's size before any is joined.
         chunks = (pair.dist.chunks[0], (pair.channels,), *pair.dist.chunks[2:])
         self.items, _, *spatial = _joined(pair.dist.shape, widest, chunks)
-        self.spans = [_spans(*axis, halo) for axis in zip(spatial, pair.window, strict=True)]
+        axes = list(zip(spatial, pair.window, strict=True))
+        # A chunk's ends can each add part of a window.
+        most = grid = [max(sizes) // window + 2 for sizes, window in axes]
+        if stored:
+            most = list(tile_shape(grid, TABLE_BYTES // (8 * (2 * stored + 1) * max(self.items))))
+        self.spans = [_spans(*axis, halo, n) for axis, n in zip(axes, most, strict=True)]
 
         def tiled(array: Array) -> Array:
             array = array.rechunk((self.items if array.shape[0] > 1 else 1, -1, *spatial))

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Generator, Sequence
 from contextlib import closing
 
-from .._metric.details import details_of
+from .._metric.details import affordable_columns, details_of
 from .._report.results import Entry, Evidence
 from .cases import Case
 from .frame import Frame
@@ -39,9 +39,11 @@ class Rereader:
             if (found := next(series, None)) is None:
                 raise ValueError(f"{self._rows[index]['dist']} has changed since it was scored")
         checked, details = found.comparison, found.details
-        if details._found.x is None:
-            sides = zip(checked.pair.window, checked.pair.stop, strict=True)
-            window = tuple(max(size, min(_COARSE_WINDOW, n)) for size, n in sides)
+        sides, table = zip(checked.pair.window, checked.pair.stop, strict=True), details._found.x
+        window = tuple(max(size, min(_COARSE_WINDOW, n)) for size, n in sides)
+        # Lazy tables exist whatever their size.
+        too_fine = table is None or table.shape[1] > affordable_columns(checked)
+        if too_fine and (table is None or window != checked.pair.window):
             checked = checked._replace(pair=checked.pair._replace(window=window))
             details = details_of(checked)
         pair, row = checked.pair, self._rows[index]

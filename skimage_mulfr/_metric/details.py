@@ -100,13 +100,18 @@ def details_of_planes(
     return Rp2Details(_detached(job), design, found._replace(verdict=verdict))
 
 
+def affordable_columns(job: Comparison) -> int:
+    """Return how many columns the tables can have before they outweigh the images."""
+    room = max(SMALL_TABLE_BYTES, job.pair.ref.nbytes + job.pair.dist.nbytes)
+    return (room // math.prod(job.pair.grid) - 8) // 16
+
+
 def _plan(job: Comparison, sparing: bool) -> tuple[Design, Request]:
     design = job.design(with_plain=True)
     # The jackknife applies the rules again, so it needs every column that they read.
     stored = design.mapped if design.fit.standardised else len(design.columns)
     if sparing and isinstance(job.pair.dist, np.ndarray):
-        room = max(SMALL_TABLE_BYTES, job.pair.ref.nbytes + job.pair.dist.nbytes)
-        most = (room // math.prod(job.pair.grid) - 8) // 16
+        most = affordable_columns(job)
         # With the plain columns too, the search for the worst region needs no pass of its own.
         stored = next((n for n in (len(design.columns), stored) if n <= most), 0)
     return design, Request(design.columns, design.fit, stored, job.options.symmetric, True)

@@ -39,6 +39,17 @@ def test_any_chunks_give_the_same_score_and_a_lazy_map(cat, sizes, features):
     np.testing.assert_allclose(damage.compute(), expected_map, atol=slack * 1e-6)
 
 
+@pytest.mark.parametrize("window", [1, (2, 3)])
+def test_small_windows_get_small_tables(monkeypatch, cam, window):
+    monkeypatch.setattr("skimage_mulfr._backends.dask.TABLE_BYTES", 100_000)
+    pair, mask = (cam[:101, :150], plain.posterize(cam)[:101, :150]), cam[:101, :150] % 7 > 0
+    expected = rp2_details(*pair, window, mask=mask)
+    found = rp2_details(*(da.from_array(image, (90, 150)) for image in pair), window, mask=mask)
+    assert np.prod(found.window_map.chunksize) * 104 <= 100_000
+    np.testing.assert_allclose(found.window_map, expected.window_map, atol=1e-9)
+    assert found.confidence_interval() == pytest.approx(expected.confidence_interval())
+
+
 def test_batches_of_volumes_with_nan_and_an_automatic_range():
     ref, dist = plain.noisy_pair((20, 30, 41))
     dists = np.stack([np.where(dist > 0.9, np.nan, dist), ref, 0 * ref], axis=1) * 9

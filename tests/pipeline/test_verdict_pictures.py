@@ -3,7 +3,9 @@
 import io
 import json
 from pathlib import Path
+from unittest.mock import Mock
 
+import dask.array as da
 import imagecodecs
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from scipy import ndimage
 from skimage import data
 
 from skimage_mulfr import evaluate, structural_rp2
+from skimage_mulfr._evaluate import witness
 
 
 def coded(pixels, codec="JPEG", quality=90):
@@ -335,6 +338,18 @@ def test_a_run_that_keeps_no_tables_gives_the_same(monkeypatch, tmp_path, photo,
         assert run[0][key] == pytest.approx(kept[key], rel=1e-9)
     run.write_report(tmp_path / "page.html")
     assert '"problems":{}' in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("hold", [np.asarray, da.from_array])
+def test_the_report_coarsens_a_map_that_would_outweigh_the_pictures(
+    monkeypatch, tmp_path, photo, noisy, hold
+):
+    shown = Mock(wraps=witness.Evidence)
+    monkeypatch.setattr(witness, "Evidence", shown)
+    monkeypatch.setattr("skimage_mulfr._metric.details.SMALL_TABLE_BYTES", 0)
+    run = evaluate(hold(photo), hold(noisy(photo, 9)), window=1, channel_axis=-1)
+    run.write_report(tmp_path / "page.html")
+    assert shown.call_args.args[3].shape == (3, 16, 20)
 
 
 def test_a_tensor_beside_linear_light(tmp_path, photo):
