@@ -26,7 +26,7 @@ graph = av.filter.Graph()
 sources = [graph.add_buffer(template=stream) for stream in streams]
 vmaf, sink = graph.add("libvmaf", f"n_threads={os.cpu_count()}"), graph.add("buffersink")
 for number, (stream, source) in enumerate(zip(streams, sources)):
-    stream.thread_type = "AUTO"
+    stream.codec_context.thread_type = "AUTO"
     source.link_to(vmaf, 0, number)
 vmaf.link_to(sink)
 graph.configure()

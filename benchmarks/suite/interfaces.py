@@ -97,7 +97,7 @@ class Video:
         for path, image in zip(self.paths, pair, strict=True):
             with av.open(str(path), "w") as container:
                 stream = container.add_stream("libx264", 25, {"preset": "ultrafast"})
-                stream.height, stream.width = SIZES[size]
+                stream.codec_context.height, stream.codec_context.width = SIZES[size]
                 for number in range(8):
                     frame = av.VideoFrame.from_ndarray(np.roll(image, number, 1), format="rgb24")
                     container.mux(stream.encode(frame))

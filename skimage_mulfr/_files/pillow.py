@@ -21,6 +21,15 @@ def open_header(plugin: str, data: bytes | BytesIO, path: Path, max_pixels: int)
     return image
 
 
+def jpeg_image(header: Any, size: tuple[int, int], data: bytes) -> Any:
+    """The JPEG in `data`, decoded as its `header` says, but at its true `size`."""
+    from PIL import Image
+
+    image = Image.frombytes(header.mode, size, data, "jpeg", header.tile[0].args)
+    image.info = header.info
+    return image
+
+
 def declared(image: Any) -> dict[str, Any]:
     """The orientation and the profile, as keywords for `make_picture`."""
     info = image.info

@@ -22,17 +22,21 @@ _BMP_BIT_FIELDS = (3, 6)
 def read_jpeg(path: Path, max_pixels: int) -> Picture:
     """Only the main picture: a phone's further ones (MPO) are previews and gain maps."""
     data = path.read_bytes()
-    at = jpeg_depth_offset(data)
-    if at is None or data[at] == 8:
+    if (at := jpeg_depth_offset(data)) is None:
         return pillow.decode(pillow.open_header("Jpeg", data, path, max_pixels), path)
+    depth, height, width = struct.unpack_from(">BHH", data, at)
+    check_size(path, height * width, max_pixels)
+    # Pillow reads the header only if it says 8 bits, and a size within Pillow's own limit.
+    tame = data[:at] + struct.pack(">BHH", 8, min(height, 1), min(width, 1)) + data[at + 5 :]
+    header = pillow.open_header("Jpeg", tame, path, max_pixels)
+    if depth == 8:
+        return pillow.decode(pillow.jpeg_image(header, (width, height), data), path)
     import imagecodecs
 
-    # Pillow reads the header only if it says 8 bits.
-    header = pillow.open_header("Jpeg", data[:at] + b"\x08" + data[at + 1 :], path, max_pixels)
     if data.find(b"\xff\xd9", at) < 0:
         raise EOFError("the file ends early")
     pixels = imagecodecs.jpeg8_decode(data)
-    return make_picture(pixels, path, depth=data[at], **pillow.declared(header))
+    return make_picture(pixels, path, depth=depth, **pillow.declared(header))
 
 
 def read_webp(path: Path, max_pixels: int) -> Picture:

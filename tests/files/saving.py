@@ -17,7 +17,7 @@ from skimage_mulfr._files.read import read_image
 SAMPLES = Path(__file__).parent / "samples"
 
 # Few colours, so that a palette holds the picture exactly.
-RGB = np.asarray(Image.fromarray(data.chelsea()[90:138, 140:204]).quantize(200).convert("RGB"))
+RGB = np.asarray(Image.open(SAMPLES / "cat.png"))
 GREY = data.camera()[100:148, 200:264].copy()
 for sample in (RGB, GREY):
     sample.flags.writeable = False

@@ -24,5 +24,7 @@ def cat():
 
 @pytest.fixture(autouse=True)
 def check_addresses(request):
-    with addresses.checking() if request.config.getoption("--check-addresses") else nullcontext():
+    # The tests of memory safety choose their mode themselves.
+    wanted = request.config.getoption("--check-addresses") and "safety" not in request.path.name
+    with addresses.checking() if wanted else nullcontext():
         yield

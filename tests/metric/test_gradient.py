@@ -1,5 +1,7 @@
 """`gradient=True` against finite differences."""
 
+import inspect
+
 import numpy as np
 import plain
 import pytest
@@ -67,7 +69,7 @@ def test_tiles_and_layouts_change_nothing(cat, monkeypatch, features):
     _, expected = structural_rp2(1.0 * ref, 1.0 * dist, **options)
     for name, value in {"TILE_SAMPLES": 200, "SLAB_ROWS": 1, "MAX_COLUMNS": 32}.items():
         monkeypatch.setattr(layout, name, value)
-    monkeypatch.setattr(kernel, "lay_out", layout.lay_out.__wrapped__)
+    monkeypatch.setattr(kernel, "lay_out", inspect.unwrap(kernel.lay_out))
     _, grad, damage = structural_rp2(np.asfortranarray(ref), dist, full=True, **options)
     np.testing.assert_allclose(grad, expected, atol=1e-5 * abs(expected).max())
     assert (grad[np.isnan(damage)] == 0).all()

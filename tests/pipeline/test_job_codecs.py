@@ -93,7 +93,7 @@ def source_frames(count=FRAMES):
 def encode(name, frames, codec="libx264", size=(WIDTH, HEIGHT), **options):
     with av.open(name, "w") as file:
         stream = file.add_stream(codec, 30, options, width=size[0], height=size[1])
-        stream.pix_fmt = "yuv420p"
+        stream.codec_context.pix_fmt = "yuv420p"
         for index, frame in enumerate(frames):
             frame.pts, frame.time_base = index, Fraction(1, 30)
             file.mux(stream.encode(frame))

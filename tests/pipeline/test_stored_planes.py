@@ -14,7 +14,8 @@ av = pytest.importorskip("av")
 def write(path, pixels, layout, turn):
     with av.open(str(path), "w") as container:
         stream = container.add_stream("ffv1", rate=25)
-        stream.height, stream.width, stream.pix_fmt = *pixels.shape[:2], layout
+        codec = stream.codec_context
+        codec.height, codec.width, codec.pix_fmt = *pixels.shape[:2], layout
         stream.set_display_rotation(turn)
         for shift in range(2):
             picture = av.VideoFrame.from_ndarray(np.roll(pixels, shift, 1), format="rgb24")
