@@ -72,7 +72,9 @@ class Pixel:
     def _step(self, axis: Neighbours) -> Array:
         xp, here = self._xp, self._here
         behind, ahead = axis.rises or (here - axis.before, axis.after - here)
-        slope, bend = ahead + behind if axis.rises else axis.after - axis.before, ahead - behind
+        # Where the rises are not at hand, the direct difference is the shorter way.
+        slope = ahead + behind if axis.rises else axis.after - axis.before
+        bend = ahead - behind
         return xp.where(axis.has_step, xp.maximum(xp.abs(4 * slope), xp.abs(bend)), 0)
 
 

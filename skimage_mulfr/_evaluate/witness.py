@@ -39,11 +39,11 @@ class Rereader:
             if (found := next(series, None)) is None:
                 raise ValueError(f"{self._rows[index]['dist']} has changed since it was scored")
         checked, details = found.comparison, found.details
-        sides, table = zip(checked.pair.window, checked.pair.stop, strict=True), details._found.x
+        sides = zip(checked.pair.window, checked.pair.stop, strict=True)
         window = tuple(max(size, min(_COARSE_WINDOW, n)) for size, n in sides)
+        table, can_coarsen = details._found.x, window != checked.pair.window
         # Lazy tables exist whatever their size.
-        too_fine = table is None or table.shape[1] > affordable_columns(checked)
-        if too_fine and (table is None or window != checked.pair.window):
+        if table is None or (can_coarsen and table.shape[1] > affordable_columns(checked)):
             checked = checked._replace(pair=checked.pair._replace(window=window))
             details = details_of(checked)
         pair, row = checked.pair, self._rows[index]

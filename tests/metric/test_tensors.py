@@ -203,6 +203,8 @@ def test_jax_types_that_numpy_lacks(jax, cam, dtype):
     expected = plain.score(*(np.asarray(image).astype(float) * 17 for image in images))
     for ref in (images[0], np.asarray(images[0])):
         assert structural_rp2(ref, images[1], data_range=15) == pytest.approx(expected, abs=1e-6)
+    if "float" in dtype:
+        assert rp2_details(*images, data_range=15).score == pytest.approx(expected, abs=1e-6)
     with pytest.raises(ValueError, match="data_range"):
         structural_rp2(*images)
 
