@@ -72,7 +72,7 @@ class Pairs(NamedTuple):
     # (pair, metric), for `OTHERS`.
     others: Floats
 
-    def select(self, rows: Flags) -> "Pairs":
+    def select(self, rows: Flags) -> Pairs:
         return Pairs(*(field[rows] for field in self))
 
 
@@ -88,7 +88,7 @@ class Parameters(NamedTuple):
         scaled = pairs.moments * weights ** np.array([0, 1, 1, 2, 2, 2])[:, None]
         return judge(Moments(*scaled.swapaxes(0, 1)), design.fit, True, 255).score
 
-    def rounded(self) -> "Parameters":
+    def rounded(self) -> Parameters:
         return Parameters(*(np.array([float(f"{v:.2g}") for v in part]) for part in self))
 
 

@@ -18,3 +18,5 @@ from ._model.fit import fit_mulfr as fit_mulfr
 from ._model.stats import SufficientStats as SufficientStats
 from ._report.plots import plot_fit as plot_fit
 from ._report.plots import plot_map as plot_map
+
+__version__: str

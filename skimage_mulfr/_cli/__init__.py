@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from .._version import __version__
 from . import signals
 from .compare import compare
 from .correlate import correlate
@@ -26,9 +27,7 @@ app.command(cls=GroupedCommand, no_args_is_help=True)(correlate)
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        typer.echo(f"skimage-mulfr {version('skimage-mulfr')}")
+        typer.echo(f"skimage-mulfr {__version__}")
         raise typer.Exit
 
 

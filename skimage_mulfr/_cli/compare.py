@@ -207,7 +207,7 @@ def compare(
     streams.finish(run, writers)
 
 
-def _show(run: "Evaluation", output_format: str, output: Path | None) -> None:
+def _show(run: Evaluation, output_format: str, output: Path | None) -> None:
     if output_format == "table":
         from .._report.terminal import render_run
 

@@ -66,14 +66,14 @@ def correlate(
     streams.finish(run, writers)
 
 
-def _write_plot(result: "Correlation", path: Path, plot_format: str) -> None:
+def _write_plot(result: Correlation, path: Path, plot_format: str) -> None:
     from .._report.charts import render_panels
 
     metrics = [entry["metric"] for entry in result.statistics if entry["kind"] is None]
     write_whole(path, render_panels(result.plot, metrics, plot_format))
 
 
-def _show(result: "Correlation", output_format: str, output: Path | None) -> None:
+def _show(result: Correlation, output_format: str, output: Path | None) -> None:
     from .._report import formats, sheets, terminal
 
     if output_format == "json":

@@ -71,7 +71,7 @@ def plain_errors() -> Iterator[None]:
         raise typer.Exit(ERROR) from None
 
 
-def finish(run: "Evaluation", writers: Iterable[Callable[[], Any]]) -> None:
+def finish(run: Evaluation, writers: Iterable[Callable[[], Any]]) -> None:
     """Write every output, even if another fails; then list the problems and set the exit status.
 
     The first writer is that of the results, which no signal cuts short. After a signal the
@@ -110,7 +110,7 @@ def deliver(text: str, output: Path | None) -> None:
         write_whole(output, text.encode())
 
 
-def score(roster: "Roster", settings: "Settings", outputs: Iterable[Path | None]) -> "Evaluation":
+def score(roster: Roster, settings: Settings, outputs: Iterable[Path | None]) -> Evaluation:
     """Check that `outputs` can be written, then run, with a progress bar on a terminal."""
     from .._evaluate.evaluate import run_roster
 

@@ -83,7 +83,7 @@ class Pair(NamedTuple):
         inside = (slice(a + s.start * w, min(a + s.stop * w, b)) for s, w, a, b in axes)
         return (tile[0], slice(None), *inside)
 
-    def cut(self, tile: Tile, halo: int = 0) -> "Pair":
+    def cut(self, tile: Tile, halo: int = 0) -> Pair:
         """Return views of a tile, with up to `halo` neighbours on each side."""
         inside = self.pixels(tile)[2:]
         outside = [
@@ -100,7 +100,7 @@ class Pair(NamedTuple):
             stop=tuple(i.stop - o.start for i, o in zip(inside, outside, strict=True)),
         )
 
-    def map_arrays(self, func: Callable[[Array], Array]) -> "Pair":
+    def map_arrays(self, func: Callable[[Array], Array]) -> Pair:
         """Return the pair with `func` applied to each image and mask."""
         return self._replace(
             ref=func(self.ref),

@@ -22,25 +22,25 @@ class Taped:
     def __init__(self, value: Array, *inputs: Input) -> None:
         self.value, self.time, self.inputs = value, next(_CLOCK), inputs
 
-    def __add__(self, other: Array) -> "Taped":
+    def __add__(self, other: Array) -> Taped:
         return Taped(self.value + value_of(other), (self, _same), (other, _same))
 
-    def __sub__(self, other: Array) -> "Taped":
+    def __sub__(self, other: Array) -> Taped:
         return Taped(self.value - value_of(other), (self, _same), (other, _opposite))
 
-    def __mul__(self, other: Array) -> "Taped":
+    def __mul__(self, other: Array) -> Taped:
         a, b = self.value, value_of(other)
         return Taped(a * b, (self, lambda g: g * b), (other, lambda g: g * a))
 
-    def __truediv__(self, other: Array) -> "Taped":
+    def __truediv__(self, other: Array) -> Taped:
         b = value_of(other)
         ratio = self.value / b
         return Taped(ratio, (self, lambda g: g / b), (other, lambda g: -1 * (g / b) * ratio))
 
-    def __rsub__(self, other: Array) -> "Taped":
+    def __rsub__(self, other: Array) -> Taped:
         return Taped(other) - self
 
-    def __rtruediv__(self, other: Array) -> "Taped":
+    def __rtruediv__(self, other: Array) -> Taped:
         return Taped(other) / self
 
     def __gt__(self, other: Array) -> Array:
@@ -52,7 +52,7 @@ class Taped:
     def __le__(self, other: Array) -> Array:
         return self.value <= value_of(other)
 
-    def __abs__(self) -> "Taped":
+    def __abs__(self) -> Taped:
         return self * (2 * (self.value > 0) - 1)
 
     __radd__, __rmul__ = __add__, __mul__

@@ -1,11 +1,11 @@
 """Names for what differs from backend to backend, and so has no one type."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 # An array of any library, or what stands in for one: a SIMD vector, a dual number or a float.
-Array: TypeAlias = Any
+type Array = Any
 # The functions for such arrays, called `xp` as in the array API standard.
-Namespace: TypeAlias = Any
+type Namespace = Any
 # A backend's `survey`: it calls a function on each tile of a pair, and lists the results.
-Survey: TypeAlias = Callable[[Any, Callable[[Any, Namespace], Any]], list[Any]]
+type Survey = Callable[[Any, Callable[[Any, Namespace], Any]], list[Any]]

@@ -24,13 +24,6 @@ from .curves import is_setting
 # The method of pairs for which the user names none.
 DEFAULT_METHOD = "all"
 
-# What scoring writes besides the metrics' columns.
-MEASURED = {"brightness_shift", "contrast_gain", "flags", "data_range", "bytes", "bpp"}
-MEASURED |= {"frames", "flagged_frame", "flagged_frames", "rp2_min", "worst_frames", "frame_rp2"}
-MEASURED |= {"rp2_local", "local_place", "local_box", "local_channel", "local_frame"}
-MEASURED |= {"features", "findings"}
-MEASURED |= {"channel_rp2", "exposure_gain", "exposure_offset"}
-
 
 @dataclass(frozen=True, eq=False)
 class Case:
@@ -231,7 +224,7 @@ def _fingerprint(array: Any) -> Hashable:
     try:
         values = np.ascontiguousarray(on_host(array))
         return values.shape, values.dtype, hashlib.sha256(values.data).digest()
-    except (TypeError, ValueError):  # It is no picture, which scoring it will say.
+    except TypeError, ValueError:  # It is no picture, which scoring it will say.
         return id(array)
 
 

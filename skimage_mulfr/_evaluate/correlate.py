@@ -45,7 +45,7 @@ class Correlation:
     errors: list[Entry]
     interrupted: bool
 
-    def plot(self, metric: str = "rp2", *, ax: "Axes | None" = None, legend: bool = True) -> "Axes":
+    def plot(self, metric: str = "rp2", *, ax: Axes | None = None, legend: bool = True) -> Axes:
         """Draw the scores against one metric, with the fitted curve.
 
         Parameters

@@ -1,6 +1,6 @@
 """Notice what a score of the whole frame forgives or averages away, and say what it is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -189,3 +189,35 @@ def _shifts(source: AlignedPair, details: Rp2Details, names: list[str]) -> dict[
         text = f"{'brightness' if alike else names[worst]} is shifted by {shifts[worst]:+.4g}"
         findings["shift"] = Finding(abs(shifts[worst]), text)
     return findings
+
+
+# Causes come before their effects, and a failure gives its reasons in this order.
+FLAGS = {
+    "offset": "the video is early or late",
+    "frozen": "the video stands still while its reference moves",
+    "duration": "the video plays for another time than its reference",
+    "profile": "the colour profile was dropped or changed, but the values were not converted",
+    "mixup": "the output is flipped, has its channels in another order, or has lost its colour",
+    "gamma": "a gamma curve was applied",
+    "erased": "a channel, or the whole scene, is erased or inverted",
+    "cast": "the output has a colour cast",
+    "frame": "some frames are far worse than the others",
+    "local": "a small region is destroyed",
+    "gain": "the contrast changed",
+    "shift": "the brightness of a channel changed",
+}
+# Flags that follow from another. Frames out of step differ in every way at each cut.
+_EFFECTS = {
+    "offset": {"mixup", "gamma", "erased", "cast", "frame", "local", "gain", "shift"},
+    "mixup": {"erased", "cast", "local", "gain", "shift"},
+    "gamma": {"erased", "local", "gain", "shift"},
+    "frozen": {"frame", "local"},
+    "erased": {"gain"},
+    "cast": {"shift"},
+}
+
+
+def explain(findings: Mapping[str, str]) -> list[str]:
+    """Return the sentences of some flags, without those that would only distract from a cause."""
+    effects = {effect for flag in findings for effect in _EFFECTS.get(flag, ())}
+    return [findings[flag] for flag in FLAGS if flag in findings and flag not in effects]

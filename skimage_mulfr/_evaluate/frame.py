@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from .._files.subsampled import Subsampled
 from .._metric.comparison import Comparison, check_pair
 from .._metric.details import details_of, details_of_planes
 from .._metric.details_result import Rp2Details
-from .._metric.lazy import lazy
 from .causes import with_cause
 from .flags import Inspection, inspect
 from .prepare import Exposure
@@ -63,7 +62,7 @@ class Frame:
                 self.comparison, sparing=True
             )
 
-    @lazy
+    @cached_property
     def comparison(self) -> Comparison:
         return self._check(self.options)
 
@@ -76,7 +75,7 @@ class Frame:
         pair = self.comparison.pair
         return pair.ref[0, 0], pair.dist[0, 0], None if mask is None else pair.mask[0, 0]
 
-    @lazy
+    @cached_property
     def inspection(self) -> Inspection:
         """The worst region, each channel's error, and the flags."""
         seen = inspect(self.source, self.details, lambda: self.comparison.pair)

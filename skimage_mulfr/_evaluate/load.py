@@ -56,7 +56,7 @@ class Reference:
 
 def frames(
     case: Case, settings: Settings, reference: Reference, start: int = 0
-) -> Generator[Frame, None, None]:
+) -> Generator[Frame]:
     """Yield the frames of a video, the items of a batch, or the one picture, from `start` on."""
     paths, steps = (case.ref, case.dist), settings.steps
     videos = [not settings.reader and plays(p) for p in paths]

@@ -14,7 +14,7 @@ from .._definition.errors import Keyword, OptionError
 from .._definition.features import DEFAULT_FEATURES
 from .._files.pairs_table import KNOWN_COLUMNS
 from .._metric.details_result import psnr
-from .cases import MEASURED
+from .columns import MEASURED
 from .custom import MetricFunction, UserMeasure
 from .frame import Frame
 from .resample import CONFIDENCE_LEVEL, Interval

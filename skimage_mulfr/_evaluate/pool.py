@@ -11,8 +11,7 @@ import numpy as np
 
 from .._metric.regions import Region
 from .._report.results import Entry
-from .._report.wording import FLAGS
-from .flags import Finding, gain_severity, place
+from .flags import FLAGS, Finding, gain_severity, place
 from .frame import Frame
 from .metrics import Metric
 from .timing import Timing

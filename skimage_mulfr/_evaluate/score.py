@@ -13,8 +13,9 @@ from .._definition.errors import Keyword, OptionError
 from .._files.picture import FileError
 from .._files.video import LengthError
 from .._report.results import Entry
-from .cases import MEASURED, Case
+from .cases import Case
 from .choice import score_name
+from .columns import MEASURED
 from .curves import given_rate
 from .frame import Frame, naming_frame
 from .load import Reference, frames
@@ -73,7 +74,7 @@ def score_case(
     pixels = (frame.source.area or math.prod(frame.comparison.pair.dist.shape[2:])) * count
     row = case.names | pool.values(frame) | {"features": score_name(frame.options)}
     bpp = None if coded is None else 8 * coded / pixels
-    row |= {"bytes": size, "bpp": bpp}
+    row |= {"bytes": size, "bpp": bpp, "notes": list(frame.source.notes)}
     _advise(row, ["offset"], _offset_advice(pool, settings), settings)
     if is_exposure:
         advice = " (if only its exposure differs, use ", Keyword("match_exposure", True), ")"

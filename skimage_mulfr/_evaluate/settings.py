@@ -10,7 +10,9 @@ from .._definition.errors import Keyword, OptionError
 from .._definition.options import Options
 from .._files.colour import background_colour
 from .._files.sources import Sources
+from .._version import __version__
 from .choice import PRESET, score_name
+from .flags import FLAGS
 from .metrics import METRICS, Metric
 from .prepare import Preparation
 from .resample import CONFIDENCE_LEVEL
@@ -64,6 +66,7 @@ class Settings:
         options, names = self.options, [feature.name for feature in self.options.features]
         plain = ("data_range", "channel_axis", "batch_axis", "nan_policy", "symmetric")
         return {
+            "version": __version__,
             "window": options.window,
             "features": [PRESET] if score_name(options) == PRESET else names,
             "score": score_name(options),
@@ -83,6 +86,7 @@ class Settings:
             "reader": getattr(self.reader, "__name__", repr(self.reader)) if self.reader else None,
             "mask": mask,
             "fail_under": dict(self.limits),
+            "checks": {name: {"meaning": text} for name, text in FLAGS.items()},
             "allow_gain_shift": self.allow_gain_shift,
             "confidence_level": CONFIDENCE_LEVEL,
         }

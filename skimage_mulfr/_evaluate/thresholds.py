@@ -5,8 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from .._definition.errors import Keyword, OptionError
 from .._report.results import Entry
-from .._report.wording import explain
-from .flags import TONE_FLAGS
+from .flags import TONE_FLAGS, explain
 from .metrics import METRICS, Metric
 
 _ON_RP2 = ("rp2", "rp2_min", "rp2_local")

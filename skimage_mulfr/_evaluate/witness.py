@@ -71,7 +71,7 @@ class Rereader:
         )
         return shown._replace(focus=focus, focus_channel=row["local_channel"])
 
-    def _frames(self, index: int, start: int) -> Generator[Frame, None, None]:
+    def _frames(self, index: int, start: int) -> Generator[Frame]:
         name = self._rows[index]["ref"]
         if getattr(self._last, "name", None) != name:
             self._last.name, self._last.reference = name, Reference()

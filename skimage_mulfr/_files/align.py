@@ -50,6 +50,8 @@ class AlignedPair:
     reels: tuple[Reel, Reel] | None = None
     planes: Planes | None = None
     area: int | None = None
+    # A sentence for whatever the files hold that was dropped, converted or reoriented.
+    notes: tuple[str, ...] = ()
 
     @property
     def axes(self) -> Axes:

@@ -65,7 +65,7 @@ def background_colour(name: str) -> np.ndarray:
 
     try:
         return np.array(ImageColor.getrgb(name)[:3], np.float32) / 255
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         cause = " is no colour. Give a name such as white, or a code such as #808080."
         raise OptionError(Keyword("background", name), cause) from None
 

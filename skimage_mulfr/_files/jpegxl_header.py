@@ -75,7 +75,7 @@ def jpegxl_header(data: bytes) -> JpegXlHeader:
     return JpegXlHeader(pixels, depth, animated, premultiplied, others, xyb, has_icc, cicp)
 
 
-def _colour_space(bits: "_Bits") -> Cicp | None:
+def _colour_space(bits: _Bits) -> Cicp | None:
     """The codes are those of H.273, but for white having its own."""
     grey, white_code = bits.number(_ENUM) == _GREY, bits.number(_ENUM)
     white = bits.chromaticities(1) if white_code == _CUSTOM else _WHITES[white_code]

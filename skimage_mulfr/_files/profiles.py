@@ -69,7 +69,7 @@ def colour_space(profile: Profile | None) -> str | None:
     try:
         srgb = imagecodecs.cms_profile("srgb")
         imagecodecs.cms_transform(probe, profile, srgb, colorspace=space, outcolorspace="rgb")
-    except (imagecodecs.CmsError, ValueError):
+    except imagecodecs.CmsError, ValueError:
         return None
     return space
 

@@ -64,7 +64,7 @@ def paired_frames(
     offset: int = 0,
     fit: Fit | None = None,
     sources: Sources | None = None,
-) -> Generator[AlignedPair, None, None]:
+) -> Generator[AlignedPair]:
     """Yield each pair of frames from `start` on, upright, in the reference's depth and range.
 
     They are Y, Cb and Cr, channel first; or `luma` alone, as also for two grey videos; or `rgb`,
@@ -100,7 +100,7 @@ def _share_planes(a: Any, b: Any) -> bool:
 
 
 def _native_pair(
-    first: "_Video", second: "_Video", a: Any, b: Any, luma: bool, fit: Fit | None
+    first: _Video, second: _Video, a: Any, b: Any, luma: bool, fit: Fit | None
 ) -> AlignedPair:
     """`a` and `b` are the frames. The output gets the black and white of the reference."""
     stored = first.planes(a), second.planes(b)
@@ -160,7 +160,7 @@ class _Video:
         flags = av.video.reformatter.Interpolation
         self._flags = flags.BILINEAR | flags.ACCURATE_RND | flags.FULL_CHR_H_INT
 
-    def frames(self) -> Generator[Any, None, None]:
+    def frames(self) -> Generator[Any]:
         with self._sources.open(self._av, self.path, self.max_pixels) as container:
             stream: Any = container.streams.best("video")
             if stream is None:

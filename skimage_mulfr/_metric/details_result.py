@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,6 @@ from .._model.line import direction
 from .._model.stats import SufficientStats
 from .blocks import cut_blocks, scores_without_each
 from .comparison import Comparison
-from .lazy import lazy
 from .maps import pixel_map, window_map
 from .window_features import as_rows
 
@@ -73,12 +73,12 @@ class Rp2Details:
     def data_range(self) -> float:
         return self._job.pair.data_range
 
-    @lazy
+    @cached_property
     def _fields(self) -> Floats:
         """The fields of `Moments`, by column."""
         return np.array(self._found.moments)[:, 0]
 
-    @lazy
+    @cached_property
     def _means(self) -> Floats:
         """The fields of the windows' means by channel, per unit of weight and in data ranges."""
         columns, factors = self._design.plain[0]
@@ -87,29 +87,29 @@ class Rp2Details:
         fields[3:] /= np.multiply(factors, self._fields[0, 0])
         return fields
 
-    @lazy
+    @cached_property
     def brightness_shift(self) -> Floats:
         return (self._means[2] - self._means[1]) * self.data_range
 
-    @lazy
+    @cached_property
     def contrast_gain(self) -> Floats:
         return np.array([_slope(1.0, *sums) for sums in self._means[3:].T.tolist()])
 
-    @lazy
+    @cached_property
     def pixel_mean(self) -> Floats:
         return self._means[1:3] * self.data_range
 
-    @lazy
+    @cached_property
     def window_std(self) -> Floats:
         return np.sqrt(np.maximum(self._means[3:5], 0)) * self.data_range
 
-    @lazy
+    @cached_property
     def pixel_std(self) -> Floats:
         columns, factors = self._design.plain[1]
         parts = np.maximum([self._fields[1:3, columns] / factors, self._means[3:5]], 0)
         return np.sqrt(parts.sum(axis=0)) * self.data_range
 
-    @lazy
+    @cached_property
     def _fitted(self) -> Floats:
         """The fields of `stats` after its weight. All dimensions of a `detail` share one column."""
         fields, design = self._fields, self._design
@@ -120,28 +120,28 @@ class Rp2Details:
             own[:, index] = 0, 0, xx, yy, (xx + yy - apart) / 2
         return own
 
-    @lazy
+    @cached_property
     def stats(self) -> SufficientStats:
         return SufficientStats(float(self._fields[0, 0]), *self._fitted.copy())
 
-    @lazy
+    @cached_property
     def slope(self) -> float:
         return _slope(float(self._fields[0, 0]), *self._fitted[2:].sum(axis=1).tolist())
 
-    @lazy
+    @cached_property
     def intercept(self) -> Floats:
         return self._fitted[1] - self.slope * self._fitted[0]
 
-    @lazy
+    @cached_property
     def feature_scores(self) -> dict[str, float]:
         return {name: self._score_of(own) for name, own in self._by_feature().items()}
 
-    @lazy
+    @cached_property
     def feature_shifts(self) -> dict[str, float]:
         shifts = (self._fitted[1] - self._fitted[0]).tolist()
         return {n: sum(shifts[i] for i in own) / len(own) for n, own in self._by_feature().items()}
 
-    @lazy
+    @cached_property
     def channel_scores(self) -> Floats:
         channels, scores = self._job.pair.channels, []
         for channel in range(channels):
@@ -190,14 +190,14 @@ class Rp2Details:
         """The peak signal-to-noise ratio over valid pixels, in dB; infinite if they are equal."""
         return psnr(self._error, 1.0)
 
-    @lazy
+    @cached_property
     def window_map(self) -> Any:
         """The map with one value for each window and channel, in the input's axis order."""
         return self._job.axes.restore(
             window_map(self._job, self._design, self._found), self._job.backend.xp
         )
 
-    @lazy
+    @cached_property
     def map(self) -> Any:
         """The map at the input's size, NaN at invalid pixels. Its ``nanmean`` is the score."""
         return pixel_map(self._job, self._design, self._found)

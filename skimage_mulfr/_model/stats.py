@@ -74,7 +74,7 @@ class SufficientStats:
     @classmethod
     def from_tables(
         cls, x: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None
-    ) -> "SufficientStats":
+    ) -> SufficientStats:
         """Summarise two tables.
 
         Parameters
@@ -109,14 +109,14 @@ class SufficientStats:
         return cls._of(pool(Moments(w, x, y, 0.0, 0.0, 0.0), axis=0))
 
     @classmethod
-    def _of(cls, moments: Moments) -> "SufficientStats":
+    def _of(cls, moments: Moments) -> SufficientStats:
         return cls(moments.weight.item(), *moments[1:])
 
     def _moments(self) -> Moments:
         weight = np.array([self.weight])
         return Moments(weight, self.mean_x, self.mean_y, self.sxx, self.syy, self.sxy)
 
-    def __add__(self, other: "SufficientStats") -> "SufficientStats":
+    def __add__(self, other: SufficientStats) -> SufficientStats:
         if not isinstance(other, SufficientStats):
             return NotImplemented
         if self.sxx.shape != other.sxx.shape:
@@ -126,7 +126,7 @@ class SufficientStats:
         fields = zip(self._moments(), other._moments(), strict=True)
         return self._of(pool(Moments(*map(np.stack, fields)), axis=0))
 
-    def __radd__(self, other: int) -> "SufficientStats":
+    def __radd__(self, other: int) -> SufficientStats:
         # `sum` starts from 0.
         return self if other == 0 else NotImplemented
 

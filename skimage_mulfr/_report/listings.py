@@ -8,7 +8,6 @@ from itertools import pairwise
 
 from .results import Entry
 from .text import MISSING, counted, interval, number, printable
-from .wording import explain
 
 # So many skipped files are named in a note. JSON has them all.
 NAMED_FILES = 10
@@ -265,8 +264,7 @@ def findings(run: Entry) -> list[str]:
     failed, lines = {failure["row"] for failure in run["summary"]["failures"]}, []
     for index, row in enumerate(run["results"]):
         if row["flags"] and index not in failed:
-            why = explain(dict(zip(row["flags"], row["findings"], strict=True)))
-            lines.append(printable(f"{row['dist']}: {'; '.join(why)}"))
+            lines.append(printable(f"{row['dist']}: {'; '.join(row['findings'])}"))
     return lines
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -40,7 +41,7 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
 def _identity(path: Path) -> object:
     try:
         status = path.stat()
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return os.path.abspath(path)
     return status.st_dev, status.st_ino
 
@@ -66,6 +67,21 @@ def pictures_of(page: Path) -> Path | None:
     with page.open("rb") as file:
         found = _PICTURES.search(file.read(1024))
     return page.with_name(found[1].decode()) if found else None
+
+
+@contextmanager
+def new_pictures_folder(page: Path) -> Iterator[Path]:
+    """Give a new subfolder beside `page`, so an earlier report is whole until it is replaced."""
+    earlier = pictures_of(page)
+    folder = page.with_name(f"pictures-{uuid.uuid4().hex[:8]}")
+    folder.mkdir(parents=True)
+    try:
+        yield folder
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    if earlier is not None:
+        shutil.rmtree(earlier, ignore_errors=True)
 
 
 @contextmanager

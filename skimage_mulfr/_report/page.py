@@ -1,7 +1,5 @@
 """The HTML report, as one file or as a folder. Styles and scripts are always inside the page."""
 
-import shutil
-import uuid
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -14,7 +12,7 @@ from .album import Album
 from .damage import scale_legend
 from .lineup import Lineup
 from .listings import Field
-from .output import drafting, pictures_of
+from .output import drafting, new_pictures_folder
 from .results import Entry, Witness
 from .text import printable
 
@@ -32,18 +30,10 @@ def write_folder(
     path: Path, run: Entry, metrics: Sequence[Field], witness: Witness, workers: int
 ) -> None:
     """Write the page `path`, and every pair's pictures beside it."""
-    # The pictures get a new subfolder, so an earlier report stays whole until its page is replaced.
-    lineup, earlier = Lineup(run), pictures_of(path)
-    folder = path.with_name(f"pictures-{uuid.uuid4().hex[:8]}")
-    folder.mkdir(parents=True)
-    try:
+    lineup = Lineup(run)
+    with new_pictures_folder(path) as folder:
         shelves.albums_in_folder(lineup, witness, folder, workers)
         _write_page(path, run, metrics, lineup, {}, folder.name)
-    except BaseException:
-        shutil.rmtree(folder, ignore_errors=True)
-        raise
-    if earlier is not None:
-        shutil.rmtree(earlier, ignore_errors=True)
 
 
 def _write_page(
@@ -73,7 +63,7 @@ def _write_page(
         how_scored=wording.how_scored(run),
         settings=wording.settings_list(run["settings"]),
         meanings=wording.COLUMNS,
-        flags={flag: wording.FLAGS.get(flag, "") for flag in flags},
+        flags={flag: run["settings"]["checks"][flag]["meaning"] for flag in flags},
         notes=summary["notes"],
         comparisons=listings.comparison_tables(run, metrics),
         curves=list(_curves(summary, metrics)),

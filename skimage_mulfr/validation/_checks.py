@@ -65,5 +65,5 @@ class UserFunction:
     def __call__(self, *args: Floats) -> Floats:
         try:
             return np.array(self._call(args), dtype=np.float64)
-        except (ArithmeticError, ValueError):
+        except ArithmeticError, ValueError:
             return np.full_like(self.value, np.nan)

@@ -54,11 +54,11 @@ class Projection(NamedTuple):
         """Tell which lengths are small enough to be left when a search stalls."""
         return lengths <= TRUSTED * np.maximum(self.distance, 1) + self.rounding
 
-    def nearer(self, other: "Projection") -> Mask:
+    def nearer(self, other: Projection) -> Mask:
         """Tell which points are nearer here than in `other`, by more than rounding."""
         return self.distance < other.distance * (1 - 1e-9) - (self.slack + other.slack)
 
-    def where(self, keep: Mask, other: "Projection") -> "Projection":
+    def where(self, keep: Mask, other: Projection) -> Projection:
         pairs = zip(self, other, strict=True)
         return Projection(*(np.where(keep, mine.T, theirs.T).T for mine, theirs in pairs))
 

@@ -1,13 +1,13 @@
 """The records of integers by which `layout` tells the driver what to do."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numba.extending import register_jitable
 
 # Numba reads the fields of a record as attributes.
-Record: TypeAlias = Any
-Integers: TypeAlias = tuple[int, ...]
+type Record = Any
+type Integers = tuple[int, ...]
 
 # The arrays that have strides.
 REF, DIST, MASK, GRADIENT = range(4)

@@ -121,7 +121,7 @@ def share(work: Callable[[], None], threads: int) -> None:
         raise errors[0]
 
 
-def map_tasks(
+def map_tasks[Task, Result](
     func: Callable[[Task], Result], tasks: Iterable[Task], workers: int | None
 ) -> list[Result]:
     """Return `func` of each task, in order. An error stops the tasks that have not begun."""

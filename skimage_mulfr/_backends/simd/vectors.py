@@ -48,7 +48,7 @@ def _llvm_type(dtype: np.dtype, lanes: int | None) -> Any:
 
 
 def _arithmetic(integer: str, real: str, *, reflected: bool = False) -> Any:
-    def method(self: "Vector", other: Any) -> "Vector":
+    def method(self: Vector, other: Any) -> Vector:
         if not isinstance(other, Vector | int | float):
             return NotImplemented
         a, b = self.code.match(*((other, self) if reflected else (self, other)))
@@ -59,7 +59,7 @@ def _arithmetic(integer: str, real: str, *, reflected: bool = False) -> Any:
 
 
 def _comparison(symbol: str) -> Any:
-    def method(self: "Vector", other: Any) -> "Vector":
+    def method(self: Vector, other: Any) -> Vector:
         a, b = self.code.match(self, other)
         name = {"f": "fcmp_ordered", "i": "icmp_signed"}.get(a.dtype.kind, "icmp_unsigned")
         return Vector(a.code, getattr(a.code.builder, name)(symbol, a.value, b.value), BOOL)
@@ -70,7 +70,7 @@ def _comparison(symbol: str) -> Any:
 class Vector:
     """A run-time value: several lanes of one dtype, or a scalar, which broadcasts."""
 
-    def __init__(self, code: "Code", value: Any, dtype: Any) -> None:
+    def __init__(self, code: Code, value: Any, dtype: Any) -> None:
         self.code, self.value, self.dtype = code, value, np.dtype(dtype)
         self.lanes: Any = getattr(value.type, "count", None)
 
@@ -83,15 +83,15 @@ class Vector:
     __lt__, __le__, __gt__, __ge__ = map(_comparison, ("<", "<=", ">", ">="))
     equals = _comparison("==")
 
-    def __abs__(self) -> "Vector":
+    def __abs__(self) -> Vector:
         if self.dtype.kind == "f":
             return self.code.builtin("fabs", self)
         return self.code.where(self < 0, 0 - self, self)
 
-    def like(self, value: Any) -> "Vector":
+    def like(self, value: Any) -> Vector:
         return Vector(self.code, value, self.dtype)
 
-    def to(self, dtype: Any) -> "Vector":
+    def to(self, dtype: Any) -> Vector:
         """Convert each lane to `dtype`."""
         old, new = self.dtype, np.dtype(dtype)
         if old.kind == "f":
@@ -105,18 +105,18 @@ class Vector:
         value = getattr(self.code.builder, name)(self.value, _llvm_type(new, self.lanes))
         return Vector(self.code, value, new)
 
-    def pick(self, indices: Sequence[int], other: "Vector | None" = None) -> "Vector":
+    def pick(self, indices: Sequence[int], other: Vector | None = None) -> Vector:
         """Return chosen lanes of this vector followed by `other`, which is as long."""
         order = ir.Constant(ir.VectorType(ir.IntType(32), len(indices)), list(indices))
         return self.like(self.code.builder.shuffle_vector(self.value, (other or self).value, order))
 
-    def view(self, dtype: Any) -> "Vector":
+    def view(self, dtype: Any) -> Vector:
         """Return the same bits as lanes of another size."""
         new = np.dtype(dtype)
         kind = _llvm_type(new, self.lanes * self.dtype.itemsize // new.itemsize)
         return Vector(self.code, self.code.builder.bitcast(self.value, kind), new)
 
-    def spread(self, lanes: int | None) -> "Vector":
+    def spread(self, lanes: int | None) -> Vector:
         """Return a scalar in every lane."""
         if lanes is None or self.lanes is not None:
             return self
@@ -124,28 +124,28 @@ class Vector:
         single = self.code.builder.insert_element(empty, self.value, ir.IntType(32)(0))
         return self.like(single).pick([0] * lanes)
 
-    def parts(self, lanes: int) -> list["Vector"]:
+    def parts(self, lanes: int) -> list[Vector]:
         """Cut it into vectors of at most so many lanes."""
         lanes = min(lanes, self.lanes)
         return [self.pick(range(start, start + lanes)) for start in range(0, self.lanes, lanes)]
 
-    def halve(self) -> "Vector":
+    def halve(self) -> Vector:
         """Add neighbouring lanes, leaving half as many."""
         return self.pick(range(0, self.lanes, 2)) + self.pick(range(1, self.lanes, 2))
 
-    def unzip(self) -> tuple["Vector", "Vector"]:
+    def unzip(self) -> tuple[Vector, Vector]:
         """Return the even and the odd unsigned lanes at twice the size, which takes no shuffle."""
         bits, both = 8 * self.dtype.itemsize, self.view(f"u{2 * self.dtype.itemsize}")
         return both & (2**bits - 1), both >> bits
 
-    def repeat(self, times: int) -> "Vector":
+    def repeat(self, times: int) -> Vector:
         return self.pick([lane // times for lane in range(self.lanes * times)])
 
-    def any(self) -> "Vector":
+    def any(self) -> Vector:
         bits = self.code.builder.bitcast(self.value, ir.IntType(self.lanes))
         return self.like(self.code.builder.icmp_unsigned("!=", bits, bits.type(0)))
 
-    def total(self) -> "Vector":
+    def total(self) -> Vector:
         """Add all lanes, in a fixed order."""
         if self.lanes == 1:
             return self.like(self.code.builder.extract_element(self.value, ir.IntType(32)(0)))
@@ -156,13 +156,13 @@ class Vector:
 class Pointer:
     """An address with a dtype. Adding moves it by elements; no alignment is assumed."""
 
-    def __init__(self, code: "Code", value: Any, dtype: Any) -> None:
+    def __init__(self, code: Code, value: Any, dtype: Any) -> None:
         self.code, self.value, self.dtype = code, value, np.dtype(dtype)
 
-    def __add__(self, elements: Any) -> "Pointer":
+    def __add__(self, elements: Any) -> Pointer:
         return self.shift(elements * self.dtype.itemsize)
 
-    def shift(self, size: Any) -> "Pointer":
+    def shift(self, size: Any) -> Pointer:
         """Move by `size` bytes."""
         moved = self.code.builder.gep(self.value, [self.code.constant(size, INDEX).value])
         return Pointer(self.code, moved, self.dtype)
