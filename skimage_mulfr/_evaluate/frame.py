@@ -17,7 +17,6 @@ from .._files.subsampled import Subsampled
 from .._metric.comparison import Comparison, check_pair
 from .._metric.details import details_of, details_of_planes
 from .._metric.details_result import Rp2Details
-from .causes import with_cause
 from .flags import Inspection, inspect
 from .prepare import Exposure
 
@@ -83,9 +82,12 @@ class Frame:
             # Least squares lowers a noisy output's contrast, which is our doing, not the method's.
             findings = {k: v for k, v in seen.findings.items() if k not in ("gain", "erased")}
             seen = seen._replace(findings=findings, is_lost=False)
-        if not seen.findings:
-            return seen
-        return seen._replace(findings=with_cause(seen.findings, self.source, self.comparison.pair))
+        return seen
+
+    @property
+    def squared_errors(self) -> np.ndarray:
+        """Each channel's mean squared error, in the input's units."""
+        return self.inspection.squared_errors
 
     @property
     def score(self) -> float:

@@ -14,7 +14,6 @@ from .._report.results import Entry
 from .flags import FLAGS, Finding, gain_severity, place
 from .frame import Frame
 from .metrics import Metric
-from .timing import Timing
 
 # Scores each channel of a frame.
 Channels = Callable[[Frame], list[float]]
@@ -29,7 +28,6 @@ class FramePool:
 
     def __init__(self, metrics: Sequence[Metric], channels: Channels | None = None) -> None:
         self.curve: list[float] = []
-        self.timing = Timing()
         self._metrics, self._channels = metrics, channels
         # The sums of the columns that have a number for each channel.
         self._lists: dict[str, Any] = defaultdict(float)
@@ -53,8 +51,6 @@ class FramePool:
             self._lists["channel_rp2"] += np.array(self._channels(frame))
         for key, values in frame.exposure._asdict().items() if frame.exposure else ():
             self._lists[f"exposure_{key}"] += np.array(values)
-        if frame.source.reels is not None:
-            self.timing.add(frame)
         seen = frame.inspection
         self._shift = max(self._shift, seen.shift, key=abs)
         self._gain = max(self._gain, seen.gain, key=gain_severity)
@@ -108,7 +104,7 @@ class FramePool:
         return min(found, key=lambda index: index == worst, default=None)
 
     def _describe(self, last: Frame) -> dict[str, str]:
-        found = self.timing.findings(last.source.reels)
+        found = {}
         for flag, (finding, index) in self._findings.items():
             found[flag] = finding.text + self._in_frames(index, self._raised[flag])
         bar = median(self.curve) - FRAME_DROP

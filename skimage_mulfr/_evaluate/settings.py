@@ -12,7 +12,7 @@ from .._files.colour import background_colour
 from .._files.sources import Sources
 from .._version import __version__
 from .choice import PRESET, score_name
-from .flags import FLAGS
+from .flags import FLAGS, TONE_FLAGS
 from .metrics import METRICS, Metric
 from .prepare import Preparation
 from .resample import CONFIDENCE_LEVEL
@@ -60,6 +60,11 @@ class Settings:
         if self.rank_by not in (None, *(metric.name for metric in self.metrics)):
             known = ", ".join(dict.fromkeys(metric.name for metric in [*METRICS, *self.metrics]))
             raise OptionError(Keyword("rank_by"), f" must be one of {known}, not {self.rank_by!r}.")
+
+    @property
+    def waived(self) -> frozenset[str]:
+        """The names of the checks that a pair may miss and still pass."""
+        return TONE_FLAGS if self.allow_gain_shift else frozenset()
 
     def describe(self, mask: str | None) -> dict[str, Any]:
         """Return the settings as plain values, with names in place of functions."""
