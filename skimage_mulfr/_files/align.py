@@ -1,5 +1,6 @@
 """Bring two pictures to one shape and one scale, without changing what they show."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -26,7 +27,7 @@ class AlignedPair:
 
     `data_range` is None unless the files settle it. With `has_alpha`, the last channel is
     alpha and the colours before it are premultiplied, that is, seen against black.
-    `for_viewing` is whether the pair was made to be looked at, which only a file has
+    `for_viewing` is whether the reference was made to be looked at, which only a file has
     `declared`. `mask` has no channel axis, and is False where the reference declares that it has
     no data. `directions` are the reference's. `is_mislabelled` is whether the output has the
     reference's values under another colour profile. A video's frame has the `reels` of both
@@ -50,6 +51,10 @@ class AlignedPair:
     reels: tuple[Reel, Reel] | None = None
     planes: Planes | None = None
     area: int | None = None
+    # The share of the reference's pixels that are left after cropping to a common size.
+    kept: float = 1.0
+    # A video frame's number in the reference, from 0.
+    frame_number: int | None = None
     # A sentence for whatever the files hold that was dropped, converted or reoriented.
     notes: tuple[str, ...] = ()
 
@@ -80,7 +85,9 @@ def align(
     Transparent pictures are laid on the `background`, a CSS colour such as "white" or "#808080".
     """
     area = dist.area if fit == "crop" else None
+    whole = math.prod(ref.pixels.shape)
     ref, dist = common_axes(ref, dist, fit)
+    kept = math.prod(ref.pixels.shape) / whole if whole else 1.0
     mask = _has_data(ref, dist)
     ref, dist = _drop_opaque_alpha(ref), _drop_opaque_alpha(dist)
     if background is not None:
@@ -113,12 +120,13 @@ def align(
         stack_axis,
         data_range,
         has_alpha,
-        for_viewing=_is_for_viewing(stored[0]) or (stored[1].lossy and _is_for_viewing(stored[1])),
+        for_viewing=_is_for_viewing(stored[0]),
         mask=mask,
         directions=ref.directions,
         declared=ref.axes_declared,
         is_mislabelled=is_mislabelled,
         area=area,
+        kept=kept,
     )
 
 

@@ -1,10 +1,10 @@
 """Decode two videos side by side, one frame at a time, through PyAV."""
 
+import math
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,8 @@ import numpy as np
 from .._definition.errors import Keyword
 from .align import AlignedPair, align
 from .fit import Fit
+from .frame_pairing import Clip, Decoded, pair_frames
+from .frame_pairing import LengthError as LengthError
 from .geometry import common_axes
 from .layout import make_picture, turned
 from .picture import MAX_PIXELS, FileError, Picture, StrPath, blame, check_size, import_extra
@@ -39,10 +41,6 @@ _ORIENTATIONS = {
 }
 
 
-class LengthError(FileError):
-    """Two videos have different numbers of frames."""
-
-
 def is_video(path: StrPath) -> bool:
     """Whether the name is that of a video."""
     return Path(path).suffix.lower() in _SUFFIXES.split()
@@ -60,37 +58,36 @@ def paired_frames(
     rgb: bool = False,
     luma: bool = False,
     max_pixels: int = MAX_PIXELS,
-    start: int = 0,
-    offset: int = 0,
     fit: Fit | None = None,
     sources: Sources | None = None,
+    **pairing: Any,
 ) -> Generator[AlignedPair]:
-    """Yield each pair of frames from `start` on, upright, in the reference's depth and range.
+    """Yield the frames that `pair_frames` pairs, upright, in the reference's depth and range.
 
     They are Y, Cb and Cr, channel first; or `luma` alone, as also for two grey videos; or `rgb`,
-    as also where the two have no planes in common. Different lengths raise `LengthError` only
-    at the end, so keep no result until then. `offset` skips so many frames of `dist`, or if
-    negative of `ref`; the other may then have up to as many left over.
+    as also where the two have no planes in common.
     """
     first, second = (_Video(Path(path), max_pixels, sources or Sources()) for path in (ref, dist))
-    reels = first.reel, second.reel
     with closing(first.frames()) as refs, closing(second.frames()) as dists:
-        both = zip_longest(islice(refs, max(-offset, 0), None), islice(dists, max(offset, 0), None))
-        for a, b in islice(both, start, None):
-            if a is None or b is None:
-                continue  # Count the rest, for the message.
-            if fit == "resize":
-                b = second.resized(b, first.upright((a.width, a.height)))
-            if rgb or not (luma or _share_planes(a, b)):
-                pair = align(first.rgb(a, b, _depth(a)), second.rgb(b, a, _depth(a)), fit=fit)
-            else:
-                alone = luma or (_is_grey(a) and _is_grey(b))
-                pair = _native_pair(first, second, a, b, alone, fit)
-            pair = replace(pair, data_range=2 ** _depth(a) - 1, area=b.width * b.height)
-            yield replace(pair, for_viewing=True, reels=reels)
-    if not min(offset, 0) <= second.reel.frames - first.reel.frames <= max(offset, 0):
-        cause = f"has {second.reel.frames} frames, but {ref} has {first.reel.frames}"
-        raise LengthError(dist, cause)
+        clips = Clip(first.path, refs, first.reel), Clip(second.path, dists, second.reel)
+        for ours, theirs in pair_frames(*clips, **pairing):
+            pair = _aligned(first, second, ours.frame, theirs.frame, rgb, luma, fit)
+            yield replace(pair, reels=(first.reel, second.reel), frame_number=ours.number)
+
+
+def _aligned(
+    first: _Video, second: _Video, a: Any, b: Any, rgb: bool, luma: bool, fit: Fit | None
+) -> AlignedPair:
+    if fit == "resize":
+        b = second.resized(b, first.upright((a.width, a.height)))
+    if rgb or not (luma or _share_planes(a, b)):
+        pair = align(first.rgb(a, b, _depth(a)), second.rgb(b, a, _depth(a)), fit=fit)
+    else:
+        alone = luma or (_is_grey(a) and _is_grey(b))
+        pair = _native_pair(first, second, a, b, alone, fit)
+    shown = math.prod(pair.axes.without(pair.ref.shape, pair.channel_axis))
+    pair = replace(pair, area=b.width * b.height, kept=shown / (a.width * a.height))
+    return replace(pair, data_range=2 ** _depth(a) - 1, for_viewing=True)
 
 
 def _share_planes(a: Any, b: Any) -> bool:
@@ -160,7 +157,7 @@ class _Video:
         flags = av.video.reformatter.Interpolation
         self._flags = flags.BILINEAR | flags.ACCURATE_RND | flags.FULL_CHR_H_INT
 
-    def frames(self) -> Generator[Any]:
+    def frames(self) -> Generator[Decoded]:
         with self._sources.open(self._av, self.path, self.max_pixels) as container:
             stream: Any = container.streams.best("video")
             if stream is None:
@@ -181,8 +178,9 @@ class _Video:
                 for frame in frames:
                     if not self.reel.frames:
                         self._read_orientation(frame)
-                    self.reel.count(frame.time if has_clock else None)
-                    yield frame
+                    decoded = Decoded(frame, self.reel.frames, frame.time if has_clock else None)
+                    self.reel.count(decoded.time)
+                    yield decoded
         if not self.reel.frames:
             raise FileError(self.path, "has no frames")
 

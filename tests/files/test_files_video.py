@@ -272,3 +272,10 @@ def test_tags_that_are_not_utf8(tmp_path):
     path = write(tmp_path / "a.mkv", LUMA)
     path.write_bytes(path.read_bytes().replace(b"Lavf", b"L\xe9vf"))
     assert len(list(paired_frames(path, path))) == len(LUMA)
+
+
+@pytest.mark.parametrize("rgb", [False, True])
+def test_a_pair_knows_its_frame_and_what_cropping_kept(tmp_path, rgb):
+    paths = write(tmp_path / "a.mkv", LUMA), write(tmp_path / "b.mkv", LUMA[2:, :24])
+    pairs = paired_frames(*paths, fit="crop", offset=-2, rgb=rgb)
+    assert [(pair.frame_number, pair.kept) for pair in pairs] == [(n, 0.5) for n in range(2, 6)]
