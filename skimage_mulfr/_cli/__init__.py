@@ -2,6 +2,11 @@
 
 import atexit
 import gc
+import glob
+import os
+import sys
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import Annotated
 
 import typer
@@ -40,10 +45,19 @@ def _top(
     """Measure the structural quality of images and video against their originals."""
 
 
+def expanded(arguments: list[str]) -> Iterator[str]:
+    """Expand wildcards, as the shells of Windows do not. Typer would expand `--pattern` too."""
+    for option, argument in pairwise(["", *arguments]):
+        path = os.path.expanduser(os.path.expandvars(argument))
+        is_literal = option == "--pattern" or os.path.exists(path)
+        yield from ([] if is_literal else sorted(glob.glob(path, recursive=True))) or [path]
+
+
 def main() -> None:
     """Run the command line."""
     # Searching the libraries' objects for cycles, as they load and at exit, costs 0.1 s.
     gc.set_threshold(_YOUNG_OBJECTS)
     atexit.register(gc.freeze)
     with signals.handled():
-        app(prog_name="skimage-mulfr")
+        arguments = list(expanded(sys.argv[1:])) if os.name == "nt" else None
+        app(arguments, prog_name="skimage-mulfr", windows_expand_args=False)

@@ -196,7 +196,7 @@ def compare(
             maps = dict(zip(roster.cases, paths, strict=True))
         page = None if report is None else report_place(report, roster.inputs)[0]
         settings = keep_pipes(roster, settings, for_pictures=bool(page or maps))
-        run = streams.score(roster, settings, [output, page, *maps.values()])
+        run = streams.score(roster, settings, page, results=output, pictures=maps.values())
 
     writers = [partial(_show, run, options.choose_format(output_format, output), output)]
     if report is not None:

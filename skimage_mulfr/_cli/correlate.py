@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .._report.output import write_whole
+from .._report.output import sealed, write_whole
 from . import options, streams
 from .grouping import OUTPUT
 
@@ -57,7 +57,7 @@ def correlate(
             ignore_profiles=ignore_profiles,
             background=background,
         )
-        run = streams.score(rated_roster(pairs), settings, [output, plot])
+        run = streams.score(rated_roster(pairs), settings, results=output, pictures=[plot])
         result = correlation_of(run)
 
     writers = [partial(_show, result, options.choose_format(output_format, output), output)]
@@ -70,7 +70,7 @@ def _write_plot(result: Correlation, path: Path, plot_format: str) -> None:
     from .._report.charts import render_panels
 
     metrics = [entry["metric"] for entry in result.statistics if entry["kind"] is None]
-    write_whole(path, render_panels(result.plot, metrics, plot_format))
+    write_whole(path, sealed(render_panels(result.plot, metrics, plot_format)))
 
 
 def _show(result: Correlation, output_format: str, output: Path | None) -> None:

@@ -1,5 +1,6 @@
 """Results go to stdout or a file; progress and problems go to stderr."""
 
+import io
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -105,17 +106,21 @@ def finish(run: Evaluation, writers: Iterable[Callable[[], Any]]) -> None:
 def deliver(text: str, output: Path | None) -> None:
     """Write the results to `output`, or to stdout if there is none."""
     if output is None:
+        if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+            sys.stdout.reconfigure(encoding="utf-8")  # Windows would use its old code page.
         _write(sys.stdout, text)
     else:
         write_whole(output, text.encode())
 
 
-def score(roster: Roster, settings: Settings, outputs: Iterable[Path | None]) -> Evaluation:
-    """Check that `outputs` can be written, then run, with a progress bar on a terminal."""
+def score(
+    roster: Roster, settings: Settings, page: Path | None = None, **outputs: Any
+) -> Evaluation:
+    """Check that the outputs can be written, then run, with a progress bar on a terminal."""
     from .._evaluate.evaluate import run_roster
 
     settings = replace(settings, spell=as_flag)
-    check_outputs(filter(None, outputs), roster.inputs)
+    check_outputs([page], roster.inputs, **outputs)
     signals.hold()
     with _progress_bar(len(roster.cases)) as advance:
 

@@ -4,7 +4,9 @@ import hashlib
 import math
 import os
 import unicodedata
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
@@ -16,7 +18,7 @@ from .._backends.choose import choose_backend
 from .._definition.errors import Keyword
 from .._files.affixes import Renaming
 from .._files.pairing import Accept, Folder, is_folder, is_media, pair_name, pair_paths
-from .._files.pairs_table import KNOWN_COLUMNS, column_names, read_pairs_table
+from .._files.pairs_table import KNOWN_COLUMNS, PairsRow, column_names, read_pairs_table
 from .._files.picture import FileError
 from .._report.results import Entry
 from .curves import is_setting
@@ -90,6 +92,7 @@ class Roster:
         """Add a CSV file, a data frame or dictionaries. The columns `numbers` must be filled."""
         if not _is_path(pairs):
             records = pairs.to_dict("records") if hasattr(pairs, "to_dict") else pairs
+            records = records if isinstance(records, list | tuple) else _snapshots(records)
             for index, record in enumerate(records):
                 self._add_record(record, index, numbers)
             return
@@ -97,7 +100,7 @@ class Roster:
         for row in read_pairs_table(pairs, ("ref", "dist", *numbers)):
             paths = {key: row.path(key) for key in ("ref", "dist", "mask")}
             shown = {key: str(Path(row.cells[key])) for key in ("ref", "dist") if paths[key]}
-            cells: Entry = row.cells | paths
+            cells: Entry = row.cells | paths | _rates(row)
             try:
                 row.check()
                 cells |= {key: row.number(key) for key in numbers}
@@ -185,6 +188,38 @@ class Roster:
                 return
         columns = {key: value for key, value in cells.items() if key not in KNOWN_COLUMNS}
         self.cases.append(Case(ref, dist, mask, cells.get("data_range"), names, columns))
+
+
+def _rates(row: PairsRow) -> Entry:
+    """The cells of size, as plain numbers. Bytes are whole, and no pixel takes a thousand bits."""
+    rates = {}
+    for key, text in row.cells.items():
+        if text and key.lower() in ("bytes", "bpp"):
+            with suppress(FileError):  # Such as "n/a": the pair is scored, but is on no curve.
+                rates[key] = f"{row.number(key, is_decimal=key.lower() == 'bpp'):.15g}"
+    return rates
+
+
+def _snapshots(records: Iterable[Any]) -> Iterator[Any]:
+    """Copy the arrays of each record, since a generator may fill the same buffer again."""
+    copies: dict[Hashable, Any] = {}
+    versions: dict[Path, object] = {}
+
+    def snapshot(cell: Any) -> Any:
+        if _is_path(cell) and os.path.isfile(cell):
+            version = os.path.getmtime(cell), os.path.getsize(cell)
+            if versions.setdefault(Path(cell), version) != version:
+                raise FileError(cell, "was rewritten between two pairs; give each its own file")
+        is_array = np.ndim(cell) if hasattr(cell, "ndim") else hasattr(cell, "__array_interface__")
+        if not is_array or isinstance(cell, np.memmap) or getattr(cell, "chunks", None):
+            return cell
+        copy = deepcopy(on_host(cell) if hasattr(cell, "detach") else cell)
+        # A reference that comes with every output is held once.
+        return copies.setdefault(_fingerprint(copy), copy) if type(copy) is np.ndarray else copy
+
+    for record in records:
+        has_cells = hasattr(record, "items")
+        yield {key: snapshot(cell) for key, cell in record.items()} if has_cells else record
 
 
 def _renamed(renaming: Renaming, method: str) -> Entry:

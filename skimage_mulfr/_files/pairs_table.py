@@ -51,13 +51,17 @@ class PairsRow:
         paths = [self.source.parent / spelling for spelling in spellings]
         return next((path for path in paths if os.path.exists(path)), paths[1])
 
-    def number(self, column: str) -> float | None:
-        """The cell as a finite number, with a decimal point or comma; None if empty or absent."""
+    def number(self, column: str, is_decimal: bool | None = None) -> float | None:
+        """The cell as a finite number, with a decimal point or comma; None if empty or absent.
+
+        `is_decimal` says what the mark in 1,234 or 1.234 is, where the quantity settles that.
+        """
         if not (text := self.cells.get(column)):
             return None
         plain, grouped = _NUMBER.fullmatch(text), _GROUPED.fullmatch(text)
         if plain and grouped:  # 1,234 and 1.234 are each a thousand times as much in some country.
             marks, mark = self.decimal_marks.get(column, {}), plain["mark"]
+            marks = marks if is_decimal is None else {mark: is_decimal}
             if mark not in marks:
                 fraction = text.replace(mark, ".") if marks.get(".") else f"{text}0"
                 raise self.error(

@@ -94,6 +94,12 @@ def first_bytes(path: Path) -> bytes:
     return opening
 
 
+def format_of(path: Path, opening: bytes) -> FileFormat | None:
+    """The format of a file that begins with `opening`."""
+    named = (f for f in FORMATS if not f.needs_name or path.suffix.lower() == f.suffixes)
+    return next((f for f in named if re.match(f.signature, opening, re.DOTALL)), None)
+
+
 def read_image(path: StrPath, *, max_pixels: int = MAX_PIXELS) -> Picture:
     """Read a picture, upright and at its full depth, or raise `FileError`.
 
@@ -112,14 +118,11 @@ def _read(path: Path, max_pixels: int) -> Picture:
         with blame(path, "cannot be read as a DICOM series"):
             return medical.read_dicom_series(path, max_pixels)
     opening = first_bytes(path)
-    for entry in FORMATS:
-        if entry.needs_name and path.suffix.lower() != entry.suffixes:
-            continue
-        if re.match(entry.signature, opening, re.DOTALL):
-            with blame(path, f"the {entry.name} data are truncated, damaged or unsupported"):
-                picture = entry.read(path, max_pixels)
-            # "VP8L" marks a WebP as lossless.
-            return replace(picture, lossy=entry.name in _LOSSY and b"VP8L" not in opening)
+    if entry := format_of(path, opening):
+        with blame(path, f"the {entry.name} data are truncated, damaged or unsupported"):
+            picture = entry.read(path, max_pixels)
+        # "VP8L" marks a WebP as lossless.
+        return replace(picture, lossy=entry.name in _LOSSY and b"VP8L" not in opening)
     names = ", ".join(dict.fromkeys(entry.name for entry in FORMATS))
     raise FileError(path, f"is not an image in a known format ({names})")
 

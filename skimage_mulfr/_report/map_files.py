@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from .output import write_whole
+from .output import folder_place, sealed, write_whole
 from .pictures import Plane, encode, worst_slice
 from .results import Witness
 
@@ -20,7 +20,7 @@ _MAP_FORMATS = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp")
 def map_paths(target: Path, names: Sequence[str]) -> list[Path]:
     """Return where the map of each named output goes: to the picture `target`, or that folder."""
     if not target.suffix or target.is_dir():
-        digits = len(str(len(names)))
+        target, digits = folder_place(target), len(str(len(names)))
         return [target / f"{n:0{digits}}-{Path(name).stem}.png" for n, name in enumerate(names, 1)]
     if target.suffix.lower() not in _MAP_FORMATS:
         raise ValueError(f"{target}: a map's name must end in one of {' '.join(_MAP_FORMATS)}.")
@@ -35,4 +35,5 @@ def write_map(witness: Witness, index: int, path: Path) -> None:
     pair = witness.evidence(index, worst)
     plane = Plane(pair, worst_slice(pair))
     step = math.ceil(math.sqrt(math.prod(plane.shape) / MAP_PIXELS))
-    write_whole(path, encode(Image.fromarray(plane.damage(np.s_[::step, ::step])), path.suffix))
+    image = Image.fromarray(plane.damage(np.s_[::step, ::step]))
+    write_whole(path, sealed(encode(image, path.suffix)))
