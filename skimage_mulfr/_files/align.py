@@ -14,7 +14,7 @@ from .depth import common_scale, full_scale, real_type
 from .fit import Fit
 from .geometry import common_axes
 from .lazy import computable
-from .picture import FileError, Picture
+from .picture import OPAQUE, FileError, Picture
 from .reel import Planes, Reel
 
 # Means of blocks tell whether a profile was dropped, since coding hardly moves them.
@@ -55,6 +55,8 @@ class AlignedPair:
     kept: float = 1.0
     # A video frame's number in the reference, from 0.
     frame_number: int | None = None
+    # Where the first pixel lies in the reference file, by spatial axis. Empty means zeros.
+    origin: tuple[int, ...] = ()
     # A sentence for whatever the files hold that was dropped, converted or reoriented.
     notes: tuple[str, ...] = ()
 
@@ -98,6 +100,7 @@ def align(
     ref, dist, data_range = common_colour(ref, dist, ignore_profiles)
     # An output that was converted agrees better by its profile than by its stored values.
     converted = data_range is not None and not any(picture.linear for picture in stored)
+    converted = converted and ref.area == dist.area
     is_mislabelled = converted and _error(ref, dist) > 1.5 * _error(*stored) + (0.5 / 255) ** 2
     if data_range is None:
         ref, dist, data_range = common_scale(ref, dist)
@@ -105,7 +108,7 @@ def align(
     if has_alpha and (ref.bit_depth is None) != (dist.bit_depth is None):
         advice = "save both as unsigned integers or both as floats"
         raise FileError(dist.name, f"transparency has no common scale with {ref.name}; {advice}")
-    if has_alpha or (ref.pixels.shape, ref.axes) != (dist.pixels.shape, dist.axes):
+    if has_alpha or (ref.channels, ref.axes) != (dist.channels, dist.axes):
         # Grey is repeated, not colour reduced, so that a colour cast in one of them counts.
         colours = max(3 if has_alpha else 1, ref.colours, dist.colours)
         if mask is not None and ref.batch_axis:
@@ -127,7 +130,15 @@ def align(
         is_mislabelled=is_mislabelled,
         area=area,
         kept=kept,
+        notes=sentences(ref.notes, dist.notes),
     )
+
+
+def sentences(ours: Sequence[str], theirs: Sequence[str]) -> tuple[str, ...]:
+    """Say which of the two files each note is about."""
+    places = dict.fromkeys(ours, "the reference")
+    places |= {note: "both files" if note in ours else "the output" for note in theirs}
+    return tuple(f"In {place}, {note}." for note, place in places.items())
 
 
 def _is_for_viewing(picture: Picture) -> bool:
@@ -160,7 +171,7 @@ def _block_indices(length: int) -> np.ndarray:
 def _has_data(ref: Picture, dist: Picture) -> Any:
     """Where the reference has data, or None. A hole in the output alone is damage, and counts."""
     value = dist.nodata if ref.nodata is None else ref.nodata
-    if value is None:
+    if value is None or (ref.nodata is None and ref.area != dist.area):
         return None
 
     def holes(picture: Picture) -> Any:
@@ -176,10 +187,10 @@ def _has_data(ref: Picture, dist: Picture) -> Any:
 
 
 def _refuse_lone_transparency(picture: Picture, other: Picture) -> None:
-    """The other may be a render on any colour, unless no colour would move a pixel two levels."""
+    """The other may be a render on any colour."""
     if not picture.alpha or other.alpha:
         return
-    if picture.pixels[..., -1].min() < full_scale(picture) * (1 - 1.5 / 255):
+    if picture.pixels[..., -1].min() < full_scale(picture) * OPAQUE:
         cause = f"has transparency, but {other.name} has none; name the colour behind it with "
         raise FileError(picture.name, cause, Keyword("background", "white"))
 

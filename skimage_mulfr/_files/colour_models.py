@@ -7,8 +7,19 @@ import numpy as np
 from .lazy import per_pixel
 from .profiles import RELATIVE_COLORIMETRIC, colour_space
 
-# ITU-R BT.601 in full range. The rows are Y, Cb and Cr.
-YCBCR_TO_RGB = np.array([[1, 1, 1], [0, -0.344136, 1.772], [1.402, -0.714136, 0]], np.float32)
+# The red and blue parts of luma, by the matrix's number in ITU-T H.273. 5 and 6 are BT.601.
+LUMA_PARTS = {1: (0.2126, 0.0722), 4: (0.3, 0.11), 7: (0.212, 0.087), 9: (0.2627, 0.0593)}
+LUMA_PARTS |= dict.fromkeys((5, 6), (0.299, 0.114))
+
+
+def ycbcr_matrix(number: int) -> np.ndarray:
+    """The RGB of Y, Cb and Cr in full range, as rows. An unknown matrix is taken for BT.601's."""
+    red, blue = LUMA_PARTS.get(number, LUMA_PARTS[5])
+    green, u, v = 1 - red - blue, 2 - 2 * blue, 2 - 2 * red
+    return np.array([[1, 1, 1], [0, -u * blue / green, u], [v, -v * red / green, 0]], np.float32)
+
+
+YCBCR_TO_RGB = ycbcr_matrix(5)
 
 
 def cmyk_to_rgb(samples: Any, full: float, icc: bytes | None = None) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 from .lazy import computable
 from .picture import Picture
 
-# "crop" or "resize".
+# "crop" or "resize", or "keep" for a caller that will find one picture within the other.
 Fit = str
 
 
@@ -22,7 +22,7 @@ def spatial_axes(picture: Picture) -> list[int]:
 def fitted(ref: Picture, dist: Picture, fit: Fit) -> tuple[Picture, Picture]:
     """Return two pictures that have as many spatial axes with one spatial shape."""
     ours, theirs = ([p.pixels.shape[axis] for axis in spatial_axes(p)] for p in (ref, dist))
-    if ours == theirs:
+    if ours == theirs or fit == "keep":
         return ref, dist
     if fit == "resize":
         return ref, _resized(dist, ours)

@@ -23,7 +23,8 @@ def common_axes(ref: Picture, dist: Picture, fit: Fit | None = None) -> tuple[Pi
         return fitted(ref, dist, fit)
     if not can_fit or ours != theirs:
         cause = f"size mismatch: {_describe(dist)}, but {ref.name} is {_describe(ref)}"
-        advice = "; use ", Keyword("fit", "crop"), " or ", Keyword("fit", "resize")
+        advice: Any = "; use ", Keyword("align", True), " if one is part of the other, or "
+        advice += Keyword("fit", "crop"), " or ", Keyword("fit", "resize")
         raise FileError(dist.name, cause, *(advice if can_fit else ()))
     return ref, dist
 

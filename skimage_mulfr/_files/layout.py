@@ -1,6 +1,7 @@
 """Put decoded samples in the one layout, upright."""
 
 import struct
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from .picture import Alpha, Picture, Profile
 
 _ORIENTATION_TAG = 274
+TURNED = "the pixels are turned upright, as a tag asks"
 
 
 def make_picture(
@@ -21,6 +23,7 @@ def make_picture(
     pages: bool = False,
     profile: Profile | None = None,
     linear: bool = False,
+    notes: Iterable[str] = (),
 ) -> Picture:
     """Wrap ``[frames,] [pages,] y, x [, channel]`` samples, turned by their EXIF orientation.
 
@@ -46,6 +49,7 @@ def make_picture(
         for_viewing=grey_or_rgb and (linear or (bit_depth is not None and bit_depth <= 16)),
         profile=profile or None,
         linear=linear,
+        notes=(*notes, *[TURNED] * (orientation in range(2, 9))),
     )
 
 

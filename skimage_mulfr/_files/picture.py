@@ -20,6 +20,9 @@ Alpha = Literal["straight", "premultiplied"]
 # An A3 page scanned at 1200 dpi has 278 million.
 MAX_PIXELS = 500_000_000
 
+# Above this share of full alpha, no background would move a pixel by two levels.
+OPAQUE = 1 - 1.5 / 255
+
 NO_MEMORY = "too large for the memory available"
 
 
@@ -113,6 +116,8 @@ class Picture:
         The value that the file declares to mean "no data".
     directions
         Where each spatial axis of a medical volume points in the patient, such as "RAS".
+    notes
+        A clause for whatever the file holds that was dropped, converted or reoriented.
     """
 
     pixels: Any
@@ -129,11 +134,16 @@ class Picture:
     nodata: float | None = None
     directions: str | None = None
     lossy: bool = False
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def from_array(cls, array: Any, name: StrPath = "array") -> Self:
         """Wrap an array, whose values will be compared as stored. Lazy arrays stay lazy."""
         return cls(array if hasattr(array, "shape") else np.asarray(array), os.fspath(name))
+
+    def changed(self, note: str, **fields: Any) -> Self:
+        """A copy with other `fields`, and a `note` of what was done."""
+        return replace(self, notes=(*self.notes, note), **fields)
 
     def with_axes(self, channel_axis: int | None = None, batch_axis: int | None = None) -> Self:
         """Apply the user's choice of axes wherever the file leaves them open.

@@ -5,10 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .colour_models import YCBCR_TO_RGB
+from .colour_models import ycbcr_matrix
 
-# The red and blue parts of luma, by FFmpeg's number for the matrix. Others are as in BT.601.
-_LUMA_PARTS = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593)}
 # AVI keeps times in the order of decoding, so B-frames move them back by up to so many frames.
 _REORDERED = 18
 
@@ -59,11 +57,7 @@ class Planes(NamedTuple):
 
     def to_rgb(self, planes: np.ndarray, white: float) -> np.ndarray:
         """Return (3, rows, columns) planes as R, G and B in the same layout and dtype."""
-        mix = YCBCR_TO_RGB
-        if self.matrix in _LUMA_PARTS:
-            red, blue = _LUMA_PARTS[self.matrix]
-            green, u, v = 1 - red - blue, 2 - 2 * blue, 2 - 2 * red
-            mix = np.array([[1, 1, 1], [0, -u * blue / green, u], [v, -v * red / green, 0]])
+        mix = ycbcr_matrix(self.matrix)
         centred = planes - np.array(self.zeros, np.float32)[:, None, None]
         rgb = np.tensordot((mix.T * self.gains).astype(np.float32), centred, 1)
         return rgb.round().clip(0, white).astype(planes.dtype)

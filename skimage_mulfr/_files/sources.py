@@ -105,8 +105,7 @@ class Sources:
         """Yield PyAV's container for `path`. What goes wrong inside is blamed on that file."""
         # Neither the name nor a playlist inside the file may lead FFmpeg to the network.
         options = {"protocol_whitelist": "file"}
-        # PyAV 18, the last for Python 3.11, refuses tags that are not UTF-8 unless told otherwise.
-        keywords = {"metadata_errors": "replace"} if av.__version__[:3] == "18." else {}
+        kind = None
         cause = "is not a video, or is truncated or damaged"
         with ExitStack() as stack:
             source: str | io.BufferedReader = f"file:{path}"
@@ -125,9 +124,12 @@ class Sources:
                 with blame(path, f"FFmpeg has no pixel format {self.raw_format!r}"):
                     av.VideoFormat(self.raw_format)
                 options |= {"video_size": size, "pixel_format": self.raw_format}
-                keywords["format"] = "rawvideo"
+                kind = "rawvideo"
                 cause = f"is not a whole number of frames of {size} in {self.raw_format}"
-            with blame(path, cause), av.open(source, container_options=options, **keywords) as file:
+            with (
+                blame(path, cause),
+                av.open(source, format=kind, container_options=options) as file,
+            ):
                 yield file
 
     def _pipe(self, path: Path) -> io.BufferedReader:

@@ -114,7 +114,8 @@ def test_size_mismatch_names_both_files_and_sizes(tmp_path):
     with pytest.raises(FileError) as caught:
         aligned(ref, dist)
     expected = f"{dist}: size mismatch: 64×40 pixels, 3 channels, but {ref} is 64×48 pixels"
-    assert str(caught.value) == expected + '; use fit="crop" or fit="resize"'
+    assert str(caught.value).startswith(expected)
+    assert str(caught.value).endswith('fit="crop" or fit="resize"')
 
 
 @pytest.mark.parametrize("name", WRITERS)
