@@ -80,18 +80,21 @@ def align(
     ignore_profiles: bool = False,
     background: str | None = None,
     fit: Fit | None = None,
+    keep_alpha: bool = False,
 ) -> AlignedPair:
     """Make two pictures comparable, or raise `FileError`. Lazy pixels stay lazy.
 
     With `ignore_profiles`, values are compared as stored, whatever colours they stand for.
     Transparent pictures are laid on the `background`, a CSS colour such as "white" or "#808080".
+    Opaque alpha is dropped, unless `keep_alpha` asks for the same channels in every frame.
     """
     area = dist.area if fit == "crop" else None
     whole = math.prod(ref.pixels.shape)
     ref, dist = common_axes(ref, dist, fit)
     kept = math.prod(ref.pixels.shape) / whole if whole else 1.0
     mask = _has_data(ref, dist)
-    ref, dist = _drop_opaque_alpha(ref), _drop_opaque_alpha(dist)
+    if not keep_alpha:
+        ref, dist = _drop_opaque_alpha(ref), _drop_opaque_alpha(dist)
     if background is not None:
         ref, dist = (laid_on(background_colour(background), picture) for picture in (ref, dist))
     _refuse_lone_transparency(ref, dist)

@@ -51,7 +51,7 @@ def paired_frames(
     """Yield the frames that `pair_frames` pairs, upright, in the reference's depth and range.
 
     They are Y, Cb and Cr, channel first; or `luma` alone, as also for two grey videos; or `rgb`,
-    as also for transparent frames and those that are coded so. Each has the notes of all before.
+    as also for video that is transparent or coded so. Each has the notes of all before.
     """
     first, second = (Video(Path(path), max_pixels, sources or Sources()) for path in (ref, dist))
     notes: dict[str, None] = {}
@@ -100,21 +100,20 @@ def _aligned(
     for frame, other in ((a, b), (b, a)):
         if frame.colorspace == UNSPECIFIED and not is_rgb(other):
             frame.colorspace = other.colorspace
-    alphas = first.alpha(a), second.alpha(b)
+    transparent = [video.path for video, f in ((first, a), (second, b)) if video.is_transparent(f)]
     reason = None
-    if any(alpha is not None for alpha in alphas):
-        if luma and not rgb:
-            path = first.path if alphas[1] is None else second.path
-            raise FileError(path, "has transparency; leave out ", Keyword("luma", True))
-        reason = "Frames with transparency are scored as RGB, not as Y, Cb and Cr."
+    if transparent and luma and not rgb:
+        raise FileError(transparent[0], "has transparency; leave out ", Keyword("luma", True))
+    if transparent:
+        reason = "Video with transparency is scored as RGB, not as Y, Cb and Cr."
     elif not luma and (is_rgb(a) or is_rgb(b)):
         rgb, reason = rgb or is_rgb(a), "The output is coded as RGB, so both are scored as RGB."
     elif not luma and a.colorspace != b.colorspace and {a.colorspace, b.colorspace} - {*LUMA_PARTS}:
         reason = "The videos have unlike kinds of planes, so both are scored as RGB."
     if not (rgb or reason):
         return _native_pair(first, second, a, b, luma or (is_grey(a) and is_grey(b)), fit)
-    pictures = first.rgb(a, b, depth_of(a), alphas[0]), second.rgb(b, a, depth_of(a), alphas[1])
-    pair = align(*pictures, fit=fit, background=background)
+    pictures = first.rgb(a, b, depth_of(a)), second.rgb(b, a, depth_of(a))
+    pair = align(*pictures, fit=fit, background=background, keep_alpha=True)
     return replace(pair, notes=pair.notes + (reason,) * (not rgb))
 
 
@@ -160,6 +159,5 @@ def _levels(frame: Any) -> tuple[tuple[int, ...], tuple[int, ...]]:
 
 
 def _describe(frame: Any) -> str:
-    return (
-        f"{depth_of(frame)}-bit {'full' if colour_range(frame) == FULL_RANGE else 'limited'} range"
-    )
+    kind = "full" if colour_range(frame) == FULL_RANGE else "limited"
+    return f"{depth_of(frame)}-bit {kind} range"
