@@ -1,5 +1,9 @@
 """Options that both commands take, and the parsing of option values."""
 
+import os
+import pkgutil
+import sys
+from contextlib import redirect_stdout
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -37,11 +41,19 @@ Output = Annotated[
 Metrics = Annotated[
     list[str] | None,
     option(
-        SCORING, "NAMES", "More columns, with commas: ssim, ssim_gaussian, perceptual, default."
+        SCORING,
+        "NAMES",
+        "More columns, with commas: ssim, ssim_gaussian, perceptual, default, or "
+        "name=package.module:function for a function(ref, dist) of your own.",
     ),
 ]
 DataRange = Annotated[
-    str, option(ARRAYS, "NUMBER|auto", "The span of possible values, such as 4095.")
+    str,
+    option(
+        ARRAYS,
+        "NUMBER|LOW:HIGH|auto",
+        "The span of possible values, such as 4095, or a window to clip to, such as -160:240.",
+    ),
 ]
 ChannelAxis = Annotated[int | None, option(ARRAYS, "AXIS", "The channel axis of .npy and Zarr.")]
 IgnoreProfiles = Annotated[
@@ -66,9 +78,25 @@ def choose_format(chosen: OutputFormat | None, output: Path | None) -> OutputFor
     return chosen or implied.get(output.suffix.lower() if output else "", OutputFormat.table)
 
 
-def parse_names(texts: list[str] | None) -> list[str]:
-    """Return the names of an option that may be repeated, or hold several with commas."""
-    return [name.strip().lower() for text in texts or () for name in text.split(",")]
+def parse_names(texts: list[str] | None) -> list[Any]:
+    """Return the metrics of an option that may be repeated, or hold several with commas."""
+    items = (item.partition("=") for text in texts or () for item in text.split(","))
+    named = ((name.strip().lower(), sign, path.strip()) for name, sign, path in items)
+    found = [{name: _import_function(path)} if sign else name for name, sign, path in named]
+    if any(isinstance(name, str) and ":" in name for name in found):
+        raise ValueError("--metrics takes a function as name=package.module:function.")
+    return found
+
+
+def _import_function(path: str) -> Any:
+    """Return what "package.module:function" names. The module may lie in the working folder."""
+    sys.path.append(os.getcwd())  # Last, so that no file there replaces a library.
+    try:
+        with redirect_stdout(sys.stderr):  # Networks announce themselves, and would spoil JSON.
+            return pkgutil.resolve_name(path)
+    except Exception as error:  # Importing runs the user's code.
+        cause = f"{type(error).__name__}: {error}"
+        raise ValueError(f"--metrics cannot load {path!r} ({cause}).") from error
 
 
 def parse_number(text: str, kind: type = float) -> Any:
@@ -77,6 +105,11 @@ def parse_number(text: str, kind: type = float) -> Any:
         return kind(text)
     except ValueError:
         return text
+
+
+def parse_range(text: str) -> Any:
+    """Return the two ends of "-160:240", or else what `parse_number` does."""
+    return tuple(map(parse_number, text.split(":"))) if ":" in text else parse_number(text)
 
 
 def parse_window(text: str) -> Any:

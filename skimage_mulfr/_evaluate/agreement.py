@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, special, stats
 
-from .resample import Scale, group_interval
+from .intervals import Scale, group_interval
 
 Floats = NDArray[np.float64]
 

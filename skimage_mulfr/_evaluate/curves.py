@@ -10,7 +10,7 @@ import numpy as np
 
 from .._definition.errors import Keyword, OptionError
 from .._report.results import Entry
-from .resample import group_numbers, lead_interval
+from .intervals import student
 from .sets import cell
 
 # A codec's rows by reference.
@@ -84,36 +84,68 @@ def find_curves(rows: Sequence[Entry], any_setting: bool) -> dict[str, Runs]:
     }
 
 
+def off_curves(rows: Sequence[Entry], codecs: Mapping[str, Runs]) -> dict[str, Runs]:
+    """Return the rows of each method that is on no curve, if there are `codecs`."""
+    placed = {id(row) for runs in codecs.values() for own in runs.values() for row in own}
+    lone: dict[str, Runs] = {}
+    for row in rows if codecs else ():
+        if id(row) not in placed:
+            name = row["method"] + " alone" * (row["method"] in codecs)
+            lone.setdefault(name, {}).setdefault(row["ref"], []).append(row)
+    return lone
+
+
 def _rate(row: Entry) -> float | None:
     return row["bpp"] or None
 
 
-def mean_curves(codecs: Mapping[str, Runs], metrics: Sequence[str]) -> list[Entry]:
-    """Return each codec's points: means over the references that have every codec's every point."""
-    sized = {
-        codec: {
-            ref: sorted(filter(_rate, own), key=lambda r: r["bpp"]) for ref, own in runs.items()
-        }
-        for codec, runs in codecs.items()
-    }
-    whole = {}
-    for codec, runs in sized.items():
-        most = max(map(len, runs.values()))
-        whole[codec] = {ref: own for ref, own in runs.items() if len(own) == most > 0}
-    curves = []
-    for codec, runs in whole.items():
-        shared = [own for ref, own in runs.items() if all(ref in each for each in whole.values())]
-        used = shared or list(runs.values())
+def mean_curves(
+    codecs: Mapping[str, Runs], lone: Mapping[str, Runs], metrics: Sequence[str]
+) -> Entry:
+    """Return the points of the `codecs` and of the `lone` methods.
+
+    They are means over the references that have every codec's every point, if there are any.
+    """
+    every = {ref for runs in codecs.values() for ref in runs}
+    whole = {name: _whole(runs) for name, runs in {**codecs, **lone}.items()}
+    shared = every.intersection(*(whole[codec] for codec in codecs if whole[codec]))
+
+    def describe(name: str, runs: Runs) -> Entry:
+        used = [own for ref, own in whole[name].items() if ref in shared] or [*whole[name].values()]
         points = [_point(rows, metrics) for rows in zip(*used, strict=True)]
-        methods = list({row["method"]: None for own in codecs[codec].values() for row in own})
-        curves.append({"codec": codec, "methods": methods, "references": len(used)})
-        curves[-1]["points"] = points
-    return curves
+        return {
+            "codec": name,
+            "methods": list({row["method"]: None for own in runs.values() for row in own}),
+            "references": len(used),
+            "left_out": len(every | runs.keys()) - len(used),
+            "incomplete": len(every - whole[name].keys()),
+            "points": sorted(points, key=lambda point: point["bpp"]),
+        }
+
+    found = {"curves": codecs, "off_curves": lone}
+    return {key: [describe(*each) for each in own.items()] for key, own in found.items()}
+
+
+def _whole(runs: Runs) -> Runs:
+    """The references that have all the points, each with its rows in the same order."""
+    sized = {ref: list(filter(_rate, own)) for ref, own in runs.items()}
+    most, rates = max(map(len, sized.values())), defaultdict(list)
+    for row in (row for own in sized.values() for row in own):
+        rates[row["method"]].append(row["bpp"])
+    # By its mean rate, a setting keeps its place even where one picture has them out of order.
+    place = {method: (fmean(own), method) for method, own in rates.items()}
+    return {
+        ref: sorted(own, key=lambda row: (place[row["method"]], row["bpp"]))
+        for ref, own in sized.items()
+        if len(own) == most > 0
+    }
 
 
 def _point(rows: Sequence[Entry], metrics: Sequence[str]) -> Entry:
     values = {key: [row[key] for row in rows] for key in ("bpp", *metrics)}
-    return {key: None if None in own else fmean(own) for key, own in values.items()}
+    method, *others = {row["method"] for row in rows}
+    means = {key: None if None in own else fmean(own) for key, own in values.items()}
+    return {"method": None if others else method} | means
 
 
 def bd_rates(codecs: Mapping[str, Runs], anchor: str, signs: Mapping[str, int]) -> list[Entry]:
@@ -143,15 +175,23 @@ def _mean_bd_rate(anchor: Runs, runs: Runs, metric: str, sign: int) -> Entry:
             groups.append(runs[ref][0]["group"])
         except _NoRate as fault:
             faults[str(fault)] += 1
-    where = " for {} of " + f"{len(shared)} references" if len(shared) > 1 else ""
-    reason = "; ".join(fault + where.format(count) for fault, count in faults.most_common())
+    count = len(anchor.keys() | runs.keys())
+    if shared and count > len(shared):
+        faults["it or the anchor has no score"] = count - len(shared)
+    where = " for {} of " + f"{count} references" if count > 1 else ""
+    reason = "; ".join(fault + where.format(own) for fault, own in faults.most_common())
     # The mean of a minority would describe the pictures that happened to suit both curves.
     if 2 * len(percents) <= len(shared):
-        reason = reason or "no reference was scored for both it and the anchor"
-        return {"percent": None, "low": None, "high": None, "references": 0, "reason": reason}
-    low, high = lead_interval(percents, group_numbers(groups), math.inf)
-    found = {"percent": fmean(percents), "low": low and max(low, -100.0), "high": high}
-    return found | {"references": len(percents), "reason": reason or None}
+        percents, reason = [], reason or "no reference was scored for both it and the anchor"
+    test = student(percents, groups, least=-100.0)
+    return {
+        "percent": test.mean,
+        "low": test.low,
+        "high": test.high,
+        "references": len(percents),
+        "won": sum(percent < 0 for percent in percents),
+        "reason": reason or None,
+    }
 
 
 def _curve(rows: Sequence[Entry], metric: str, sign: int, name: str) -> np.ndarray:

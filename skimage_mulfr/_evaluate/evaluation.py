@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import overload
 
 from .._backends.simd.threads import usable_cores
-from .._report import formats, sheets
+from .._report import formats, paper
 from .._report.listings import Field
 from .._report.output import check_outputs, report_place
 from .._report.results import Entry
@@ -74,7 +74,7 @@ class Evaluation(Sequence[Entry]):
         str
             A pipe table with the best of each column in bold, and a line on how it was made.
         """
-        return sheets.render_paper(self._document(), self._fields(), "markdown")
+        return paper.render_paper(self._document(), self._fields(), "markdown")
 
     def to_latex(self) -> str:
         """Return the table of `to_markdown` for LaTeX.
@@ -84,7 +84,7 @@ class Evaluation(Sequence[Entry]):
         str
             A ``tabular`` that needs no package.
         """
-        return sheets.render_paper(self._document(), self._fields(), "latex")
+        return paper.render_paper(self._document(), self._fields(), "latex")
 
     def write_report(self, path: str | Path) -> None:
         """Write the HTML report. Pairs are read again for their pictures.

@@ -4,20 +4,25 @@ An entry in `METRICS` is all that a metric needs. It then has a column in rows, 
 report, is pooled over frames, has a mean for each method, takes a threshold and is correlated.
 """
 
+import math
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from operator import attrgetter, methodcaller
 from typing import Literal
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from .._definition.errors import Keyword, OptionError
 from .._definition.features import DEFAULT_FEATURES
 from .._files.pairs_table import KNOWN_COLUMNS
 from .._metric.details_result import psnr
+from .._report.results import DECIBEL_CAP
 from .columns import MEASURED
 from .custom import MetricFunction, UserMeasure
 from .frame import Frame
-from .resample import CONFIDENCE_LEVEL, Interval
+from .intervals import CONFIDENCE_LEVEL, Floats, Interval
 from .ssim import GAUSSIAN, frame_ssim
 
 # What the option `metrics` takes.
@@ -40,13 +45,15 @@ class Metric:
     spec : str
         The format of its numbers.
     bounded : bool
-        Whether a threshold must lie between 0 and 1.
+        Whether it is a score that ends at 1. Those are ranked by their `decibels`.
     finish : callable, optional
         Turns the average over frames, and the data range, into the pair's value.
     interval : callable, optional
         Returns a frame's confidence interval, for the columns ``{name}_low`` and ``{name}_high``.
     sign : int
         1 if more is better, -1 if less is, and 0 until the run has found out.
+    in_decibels : bool
+        Whether it is in decibels already, and infinite for an exact copy.
     """
 
     name: str
@@ -58,6 +65,18 @@ class Metric:
     finish: Callable[[float, float], float] | None = None
     interval: Callable[[Frame], Interval] | None = None
     sign: int = 1
+    in_decibels: bool = False
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """What the ends of its intervals are cut to."""
+        return (0.0, 1.0) if self.bounded else (-math.inf, math.inf)
+
+    def ranked(self, values: Floats) -> Floats:
+        """Return its `values` on the scale on which methods are ranked."""
+        if self.bounded:
+            return decibels(values)
+        return np.minimum(values, DECIBEL_CAP) if self.in_decibels else values
 
     @property
     def columns(self) -> list[str]:
@@ -70,10 +89,20 @@ class Metric:
         return zip(self.columns, (self.measure(frame), *ends), strict=True)
 
 
+def decibels(scores: ArrayLike) -> Floats:
+    """Return −10 log10(1 − score), up to the cap. Scores crowd under 1; these are nearly normal.
+
+    Examples
+    --------
+    >>> decibels([0, 0.9, 0.998, 1]).round(1).tolist()
+    [0.0, 10.0, 27.0, 100.0]
+    """
+    return 10 * np.log10(1 / np.maximum(np.subtract(1, scores), 10 ** (-DECIBEL_CAP / 10)))
+
+
 def _rp2_interval(frame: Frame) -> Interval:
     try:
-        low, high = frame.details.confidence_interval(CONFIDENCE_LEVEL)
-        return (0.0, 0.0) if frame.inspection.is_lost else (low, high)
+        return frame.details.confidence_interval(CONFIDENCE_LEVEL)
     except ValueError:  # The image is too small for one.
         return None, None
 
@@ -81,15 +110,15 @@ def _rp2_interval(frame: Frame) -> Interval:
 def _squared_error(frame: Frame) -> float:
     if (planes := frame.source.planes) and frame.details.mean_squared_error:
         # Each stored sample counts once, as in FFmpeg.
-        return float(frame.inspection.squared_errors @ planes.samples) / sum(planes.samples)
+        return float(frame.squared_errors @ planes.samples) / sum(planes.samples)
     return frame.error_factor * float(frame.details.mean_squared_error)
 
 
 # In the order of their columns. The first is the score, which ranks methods and frames.
 METRICS = [
-    Metric("rp2", "rp2", attrgetter("score"), "always", interval=_rp2_interval),
+    Metric("rp2", "rp2", attrgetter("details.score"), "always", interval=_rp2_interval),
     # Errors are averaged, since one perfect frame would make a mean of decibels infinite.
-    Metric("psnr", "PSNR", _squared_error, "always", ".2f", bounded=False, finish=psnr),
+    Metric("psnr", "PSNR", _squared_error, "always", ".2f", False, psnr, in_decibels=True),
     Metric("ssim", "SSIM", frame_ssim, "correlate"),
     Metric("ssim_gaussian", "Gaussian SSIM", partial(frame_ssim, form=GAUSSIAN)),
     Metric("perceptual", "perceptual", methodcaller("score_with", "perceptual"), "correlate"),

@@ -1,16 +1,12 @@
-"""The tables and notes of a run, worded once for the terminal and the page."""
+"""The tables of a run, worded once for the terminal and the page."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
 
-from .results import Entry
-from .text import MISSING, counted, interval, number, printable
-
-# So many skipped files are named in a note. JSON has them all.
-NAMED_FILES = 10
+from .notes import _on_pairing
+from .results import Entry, shown_parts
+from .text import MISSING, counted, interval, number, p_text, printable
 
 
 @dataclass(frozen=True)
@@ -39,6 +35,8 @@ class Table:
     title: str
     columns: Sequence[Field]
     entries: Sequence[Entry]
+    # The answer of the data set that the table is about.
+    answer: str | None = None
 
 
 def _table(title: str, columns: Sequence[Field], entries: Sequence[Entry]) -> Table:
@@ -73,12 +71,18 @@ def _channels(key: str) -> Field:
 def pairs_table(rows: Sequence[Entry], metrics: Sequence[Field], *, wide: bool) -> Table:
     """Return one line for each pair. A terminal has no room for the `wide` columns."""
     ranges_differ = len({row["data_range"] for row in rows}) > 1
+    is_partial = any((row.get("scored_share") or 1) < 1 for row in rows)
     columns = [
         Field("output", "dist"),
         *[Field("reference", "ref"), Field("method", "method")] * wide,
-        *metrics,
+        *[Field("score", "features")] * (len({row["features"] for row in rows}) > 1),
+        metrics[0],
+        Field("dB", "rp2_db", ".2f"),
+        *metrics[1:],
         _channels("channel_rp2"),
         Field("local", "rp2_local", ".3f"),
+        Field("tone", "tone_error", ".3f"),
+        *[Field("scored", "scored_share", ".1%")] * is_partial,
         Field("shift", "brightness_shift", "+.2f", _shift),
         Field("gain", "contrast_gain", ".3f"),
         *[Field("range", "data_range", "g")] * (wide or ranges_differ),
@@ -100,14 +104,16 @@ def frames_table(rows: Sequence[Entry]) -> Table:
         Field("frames", "frames", ","),
         Field("flagged", "flagged_frames", ","),
         Field("lowest rp2", "rp2_min", ".5f"),
+        Field("5th percentile", "rp2_p5", ".5f"),
         Field("worst frames", "worst_frames"),
     ]
     return _table("Frames", columns, [row for row in rows if "frames" in row])
 
 
-def methods_table(summary: Entry, metrics: Sequence[Field]) -> Table:
-    """Return each method's means over all its own pairs."""
+def methods_tables(summary: Entry, metrics: Sequence[Field]) -> list[Table]:
+    """Return each method's means over all its own pairs; by data set if scores are mixed."""
     first, *others = _metric_fields(metrics, "mean_")
+    has_copies = any(entry["identical"] for entry in summary["methods"])
     columns = [
         Field("method", "method"),
         Field("pairs", "pairs", ","),
@@ -115,9 +121,15 @@ def methods_table(summary: Entry, metrics: Sequence[Field]) -> Table:
         *others,
         _channels("mean_channel_rp2"),
         Field("bpp", "mean_bpp", ".3f"),
+        *[Field("identical", "identical", ",")] * has_copies,
         Field("flagged", "flagged", ","),
     ]
-    return _table("Methods", columns, summary["methods"])
+    parts = summary["sets"] if len(summary["scores"]) > 1 else [summary]
+    return [_table(_titled(part, "Methods"), columns, part["methods"]) for part in parts]
+
+
+def _titled(part: Entry, title: str) -> str:
+    return f"{printable(part['set'])}: {title}" if "set" in part else title
 
 
 def worst_table(summary: Entry) -> Table:
@@ -135,11 +147,13 @@ def worst_table(summary: Entry) -> Table:
 def comparison_tables(run: Entry, metrics: Sequence[Field]) -> list[Table]:
     """Return the ranking and the BD-rates of the whole run, then those of each data set."""
     summary, tables = run["summary"], []
-    for part in [summary, *summary["sets"]]:
-        name = f"{printable(part['set'])}: " if "set" in part else ""
-        own = [_bd_rate_table(part, metrics, run["settings"]["anchor"])]
-        own += [] if summary["compares_codecs"] else [_ranking_table(part, metrics)]
-        tables += [replace(table, title=name + table.title) for table in own if table.entries]
+    for part in shown_parts(summary):
+        own = [] if summary["compares_codecs"] else [_ranking_table(part, metrics)]
+        own += [_bd_rate_table(part, metrics, run["settings"]["anchor"])]
+        answer = part["answer"] if "set" in part and not summary["limited_to"] else None
+        for table in (table for table in own if table.entries):
+            tables.append(replace(table, title=_titled(part, table.title), answer=answer))
+            answer = None
     return tables
 
 
@@ -147,20 +161,29 @@ def _ranking_table(part: Entry, metrics: Sequence[Field]) -> Table:
     """The whole run's is empty unless there is something to compare."""
     verdicts = {True: "yes", False: "no", None: MISSING}
     by = next(metric for metric in metrics if metric.key == part["ranked_by"])
+    in_decibels = any(entry["lead_db"] is not None for entry in part["ranking"])
+    lead, spec = ("lead_db", "+.2f") if in_decibels else ("lead", f"+{by.spec}")
     # A data set has no table of means but this.
     others = [metric for metric in metrics if metric is not by and "set" in part]
     columns = [
         Field("#", "rank", "d"),
         Field("method", "method"),
         Field(f"mean {by.title}", f"mean_{by.key}", by.spec),
-        Field("lead on next", "lead", f"+{by.spec}"),
-        _interval("lead", f"+{by.spec}"),
+        Field("mean dB", f"mean_{by.key}_db", ".2f"),
+        Field("lead on next" + ", dB" * in_decibels, lead, spec),
+        _interval(lead, spec),
+        Field("p", "p_value", "f", lambda entry: p_text(entry["p_value"])),
+        Field("won", "won", ","),
+        Field("lost", "lost", ","),
         Field("clear", "lead_is_clear", show=lambda entry: verdicts[entry["lead_is_clear"]]),
+        *[Field("missing", "missing", ",")] * (part["left_out_references"] > 0),
         *(replace(metric, key=f"mean_{metric.key}") for metric in others),
     ]
     title = f"Ranking on {counted(part['shared_references'], 'shared reference')}"
+    if part["left_out_references"]:
+        title += f" of {part['shared_references'] + part['left_out_references']:,}"
     if part["shared_groups"] != part["shared_references"]:
-        title += f" in {counted(part['shared_groups'], 'group')}"
+        title += f", in {counted(part['shared_groups'], 'group')}"
     is_shown = len(part["ranking"]) > 1 or "set" in part
     return _table(title, columns, part["ranking"] if is_shown else [])
 
@@ -185,44 +208,6 @@ def _bd_rate_table(part: Entry, metrics: Sequence[Field], anchor: str | None) ->
     return _table(f"BD-rate against {printable(anchor)}", columns, part["bd_rate"])
 
 
-def comparison_notes(summary: Entry) -> list[str]:
-    """Return what casts doubt on a ranking, or why there is none."""
-    if summary["compares_codecs"]:
-        advice = "Settings are not ranked, since they differ in rate. Name an anchor for BD-rates."
-        return [] if summary["bd_rate"] else [advice]
-    found = []
-    for part in [summary, *summary["sets"]]:
-        where = f" in {printable(part['set'])}" if "set" in part else ""
-        for entry, next_one in pairwise(part["ranking"]):
-            ours, theirs = printable(entry["method"]), printable(next_one["method"])
-            if entry["lead_rests_on_flags"]:
-                found.append(f"The lead of {ours}{where} rests on its flagged pairs.")
-            if others := printable(" and ".join(entry["lead_disputed_by"])):
-                found.append(
-                    f"The metrics disagree{where}: {ours} clearly leads {theirs} by "
-                    f"{printable(part['ranked_by'])}, but is clearly behind by {others}."
-                )
-    if any(entry["rank"] is None for entry in summary["ranking"][1:]):
-        found.append("A method that scores 0 has no rank: its outputs do not match at all.")
-    if len(summary["methods"]) > 1 and len(summary["ranking"]) < 2:
-        cause = "no reference was scored for every method"
-        if summary["shared_references"] and sum(m["pairs"] > 0 for m in summary["methods"]) > 1:
-            cause = f"{printable(summary['ranked_by'])} could not be computed for every pair"
-        found.append(f"There is no ranking, as {cause}.")
-    return found
-
-
-def _renaming_notes(renamed: Sequence[Entry]) -> list[str]:
-    methods: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
-    for entry in renamed:
-        dist, ref = (entry[side].replace("*", "NAME") for side in ("dist", "ref"))
-        methods[dist, ref][entry["method"]] = None
-    return [
-        printable(f"In {', '.join(own)}, each {dist} was paired with the reference {ref}.")
-        for (dist, ref), own in methods.items()
-    ]
-
-
 def correlation_table(entries: Sequence[Entry], kind: str | None) -> Table:
     """Return the agreement of each metric with the scores, for one kind or overall."""
     own = [entry for entry in entries if entry["kind"] == kind]
@@ -240,31 +225,25 @@ def _over_interval(key: str, entry: Entry) -> str:
 
 
 def notes(summary: Entry) -> list[str]:
-    """Return what a reader must know to take the tables rightly."""
-    found = _renaming_notes(summary["renamed"])
-    if summary["flagged"]:
-        flagged = counted(summary["flagged"], "pair")
-        found.append(f"{flagged} flagged for damage that rp2 forgives or averages away.")
-    if skipped := summary["skipped"]:
-        names = ", ".join(map(printable, skipped[:NAMED_FILES]))
-        more = f" and {len(skipped) - NAMED_FILES:,} more" * (len(skipped) > NAMED_FILES)
-        found.append(f"{counted(len(skipped), 'file')} of other formats skipped: {names}{more}.")
-    if any(0 < m["identical"] < m["pairs"] for m in summary["methods"]):
-        found.append("Mean PSNR leaves out identical pairs, whose PSNR is infinite.")
-    if summary["data_range_differs"]:
-        found.append(
-            f"The data range differed between pairs, from {summary['data_range_min']:g} to "
-            f"{summary['data_range_max']:g}. Set one if the images share a scale."
-        )
-    return found + comparison_notes(summary)
+    """Give way to `notes.notes`."""
+    return [*_on_pairing(summary), *summary["notes"]]
+
+
+def explained(row: Entry, reasons: Sequence[str] = ()) -> list[str]:
+    """Return a pair's `reasons` for failing, then its other findings, then their cause."""
+    said = "\n".join(reasons)
+    more = [text for text in [*row["findings"], row.get("cause")] if text and text not in said]
+    return list(map(printable, [*reasons, *more]))
 
 
 def findings(run: Entry) -> list[str]:
-    """Return why each flagged pair is flagged, unless its failure says so."""
-    failed, lines = {failure["row"] for failure in run["summary"]["failures"]}, []
+    """Return what was found in each pair, unless its failure says so."""
+    reasons = {failure["row"]: failure["reasons"] for failure in run["summary"]["failures"]}
+    lines = []
     for index, row in enumerate(run["results"]):
-        if row["flags"] and index not in failed:
-            lines.append(printable(f"{row['dist']}: {'; '.join(row['findings'])}"))
+        told = reasons.get(index, ())
+        if found := explained(row, told)[len(told) :]:
+            lines.append(f"{printable(row['dist'])}: {'; '.join(found)}")
     return lines
 
 

@@ -67,7 +67,7 @@ def _write_page(
         notes=summary["notes"],
         comparisons=listings.comparison_tables(run, metrics),
         curves=list(_curves(summary, metrics)),
-        means=listings.methods_table(summary, metrics),
+        means=listings.methods_tables(summary, metrics)[0],
         frames=listings.frames_table([rows[index] for index in lineup.order]),
         columns=columns,
         metric_keys=[metric.key for metric in metrics],

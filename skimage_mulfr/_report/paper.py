@@ -1,101 +1,82 @@
-"""Tables to paste into a paper or a pull request, as Markdown or LaTeX."""
+"""What the Markdown and LaTeX tables of a run hold."""
 
-import re
-from collections.abc import Sequence
-from itertools import groupby
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
-from .text import MISSING, number, printable
-
-_MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]<>|&~$]")
-_LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "`": r"\textasciigrave{}",
-    '"': r"\texttt{\char34}",
-    # At the start of a row, they would be read as arguments of the line break before it.
-    "[": "{[}",
-    "*": "{*}",
-}
+from .listings import Field
+from .markup import Series, Sheet, write_sheet
+from .results import DECIBEL_CAP, Entry
+from .text import some
+from .wording import preparation, which_score
 
 
-class Series(NamedTuple):
-    """A column of numbers, under a `heading` that its neighbours may share.
-
-    `sign` is 1 if the greatest is best, -1 if the least is, and 0 if none is.
-    """
-
-    heading: str
-    title: str
-    spec: str
-    sign: int
-    values: Sequence[float | None]
-
-    def cells(self) -> list[tuple[str, bool]]:
-        """Return each value as text, and whether it is the best. Equal texts are equally good."""
-        texts = [number(value, self.spec) for value in self.values]
-        merits = {text: self.sign * float(text) for text in texts if text != MISSING}
-        contest = self.sign and len(texts) - texts.count(MISSING) > 1
-        best = max(merits.values()) if contest else None
-        return [(text, best is not None and merits.get(text) == best) for text in texts]
-
-
-class Sheet(NamedTuple):
-    """A table whose first column, under `corner`, holds `names`."""
-
-    corner: str
-    names: Sequence[str]
-    columns: Sequence[Series]
+def render_paper(run: Entry, metrics: Sequence[Field], language: str) -> str:
+    """Return the table of methods by data set; with an anchor, that of the codecs' BD-rates."""
+    summary, settings = run["summary"], run["settings"]
+    parts = summary["sets"] or [summary | {"set": ""}]
+    caption = [*preparation(settings), which_score(settings)]
+    if settings["anchor"] is not None:
+        sheet = _bd_rates(parts, metrics)
+        caption.insert(0, f"BD-rate against {settings['anchor']}, in percent.")
+        caption += [
+            f"{entry['codec']} by {entry['metric']}{part['set'] and ' in '}{part['set']}: "
+            f"{entry['reason']}."
+            for part in parts
+            for entry in part["bd_rate"]
+            if entry["reason"]
+        ]
+    else:
+        sheet = _means(summary, parts, metrics, settings["lower_is_better"])
+        caption += _omissions(parts, run["results"])
+    return write_sheet(sheet, " ".join(caption), language)
 
 
-def write_sheet(sheet: Sheet, caption: str, language: str) -> str:
-    """Return the table in "markdown" or "latex". In LaTeX, the caption is only a comment."""
-    if language == "latex":
-        return f"% {printable(caption)}\n{to_latex(sheet)}"
-    return f"{to_markdown(sheet)}\n{_markdown(caption)}\n"
+def _omissions(parts: Sequence[Entry], rows: Sequence[Entry]) -> Iterator[str]:
+    """A table travels alone, so its caption says what the means leave out."""
+    for part in parts:
+        if left_out := part["left_out_references"]:
+            shared, where = part["shared_references"], part["set"] and f" of {part['set']}"
+            lacking = some([entry["method"] for entry in part["ranking"] if entry["missing"]])
+            cause = f", as {lacking} lacks the others" if lacking else ""
+            yield f"The means{where} are over {shared} of {shared + left_out} references{cause}."
+    if any(row["psnr"] > DECIBEL_CAP for row in rows):
+        yield f"No PSNR counts for more than {DECIBEL_CAP:g} dB."
 
 
-def to_markdown(sheet: Sheet) -> str:
-    """Return a pipe table with the best of each column in bold."""
-    columns = [[sheet.corner, *map(_markdown, sheet.names)]]
-    for series in sheet.columns:
-        title = _markdown(f"{series.heading} {series.title}".strip())
-        columns.append([title, *(f"**{text}**" if best else text for text, best in series.cells())])
-    for place, column in enumerate(columns):
-        width = max(3, *map(len, column))
-        column[:] = [text.rjust(width) if place else text.ljust(width) for text in column]
-        column.insert(1, "-" * (width - 1) + (":" if place else "-"))
-    return "".join(f"| {' | '.join(line)} |\n" for line in zip(*columns, strict=True))
+def _means(
+    summary: Entry, parts: Sequence[Entry], metrics: Sequence[Field], lower: Sequence[str]
+) -> Sheet:
+    names = [entry["method"] for entry in summary["methods"]]
+    by_rate, columns = summary["compares_codecs"], []
+    for part in parts:
+        means = {entry["method"]: entry for entry in part["ranking"]}
+        for field in [*metrics, *[Field("bpp", "bpp", ".3f")] * bool(summary["curves"])]:
+            sign = 0 if by_rate or field.key == "bpp" else -1 if field.key in lower else 1
+            values = [means.get(name, {}).get(f"mean_{field.key}") for name in names]
+            spec = (field.spec or "").replace("5", "4")  # As many digits as papers print.
+            columns.append(Series(part["set"], field.title, spec, sign, values))
+    return Sheet("method", names, columns)
 
 
-def _markdown(text: str) -> str:
-    return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", printable(text))
+def _bd_rates(parts: Sequence[Entry], metrics: Sequence[Field]) -> Sheet:
+    names = list({entry["codec"]: None for part in parts for entry in part["bd_rate"]})
+    columns = []
+    for part in parts:
+        found = {(entry["codec"], entry["metric"]): entry["percent"] for entry in part["bd_rate"]}
+        for field in metrics:
+            values = [found.get((name, field.key)) for name in names]
+            columns.append(Series(part["set"], field.title, "+z.1f", -1, values))
+    return Sheet("codec", names, columns)
 
 
-def to_latex(sheet: Sheet) -> str:
-    """Return a ``tabular`` that needs no package, with the best of each column in bold."""
-    head = [[sheet.corner, *(_latex(series.title) for series in sheet.columns)]]
-    if any(series.heading for series in sheet.columns):
-        spans = groupby(series.heading for series in sheet.columns)
-        over = (rf"\multicolumn{{{len(list(own))}}}{{c}}{{{_latex(name)}}}" for name, own in spans)
-        head.insert(0, ["", *over])
-    columns = [[_latex_number(*cell) for cell in series.cells()] for series in sheet.columns]
-    body = list(zip(map(_latex, sheet.names), *columns, strict=True))
-    lines = [rf"\begin{{tabular}}{{l{'r' * len(columns)}}}", r"\hline"]
-    for part in (head, body):
-        lines += [*(" & ".join(cells) + r" \\" for cells in part), r"\hline"]
-    return "\n".join([*lines, r"\end{tabular}", ""])
-
-
-def _latex(text: str) -> str:
-    escaped = "".join(_LATEX.get(char, char) for char in printable(text))
-    return re.sub(r"-(?=-)", "-{}", escaped)  # Two hyphens would become a dash.
-
-
-def _latex_number(text: str, best: bool) -> str:
-    text = "--" if text == MISSING else text.replace("-", "$-$").replace("inf", r"$\infty$")
-    return rf"\textbf{{{text}}}" if best else text
+def render_agreement(statistics: Sequence[Entry], language: str) -> str:
+    """Return the table of metrics by kind, with how well each follows the ratings."""
+    names = list(dict.fromkeys(entry["metric"] for entry in statistics))
+    columns = []
+    for kind in dict.fromkeys(entry["kind"] for entry in statistics):
+        own = [entry for entry in statistics if entry["kind"] == kind]
+        for title in ("Spearman", "Pearson"):
+            found = [entry[title.lower()] for entry in own]
+            values = [value and abs(value) for value in found]
+            columns.append(Series(kind or "overall", title, ".3f", 1, values))
+    caption = "Correlations with the ratings, without sign. Pearson's is after a logistic fit."
+    return write_sheet(Sheet("metric", names, columns), caption, language)

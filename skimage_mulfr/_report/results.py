@@ -5,6 +5,14 @@ from typing import Any, NamedTuple, Protocol
 # A row of results, or any other record that goes into JSON as it is.
 Entry = dict[str, Any]
 
+# Rankings count no more decibels than this, so an exact copy is a win of a finite size.
+DECIBEL_CAP = 100.0
+
+
+def shown_parts(summary: Entry) -> list[Entry]:
+    """Return the run's own comparison, unless it covers one score alone, then each data set's."""
+    return [summary] * (not summary["limited_to"]) + summary["sets"]
+
 
 class Evidence(NamedTuple):
     """One frame of a pair and its scores by window. Arrays have axes (channel, *spatial).

@@ -22,11 +22,11 @@ _RULE = rich.box.Box("    \n    \n -- \n" + "    \n" * 5, ascii=True)
 
 
 def render_run(run: Entry, metrics: Sequence[Field], for_stdout: bool) -> str:
-    """Return the tables and notes of `run`, which has the keys of the JSON output."""
+    """Return the answer, tables and notes of `run`, which has the keys of the JSON output."""
     rows, summary = run["results"], run["summary"]
     tables = [listings.pairs_table(rows, metrics, wide=False), listings.frames_table(rows)]
     if len(rows) > 1:
-        tables += [listings.worst_table(summary), listings.methods_table(summary, metrics)]
+        tables += [listings.worst_table(summary), *listings.methods_tables(summary, metrics)]
     tables += listings.comparison_tables(run, metrics)
     lines = [
         *listings.findings(run),
@@ -35,7 +35,8 @@ def render_run(run: Entry, metrics: Sequence[Field], for_stdout: bool) -> str:
         which_score(run["settings"]),
         listings.verdict(run),
     ]
-    return _render(tables, lines, for_stdout)
+    opening = f"{summary['answer']}\n\n" if summary["answer"] else ""
+    return opening + _render(tables, lines, for_stdout)
 
 
 def render_correlation(statistics: Sequence[Entry], for_stdout: bool) -> str:
@@ -56,6 +57,8 @@ def _render(tables: Iterable[Table], lines: Iterable[str], for_stdout: bool) -> 
             grid, console.width = _grid(table, terminal.width if terminal else None)
             console.print(Text(table.title, "bold"), soft_wrap=True)
             console.print(grid, "")
+            if table.answer:
+                console.print(Text(table.answer + "\n"), soft_wrap=True)
     for line in lines:
         console.print(Text(line), soft_wrap=True)
     return text.getvalue()

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from typing import Any
 
 # Control codes drive terminals, direction marks reorder a line, and surrogates (undecodable
@@ -38,3 +39,20 @@ def interval(entry: dict[str, Any], key: str, spec: str = ".5f") -> str:
 def counted(count: int, noun: str) -> str:
     """Return "1 pair" or "2 pairs"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some(names: Sequence[str], most: int = 3) -> str:
+    """Return the first names as a list in words.
+
+    Examples
+    --------
+    >>> some("a"), some("abc"), some("abcde")
+    ('a', 'a, b and c', 'a, b, c and 2 more')
+    """
+    words = [*names[:most], *[f"{len(names) - most:,} more"] * (len(names) > most)]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def p_text(p_value: float | None) -> str:
+    """Return a p-value as papers print it."""
+    return "< 0.001" if p_value is not None and p_value < 0.001 else number(p_value, ".3f")

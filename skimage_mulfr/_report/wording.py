@@ -8,6 +8,7 @@ from .text import counted, printable
 # By the key of a column. One that is not here is shown without an explanation.
 COLUMNS = {
     "rp2": "runs from 0 to 1, where 1 is no structural damage",
+    "rp2_db": "is rp2 in decibels, −10 log10(1 − rp2), so 3 more is half the loss",
     "psnr": "is in decibels; higher is better, and inf means identical",
     "rp2_local": "is the score of the worst small region, against that region's own contrast",
     "channel_rp2": "is the score of each channel alone",
@@ -21,6 +22,7 @@ COLUMNS = {
 def which_score(settings: Entry) -> str:
     """Return a sentence on which score was used, and why."""
     names = {"perceptual": "the perceptual preset", "default": "the default features"}
+    names |= {"learned": "the learned features", "mixed": "the features that suit each pair"}
     basis = names.get(settings["score"], f"the features {plain(settings['features'])}")
     return f"The score is rp2 with {basis}, as {settings['score_reason']}."
 

@@ -5,15 +5,15 @@ import io
 import numpy as np
 import pytest
 from PIL import Image
-from scipy import stats
 from skimage import data
 
 from skimage_mulfr import rp2_difference, structural_rp2
-from skimage_mulfr._evaluate.resample import lead_interval, score_interval
+from skimage_mulfr._evaluate.intervals import student
+from skimage_mulfr._evaluate.metrics import decibels
 
-DRAWS = 600
-# The sizes of a data set's groups, and the least coverage.
-DESIGNS = [([1] * 5, 0.90), ([1] * 12, 0.92), ([1] * 24, 0.92), ([1, 2, 3, 10] * 3, 0.92)]
+DRAWS = 2000
+# The sizes of a data set's groups.
+DESIGNS = {str(count): [1] * count for count in (3, 5, 12, 24)}
 FEATURES = [{}, {"features": "perceptual"}]
 
 
@@ -44,36 +44,27 @@ def pool(request, photos):
     return np.array([[structural_rp2(c, jpeg(c, q), **options) for c in crops] for q in (15, 25)])
 
 
-def intervals(interval, population, sizes):
-    groups = np.repeat(np.arange(len(sizes)), sizes)
+def intervals(population, sizes):
+    groups = np.repeat(np.arange(len(sizes)), sizes).tolist()
     samples = np.random.default_rng(1).choice(population, (DRAWS, len(sizes)))
-    return np.array([interval(sample[groups], groups) for sample in samples], float).T
+    return np.transpose([student(sample[groups], groups)[1:3] for sample in samples])
 
 
 def coverage(ends, truth):
     return np.mean((ends[0] <= truth) & (truth <= ends[1]))
 
 
-@pytest.mark.parametrize(("sizes", "least"), DESIGNS, ids=["5", "12", "24", "unequal"])
-def test_mean_and_lead_are_covered(pool, sizes, least):
-    worse, better = pool
-    assert coverage(intervals(score_interval, worse, sizes), worse.mean()) >= least
-    leads = better - worse
-    assert coverage(intervals(lead_interval, leads, sizes), leads.mean()) >= least
-    # Equal methods: on each picture, either is as likely to be the better one.
-    assert coverage(intervals(lead_interval, np.r_[leads, -leads], sizes), 0) >= 0.93
+@pytest.mark.parametrize("design", DESIGNS)
+def test_a_lead_in_decibels_is_covered_and_found(pool, design):
+    worse, better = decibels(pool)
+    ends = intervals(better - worse, DESIGNS[design])
+    assert 0.92 <= coverage(ends, np.mean(better - worse)) <= 0.97
+    assert np.mean(ends[0] > 0) >= (0.95 if len(DESIGNS[design]) > 5 else 0.3)
 
 
-def test_a_real_lead_is_clear(pool):
-    low, _ = intervals(lead_interval, pool[1] - pool[0], [1] * 24)
-    assert np.mean(low > 0) >= 0.8
-
-
-@pytest.mark.parametrize(("count", "most"), [(12, 1.35), (2000, 1.05)])
-def test_steady_scores_cost_little_width(count, most):
-    scores = np.random.default_rng(0).normal(0.9, 0.02, 5000)
-    low, high = intervals(score_interval, scores, [1] * count)
-    assert np.median(high - low) <= most * 2 * stats.t.ppf(0.975, count - 1) * 0.02 / count**0.5
+@pytest.mark.parametrize("sizes", [(5, 5), (1, 4, 12), (2, 9, 3, 1, 6), (1, 2, 3, 10) * 3])
+def test_unequal_groups_are_covered(sizes):
+    assert coverage(intervals(np.random.default_rng(0).normal(size=20_000), sizes), 0) >= 0.93
 
 
 @pytest.mark.parametrize("options", FEATURES, ids=["default", "perceptual"])

@@ -5,6 +5,7 @@ import math
 import bjontegaard
 import numpy as np
 import pytest
+from scipy import stats
 
 from skimage_mulfr._evaluate.curves import bd_rates, codec_of, find_curves, mean_curves
 
@@ -56,7 +57,9 @@ def test_the_mean_of_the_packages_rates(seed):
     rng.shuffle(table)
     found = bd(table)
     assert found["percent"] == pytest.approx(np.mean(expected), abs=1e-9)
-    assert -100 <= found["low"] < found["percent"] < found["high"]
+    ends = np.maximum(stats.ttest_1samp(expected, 0).confidence_interval(), -100)
+    assert [found["low"], found["high"]] == pytest.approx(ends)
+    assert found["won"] == np.sum(np.less(expected, 0))
     assert (found["references"], found["reason"]) == (6, None)
 
 
@@ -100,7 +103,20 @@ def test_references_without_a_rate_are_named_and_must_be_few():
 
 def test_mean_curves_use_the_same_references():
     table = OLD + rows("old", [3, 4, 6], [20, 23, 26], "b") + rows("new", [2, 1], [33, 30])
-    alone, _ = mean_curves(find_curves(table, False), ["psnr"])
+    alone, _ = mean_curves(find_curves(table, False), {}, ["psnr"])["curves"]
     assert [point["psnr"] for point in alone["points"]] == [30, 33, 36]
-    (both,) = mean_curves(find_curves(table[:6], False), ["psnr"])
-    assert both["points"][0] == {"bpp": 2, "psnr": 25}
+    (both,) = mean_curves(find_curves(table[:6], False), {}, ["psnr"])["curves"]
+    assert both["points"][0] == {"method": "old-q0", "bpp": 2, "psnr": 25}
+
+
+def test_a_point_is_one_setting_even_where_rates_are_out_of_order():
+    table = OLD + rows("old", [1, 2.5, 2.4], [20, 23, 26], "b")
+    (curve,) = mean_curves(find_curves(table, False), {}, ["psnr"])["curves"]
+    found = [(point["method"], point["psnr"]) for point in curve["points"]]
+    assert found == [("old-q0", 25), ("old-q1", 28), ("old-q2", 31)]
+
+
+def test_references_that_one_codec_lacks_are_counted():
+    old = [row | {"ref": ref, "group": ref} for ref in "abc" for row in OLD]
+    found = bd(old + rows("new", [2, 4], [30, 33]))
+    assert found["reason"] == "it or the anchor has no score for 2 of 3 references"

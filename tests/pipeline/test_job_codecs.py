@@ -207,3 +207,19 @@ def test_video_of_another_size(clip):
 def test_raw_video_that_is_not_described_rightly(clip, cli, options, message):
     result = cli("compare", "source.yuv", "source.yuv", *options.split())
     assert (result.exit_code, message in result.stderr) == (2, True)
+
+
+def test_what_the_curves_leave_out_is_said(coded, cli):
+    os.rename("webp-q90", "mystery")
+    Path("jpeg-q90/coffee.jpeg").unlink()
+    folders = [*sorted(Path().glob("*-q*")), "mystery"]
+    command = "compare", "originals", *folders, "--anchor", "jpeg"
+    text, run = cli(*command).stdout, json.loads(cli(*command, "--format", "json").stdout)
+    percent = run["summary"]["bd_rate"][0]["percent"]
+    assert f"webp needs {abs(percent):.1f}% " in text.splitlines()[0]
+    assert "no BD-rate against jpeg for mystery" in text.splitlines()[0]
+    assert "The curves use 2 of 3 references, since jpeg lacks a setting" in text
+    assert "On no curve, for want of two settings of known size: mystery." in text
+    (point,) = run["summary"]["off_curves"][0]["points"]
+    own = [row["psnr"] for row in run["results"] if row["method"] == "mystery"]
+    assert point["psnr"] == pytest.approx(np.mean(own[:2]))

@@ -1,12 +1,16 @@
 """Metrics on request and users' own: their means, thresholds, rankings and disagreements."""
 
+import json
 import math
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 from scipy import ndimage, stats
 from skimage import data
+from skimage.metrics import normalized_root_mse
 
 from skimage_mulfr import correlate, evaluate, structural_rp2
 
@@ -104,13 +108,37 @@ def test_a_clear_disagreement_is_told(save, cli):
     assert "disagree" not in cli("compare", "ref", "soft", "ref").stdout
 
 
-def test_identical_pairs_do_not_decide_a_ranking_by_psnr(folders, save):
-    save("bad/a.png", read("ref/a.png"))
-    run = evaluate("ref", ["bad", "good", "ref"], rank_by="psnr")
-    assert [entry["method"] for entry in run.summary["ranking"]] == ["ref", "good", "bad"]
-    assert run.summary["ranking"][1]["mean_psnr"] == pytest.approx(
-        np.mean([r["psnr"] for r in run[5:8]])
+def test_the_command_imports_a_function(folders, cli, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    Path("my_metrics.py").write_text(
+        "print('Setting up')\ndef peak(ref, dist):\n    return abs(ref - 1.0 * dist).max()\n"
     )
+    names = "ssim,Peak=my_metrics:peak, nrmse=skimage.metrics:normalized_root_mse"
+    options = "--metrics", names, "--rank-by", "Peak", "--fail-under", "peak=20", "--format", "json"
+    result = cli("compare", "ref", "bad", "good", *options)
+    run = json.loads(result.stdout)
+    for row in run["results"]:
+        ref, dist = read(row["ref"]), read(row["dist"])
+        assert row["peak"] == np.abs(ref - dist.astype(int)).max()
+        assert row["nrmse"] == pytest.approx(normalized_root_mse(ref, dist))
+    assert run["summary"]["answer"].startswith("good wins by peak: it beats bad on 4 of 4")
+    assert (result.exit_code, len(run["summary"]["failures"])) == (1, 4)
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ("x=absent_module:f", "No module named 'absent_module'"),
+        ("x=math:absent", "has no attribute 'absent'"),
+        ("x=math:pi", "maps a name to a function"),
+        ("x=", "cannot load ''"),
+        ("math:hypot", "name=package.module:function"),
+    ],
+)
+def test_a_function_that_the_command_cannot_import(folders, cli, monkeypatch, given, message):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    result = cli("compare", "ref", "bad", "--metrics", given)
+    assert (result.exit_code, result.stdout, message in result.stderr) == (2, "", True)
 
 
 def test_correlate_takes_them_too(folders):

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 from markdown_it import MarkdownIt
 
-from skimage_mulfr._report.paper import Series, Sheet, to_latex, to_markdown
+from skimage_mulfr._report.markup import Series, Sheet, to_latex, to_markdown
 
 NAMES = ["*a_b* | <b>&amp;</b>", r"[x](y) `c` ~~d~~ \$1 50% #{^}", "plain--"]
 SHEET = Sheet(
