@@ -74,14 +74,14 @@ def _write_plot(result: Correlation, path: Path, plot_format: str) -> None:
 
 
 def _show(result: Correlation, output_format: str, output: Path | None) -> None:
-    from .._report import formats, sheets, terminal
+    from .._report import formats, paper, terminal
 
     if output_format == "json":
         text = formats.to_json(vars(result))
     elif output_format == "csv":
         text = formats.to_csv(result.statistics)
     elif output_format != "table":
-        text = sheets.render_agreement(result.statistics, output_format)
+        text = paper.render_agreement(result.statistics, output_format)
     else:
         text = terminal.render_correlation(result.statistics, output is None)
     streams.deliver(text, output)

@@ -81,6 +81,7 @@ def align(
     background: str | None = None,
     fit: Fit | None = None,
     keep_alpha: bool = False,
+    nan_policy: str = "raise",
 ) -> AlignedPair:
     """Make two pictures comparable, or raise `FileError`. Lazy pixels stay lazy.
 
@@ -89,10 +90,15 @@ def align(
     Opaque alpha is dropped, unless `keep_alpha` asks for the same channels in every frame.
     """
     area = dist.area if fit == "crop" else None
+    ref, dist = _settle_alpha(ref, dist), _settle_alpha(dist, ref)
+    if nan_policy == "omit" and ref.pixels.dtype.kind == dist.pixels.dtype.kind == "f":
+        ref, dist = _without_infinity(ref), _without_infinity(dist)
     whole = math.prod(ref.pixels.shape)
     ref, dist = common_axes(ref, dist, fit)
     kept = math.prod(ref.pixels.shape) / whole if whole else 1.0
     mask = _has_data(ref, dist)
+    if mask is not None:
+        ref = ref.changed("pixels that are declared to hold no data are left out")
     if not keep_alpha:
         ref, dist = _drop_opaque_alpha(ref), _drop_opaque_alpha(dist)
     if background is not None:
@@ -142,6 +148,27 @@ def sentences(ours: Sequence[str], theirs: Sequence[str]) -> tuple[str, ...]:
     places = dict.fromkeys(ours, "the reference")
     places |= {note: "both files" if note in ours else "the output" for note in theirs}
     return tuple(f"In {place}, {note}." for note, place in places.items())
+
+
+def _settle_alpha(picture: Picture, other: Picture) -> Picture:
+    """A fourth channel that may be a band is one, unless the other file shows it to be alpha."""
+    if (
+        not picture.is_alpha_guessed
+        or other.channels < 4
+        or (other.alpha and not other.is_alpha_guessed)
+    ):
+        return picture
+    note = "the fourth channel is scored like the others, not as alpha"
+    return picture.changed(note, alpha=None, for_viewing=False)
+
+
+def _without_infinity(picture: Picture) -> Picture:
+    """Renderers write infinity for an overflow or an endless depth. As NaN, it can be left out."""
+    pixels = picture.pixels
+    if not (picture.axes_declared and type(pixels) is np.ndarray and np.isinf(pixels).any()):
+        return picture
+    pixels = np.where(np.isinf(pixels), np.nan, pixels)
+    return picture.changed("infinite pixels are left out", pixels=pixels)
 
 
 def _is_for_viewing(picture: Picture) -> bool:

@@ -1,7 +1,8 @@
 """Bring two pictures into one colour space, and linear light onto a perceptual scale."""
 
+import math
 from collections.abc import Callable
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from .picture import FileError, Picture, Profile
 
 # The share of a linear reference's lit samples that count as no brighter than white.
 _BELOW_WHITE = 0.9
+# About so many samples are looked at. Those that differ by under this share are flat.
+_LATTICE, _FLAT = 2**18, 1e-3
+_SUN_TO_SCENE = 1e5
 # The slope of the sRGB curve at white.
 _SLOPE = 1.055 / 2.4
 
@@ -54,7 +58,8 @@ def common_colour(
                 light = light @ matrix
             return profiles.srgb_encode(light)
 
-        return _recoloured(picture, convert, like=ref)
+        note = "the colours are converted to the wider of the two colour spaces"
+        return _recoloured(picture, note, convert, like=ref)
 
     return shown(ref, first, is_narrower), shown(dist, second, False), full_scale(ref)
 
@@ -83,7 +88,8 @@ def laid_on(background: np.ndarray, picture: Picture) -> Picture:
         seen = colour + behind * full * (1 - alpha)
         return seen if dtype.kind == "f" else seen.round().clip(max=full)
 
-    return replace(picture, pixels=per_pixel(blend, computable(picture), 3, dtype), alpha=None)
+    pixels = per_pixel(blend, computable(picture), 3, dtype)
+    return picture.changed("transparency is laid on the background", pixels=pixels, alpha=None)
 
 
 def _is_grey_or_rgb(picture: Picture) -> bool:
@@ -114,7 +120,8 @@ def _exported(linear: Picture, other: Picture) -> Picture:
             raise FileError(linear.name, f"holds NaN, which {other.name} cannot match")
         return profiles.from_light(profiles.to_light(values.clip(-1e4, 1e4), source), target)
 
-    return _recoloured(linear, convert, like=other, dtype=other.pixels.dtype)
+    note = "linear light is shown as the other file would hold it, clipped at white"
+    return _recoloured(linear, note, convert, like=other, dtype=other.pixels.dtype)
 
 
 def _perceptual(ref: Picture, dist: Picture) -> tuple[Picture, Picture]:
@@ -125,9 +132,7 @@ def _perceptual(ref: Picture, dist: Picture) -> tuple[Picture, Picture]:
     """
     samples = computable(ref)
     samples = samples[..., : ref.colours] if ref.alpha else samples
-    lit = np.asarray(samples, np.float32)
-    lit = lit[(lit > 0) & (lit < np.inf)]
-    white = np.quantile(lit, _BELOW_WHITE, overwrite_input=True) if lit.size else 1
+    white = _white(samples if ref.channel_axis is not None else samples[..., None])
 
     def shown(picture: Picture) -> Picture:
         def convert(values: np.ndarray) -> np.ndarray:
@@ -136,13 +141,29 @@ def _perceptual(ref: Picture, dist: Picture) -> tuple[Picture, Picture]:
             return profiles.srgb_encode(light.clip(-1, 1)) + np.copysign(excess, light)
 
         # Light may shine where alpha is 0, as a flame does, so it is seen against black.
-        return _recoloured(picture, convert, like=None, premultiplied=True)
+        note = "linear light is exposed for the reference, and its highlights are compressed"
+        return _recoloured(picture, note, convert, like=None, premultiplied=True)
 
     return shown(ref), shown(dist)
 
 
+def _white(samples: Any) -> float:
+    """A high quantile of the scene, in which an empty background has no say, at any level."""
+    step = math.isqrt(samples.size // _LATTICE) + 1
+    lattice = np.nan_to_num(np.asarray(samples[..., ::step, ::step, :], float), posinf=0).clip(0)
+    if not lattice.any():
+        return 1.0
+    change = sum(np.abs(lattice - np.roll(lattice, 1, axis)) for axis in (-3, -2))
+    floor = np.quantile(lattice, 0.999) / _SUN_TO_SCENE or lattice.max() / _SUN_TO_SCENE
+    # Samples fade out where the picture is flat, and where it is darker than any lit scene.
+    weights = (change / (_FLAT * np.maximum(lattice, floor))).clip(1e-9, 1)
+    weights *= (lattice / floor).clip(max=1) ** 4
+    return float(np.quantile(lattice, _BELOW_WHITE, weights=weights, method="inverted_cdf"))
+
+
 def _recoloured(
     picture: Picture,
+    note: str,
     convert: Callable[[np.ndarray], np.ndarray],
     like: Picture | None,
     dtype: np.dtype | None = None,
@@ -165,8 +186,8 @@ def _recoloured(
     grey = picture.channel_axis is None
     samples = computable(picture)[..., None if grey else slice(None)]
     pixels = per_pixel(apply, samples, picture.channels, dtype or np.float32)
-    return replace(
-        picture,
+    return picture.changed(
+        note,
         pixels=pixels[..., 0] if grey else pixels,
         alpha=kind and ("premultiplied" if premultiplied else "straight"),
         bit_depth=like.bit_depth if like else None,

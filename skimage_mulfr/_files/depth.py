@@ -18,13 +18,21 @@ def full_scale(picture: Picture) -> int:
 
 def common_scale(ref: Picture, dist: Picture) -> tuple[Picture, Picture, float | None]:
     """Put `dist` in the units of `ref` if their depths differ, and give the range if known."""
+    if ref.mirror is not None and dist.mirror is not None and ref.mirror != dist.mirror:
+        # Equal values must stay equal, though their files invert them about different points.
+        dist = replace(
+            dist, pixels=dist.pixels.astype(real_type(dist)) + (ref.mirror - dist.mirror)
+        )
     if ref.bit_depth is None or dist.bit_depth is None:
         return ref, dist, None
     if ref.bit_depth == dist.bit_depth:
         return ref, dist, _declared_range(ref)
     shallow, deep = sorted((ref, dist), key=full_scale)
     if _holds_unscaled(deep, shallow):
+        note = f"the 16 bits are taken to hold {shallow.bit_depth}-bit values"
+        ref, dist = (each.changed(note) if each is deep else each for each in (ref, dist))
         return ref, dist, full_scale(shallow)
+    dist = dist.changed(f"{dist.bit_depth} bits are scaled to the reference's {ref.bit_depth}")
     factor, remainder = divmod(full_scale(ref), full_scale(dist))
     if not remainder:
         pixels = computable(dist).astype(ref.pixels.dtype) * factor
@@ -37,12 +45,11 @@ def common_scale(ref: Picture, dist: Picture) -> tuple[Picture, Picture, float |
 
 
 def _holds_unscaled(deep: Picture, shallow: Picture) -> bool:
-    """Whether a 16-bit file is only a container for the 10 or 12 bits that the other declares."""
-    return bool(
-        deep.bit_depth == 16
-        and full_scale(shallow) > 255
-        and deep.pixels.max() <= full_scale(shallow)
-    )
+    """Whether 16 bits are only a container for the other's 10 or 12, or for its 8 of labels."""
+    is_plain = shallow.bit_depth == 8 and deep.channels == shallow.channels == 1
+    is_plain = is_plain and isinstance(deep.pixels, np.ndarray)  # A lazy one is not read for it.
+    is_container = deep.bit_depth == 16 and (is_plain or full_scale(shallow) > 255)
+    return bool(is_container and deep.pixels.max() <= full_scale(shallow))
 
 
 def _declared_range(ref: Picture) -> float | None:
@@ -55,6 +62,15 @@ def _declared_range(ref: Picture) -> float | None:
         if 0 < peak < 2**14 and peak % 257 == 0 and not (ref.pixels % 257).any():
             return full_scale(ref)
     return None
+
+
+def exact(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Rescaled `values` in their stored `dtype` if it holds them, since it sets their range."""
+    with np.errstate(invalid="ignore"):
+        stored = values.astype(dtype)
+    if np.array_equal(stored, values):
+        return stored
+    return values.astype(np.result_type(dtype, np.float32)) if values.dtype.kind == "f" else values
 
 
 def real_type(picture: Picture) -> np.dtype:

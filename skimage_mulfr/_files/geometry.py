@@ -3,18 +3,22 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from .._definition.errors import Keyword
 from .fit import Fit, fitted, spatial_axes
+from .lazy import computable
 from .picture import FileError, Picture
-
-_OPPOSITES = "LR", "AP", "IS"
 
 
 def common_axes(ref: Picture, dist: Picture, fit: Fit | None = None) -> tuple[Picture, Picture]:
     """Return the pictures with one spatial shape. Their channels and frames may lie anywhere."""
     dist = replace(dist, pixels=in_order_of(dist.pixels, ref.pixels))
     ref, dist = _borrow_axes(ref, dist, fit), _borrow_axes(dist, ref, fit)
-    dist = turned(dist, ref.directions)
+    if ref.grid is not None and dist.grid is not None:
+        dist = _placed_like(turned(dist, ref.directions), ref)
+    elif ref.is_x_first != dist.is_x_first and ref.axes_declared and dist.axes_declared:
+        dist = _reordered(dist, [2, 1, 0], [1, 1, 1]) if len(spatial_axes(dist)) == 3 else dist
     colours = {ref.colours, dist.colours}
     (ours, frames), (theirs, own_frames) = _extent(ref), _extent(dist)
     can_fit = len(ours) == len(theirs) and frames == own_frames
@@ -53,6 +57,7 @@ def _borrow_axes(picture: Picture, other: Picture, fit: Fit | None) -> Picture:
         other,
         pixels=picture.pixels,
         name=picture.name,
+        notes=picture.notes,
         bit_depth=picture.bit_depth,
         alpha=alpha,
         linear=other.linear and picture.pixels.dtype.kind == "f",
@@ -61,19 +66,45 @@ def _borrow_axes(picture: Picture, other: Picture, fit: Fit | None) -> Picture:
 
 
 def turned(volume: Picture, directions: str | None) -> Picture:
-    """Order and flip the axes of a medical volume so that they point in `directions`."""
-    if not volume.directions or not directions or volume.directions == directions:
+    """Order and flip the axes of a medical picture so that they point in `directions`."""
+    if not (own := volume.directions) or not directions or own == directions:
         return volume
-    pairs = [next(pair for pair in _OPPOSITES if letter in pair) for letter in directions]
-    found = [[a for a, letter in enumerate(volume.directions) if letter in pair] for pair in pairs]
-    if any(len(axes) != 1 for axes in found):  # A slab at 45 degrees has no nearest direction.
+    lines = str.maketrans("RAI", "LPS")
+    order = [own.translate(lines).find(letter) for letter in directions.translate(lines)]
+    if sorted(order) != list(range(len(own))):  # It lies in another plane, or at 45 degrees.
         return volume
-    order = [axes[0] for axes in found]
-    steps = [1 if volume.directions[axis] in directions else -1 for axis in order]
-    pixels = volume.pixels.transpose(*order, *range(3, volume.pixels.ndim))
-    pixels = pixels[tuple(slice(None, None, step) for step in steps)]
-    stack = order.index(volume.stack_axis or 0)
-    return replace(volume, pixels=pixels, stack_axis=stack, directions=directions)
+    return _reordered(volume, order, [1 if own[axis] in directions else -1 for axis in order])
+
+
+def _reordered(volume: Picture, order: list[int], steps: list[int]) -> Picture:
+    """Take the spatial axes in this `order`, each forwards or backwards."""
+    axes, grid = spatial_axes(volume), volume.grid
+    sources = [axes[index] for index in order]
+    flipped = [source for source, step in zip(sources, steps, strict=True) if step < 0]
+    pixels = np.moveaxis(np.flip(computable(volume), tuple(flipped)), sources, axes)
+    if grid is not None:
+        ends = [(volume.pixels.shape[axis] - 1) * (axis in flipped) for axis in axes]
+        grid = np.vstack([grid[0] + ends @ grid[1:], grid[1:][order] * np.c_[steps]])
+    stack = None if volume.stack_axis is None else axes[sources.index(volume.stack_axis)]
+    note = "the axes are reordered or flipped to match the reference's"
+    return volume.changed(note, pixels=pixels, grid=grid, stack_axis=stack)
+
+
+def _placed_like(dist: Any, ref: Any) -> Picture:
+    """Note how the voxels of `dist` lie otherwise. Nothing is resampled."""
+    if ref.grid.shape != dist.grid.shape:
+        return dist
+    ours, theirs = (np.linalg.norm(each.grid[1:], axis=1) for each in (ref, dist))
+    found = []
+    if not np.allclose(ours, theirs, rtol=1e-3):
+        sizes = ("×".join(f"{n:.4g}" for n in each) for each in (theirs, ours))
+        found.append("measure {} mm, not {}".format(*sizes))
+    elif np.abs(ref.grid[1:] - dist.grid[1:]).max() > 1e-3 * ours.max():
+        found.append("point another way")
+    if (distance := np.linalg.norm(ref.grid[0] - dist.grid[0])) > 0.01 * ours.min():
+        found.append(f"start {distance:.3g} mm from the reference's origin")
+    note = f"the voxels {' and '.join(found)}, but are compared one for one"
+    return dist.changed(note) if found else dist
 
 
 def _extent(picture: Picture) -> tuple[tuple[int, ...], int | None]:
@@ -87,7 +118,7 @@ def _describe(picture: Picture) -> str:
         return f"an array of shape {tuple(picture.pixels.shape)}"
     spatial, frames = _extent(picture)
     counts = [(frames, "frames"), (picture.colours > 1 and picture.colours, "channels")]
-    if picture.directions or picture.stack_axis not in (None, int(frames is not None)):
+    if picture.is_x_first or picture.stack_axis not in (None, int(frames is not None)):
         size = f"{'×'.join(map(str, spatial))} voxels"
     else:
         size = f"{'×'.join(map(str, spatial[:-3:-1]))} pixels"

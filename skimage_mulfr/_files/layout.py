@@ -6,10 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from .picture import Alpha, Picture, Profile
+from .picture import Alpha, FileError, Picture, Profile
 
 _ORIENTATION_TAG = 274
 TURNED = "the pixels are turned upright, as a tag asks"
+FURTHER = "pictures besides the main one, such as a preview, label or gain map, are left out"
 
 
 def make_picture(
@@ -51,6 +52,29 @@ def make_picture(
         linear=linear,
         notes=(*notes, *[TURNED] * (orientation in range(2, 9))),
     )
+
+
+def arranged(samples: Any, axes: str, path: Path) -> tuple[Any, bool, int]:
+    """Reorder axes with OME's names to frames, pages, rows, columns and one axis of channels.
+
+    Those of length 1 go. Also return whether there are frames, and how many axes are pages.
+    """
+    if "Y" not in axes or "X" not in axes:
+        raise FileError(path, f"is not a picture: its axes are {axes}")
+    rank = {"T": 0, "Y": 2, "X": 3, "C": 4, "S": 5}
+    order = sorted(range(len(axes)), key=lambda i: rank.get(axes[i], 1))
+    kept = [i for i in order if axes[i] in "YX" or (samples.shape[i] > 1 and axes[i] not in "CS")]
+    frames = axes[kept[0]] == "T"
+    shape = [samples.shape[i] for i in kept]
+    return samples.transpose(order).reshape(*shape, -1), frames, len(kept) - 2 - frames
+
+
+def without_unused_alpha(picture: Picture) -> Picture:
+    """Writers of BMP and TGA pad pixels with zeros, which viewers do not take for transparency."""
+    if picture.alpha and not picture.pixels[..., -1].any():
+        note = "alpha that is zero throughout is taken for padding"
+        return picture.changed(note, pixels=picture.pixels[..., :-1], alpha=None)
+    return picture
 
 
 def turned(pixels: Any, orientation: int | None, first: int = 0) -> Any:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from .layout import arranged, make_picture
 from .picture import FileError, Picture, StrPath, check_size
 
 _ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
@@ -91,17 +93,31 @@ def from_disk(mapped: np.ndarray, path: Path) -> Any:
 
 
 def read_zarr(path: Path, max_pixels: int) -> Picture:
-    """Open a Zarr array. The limit applies to one chunk."""
+    """Open a Zarr array, or OME-Zarr at full resolution. The limit applies to one chunk."""
     _require_dask(path)
     import zarr
 
-    array = zarr.open(path, mode="r")
+    array, axes = zarr.open(path, mode="r"), ""
     if isinstance(array, zarr.Group):
-        names = sorted(array.keys())
-        example = f", such as {path / names[0]}" if names else ""
-        raise FileError(path, f"is a Zarr group; name one of its arrays{example}")
+        tags = array.attrs.get("ome", array.attrs)
+        if "bioformats2raw.layout" in tags and "1" not in array:  # It holds one series.
+            return replace(read_zarr(path / "0", max_pixels), name=str(path))
+        if "multiscales" not in tags:
+            example = "".join(f", such as {path / name}" for name in sorted(array.keys())[:1])
+            raise FileError(path, f"is a Zarr group; name one of its arrays{example}")
+        scales = tags["multiscales"][0]
+        # Before version 0.4 of OME-Zarr axes had only names, and before 0.3 always these.
+        named = scales.get("coordinateSystems", [scales])[0].get("axes", "tczyx")
+        for axis in ({"name": each} if isinstance(each, str) else each for each in named):
+            axes += {"time": "T", "channel": "C"}.get(axis.get("type", ""), axis["name"][0].upper())
+        array = array[scales["datasets"][0]["path"]]
     check_size(path, math.prod(array.chunks), max_pixels)
-    return _stored_array(in_chunks(array, path), path)
+    picture = _stored_array(in_chunks(array, path), path)
+    if not axes:
+        return picture
+    samples, frames, stacks = arranged(picture.pixels, axes, path)
+    named = make_picture(samples, path, alpha=None, frames=frames, pages=stacks > 0)
+    return replace(named, for_viewing=False, bit_depth=picture.bit_depth)
 
 
 def _stored_array(array: Any, path: Path) -> Picture:

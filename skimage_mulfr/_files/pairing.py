@@ -10,7 +10,7 @@ from pathlib import Path
 
 from .._definition.errors import Keyword
 from .affixes import Renaming, match_affixed
-from .medical import is_dicom_series
+from .dicom import is_dicom_series
 from .picture import FileError, StrPath, blame
 from .read import is_image, is_one_picture, is_zarr
 from .sources import is_pipe

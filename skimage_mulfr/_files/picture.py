@@ -30,12 +30,14 @@ class Cicp(NamedTuple):
     """A colour space by the code points of ITU-T H.273, or by numbers where it has none.
 
     `xy` holds the chromaticities of red, green, blue and white. Light is a value to the `gamma`.
+    With `is_absolute`, white is a colour like any other, to which the eye has not adapted.
     """
 
     primaries: int
     transfer: int
     xy: tuple[float, ...] | None = None
     gamma: float | None = None
+    is_absolute: bool = False
 
 
 # An ICC profile, or what stands for one.
@@ -68,7 +70,8 @@ def blame(path: StrPath, cause: str) -> Iterator[None]:
     except Exception as error:  # Decoders raise anything from IndexError to struct.error.
         if isinstance(error, OSError) and error.errno:
             raise FileError(path, str(error.strerror).lower()) from error
-        raise FileError(path, f"{cause} ({error or type(error).__name__})") from error
+        reason = error.__cause__ or error  # imageio wraps the errors of its plugins.
+        raise FileError(path, f"{cause} ({reason or type(reason).__name__})") from error
 
 
 def import_extra(module: str, extra: str, path: StrPath) -> ModuleType:
@@ -106,16 +109,21 @@ class Picture:
         False for a bare array, whose axes only the user or its partner can explain.
     for_viewing
         Whether the file was made to be looked at. If not, it holds measurements.
-    lossy
-        Whether the file is in a lossy format, which only suits pictures for viewing.
     profile
         The colour space that the file declares for these pixels. No reader applies it.
     linear
         Whether the pixels are floats in proportion to light, which may exceed white.
     nodata
         The value that the file declares to mean "no data".
-    directions
-        Where each spatial axis of a medical volume points in the patient, such as "RAS".
+    mirror
+        For values that were inverted, what they were subtracted from.
+    grid
+        The first voxel's place in the patient, then the step along each spatial axis, as rows.
+        They are in millimetres to the left, back and head, as in DICOM.
+    is_x_first
+        Whether a volume's axes are x, y and z, and not pages, rows and columns.
+    is_alpha_guessed
+        Whether the writer called the last channel alpha only because there are four.
     notes
         A clause for whatever the file holds that was dropped, converted or reoriented.
     """
@@ -132,8 +140,11 @@ class Picture:
     profile: Profile | None = None
     linear: bool = False
     nodata: float | None = None
-    directions: str | None = None
     lossy: bool = False
+    mirror: float | None = None
+    grid: np.ndarray | None = None
+    is_x_first: bool = False
+    is_alpha_guessed: bool = False
     notes: tuple[str, ...] = ()
 
     @classmethod
@@ -169,6 +180,14 @@ class Picture:
     @property
     def axes(self) -> Axes:
         return find_axes(self.pixels.ndim, self.batch_axis, self.channel_axis)
+
+    @property
+    def directions(self) -> str | None:
+        """Where each spatial axis points in the patient, such as "RAS"."""
+        if self.grid is None or not self.grid[1:].any(axis=1).all():
+            return None
+        nearest = ((step, np.abs(step).argmax()) for step in self.grid[1:])
+        return "".join(("LPS" if step[axis] > 0 else "RAI")[axis] for step, axis in nearest)
 
     @property
     def area(self) -> int:

@@ -49,14 +49,6 @@ def _srgb_decode(values: np.ndarray) -> np.ndarray:
     return np.copysign(light, values)
 
 
-def from_numbers(xy: tuple[float, ...], gamma: float | None) -> Cicp | None:
-    """The space with these chromaticities and this gamma, or else sRGB's curve.
-
-    Beside sRGB's own chromaticities, programs write a gamma without meaning it.
-    """
-    return None if np.allclose(xy, PRIMARIES[1], atol=0.001) else Cicp(2, 13, xy, gamma)
-
-
 @lru_cache(maxsize=64)
 def colour_space(profile: Profile | None) -> str | None:
     """Such as "rgb", "gray" or "cmyk". None for a faulty profile, which viewers pass over."""
@@ -89,7 +81,16 @@ def to_light(values: np.ndarray, profile: Profile) -> np.ndarray:
         return _transform(values, profile, _primaries(SRGB))
     gamma = profile.gamma or _GAMMAS.get(profile.transfer)
     light = _srgb_decode(values) if gamma is None else np.copysign(np.abs(values) ** gamma, values)
+    if profile.is_absolute and profile.xy and light.shape[-1] == 3:
+        return light @ (_to_xyz(profile.xy) @ np.linalg.inv(_to_xyz(PRIMARIES[1]))).astype("f4")
     return _transform(light, _primaries(profile), _primaries(SRGB))
+
+
+def _to_xyz(xy: tuple[float, ...]) -> np.ndarray:
+    """The CIE XYZ of full red, green and blue, as rows, where white has a Y of 1."""
+    x, y = np.reshape(xy, (4, 2)).T
+    *colours, white = np.c_[x, y, 1 - x - y]
+    return colours * np.linalg.solve(np.transpose(colours), white / white[1])[:, None]
 
 
 def from_light(light: np.ndarray, profile: Profile) -> np.ndarray:

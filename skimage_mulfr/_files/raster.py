@@ -1,58 +1,58 @@
-"""Readers for JPEG and the other plain formats of integer pixels.
+"""Readers for HEIC, for Netpbm, and through imageio for the remaining formats of 8 bits."""
 
-Pillow reads most headers and the 8-bit formats. imagecodecs decodes the deeper ones, but
-ignores orientation and accepts a truncated JPEG or QOI.
-"""
-
-import struct
-from dataclasses import replace
+import math
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from . import pillow
-from .headers import jpeg_depth_offset
-from .layout import make_picture
-from .picture import Picture, check_size
-
-_BMP_BIT_FIELDS = (3, 6)
+from .layout import FURTHER, TURNED, make_picture, without_unused_alpha
+from .picture import Alpha, Cicp, Picture, check_size, import_extra
 
 
-def read_jpeg(path: Path, max_pixels: int) -> Picture:
-    """Only the main picture: a phone's further ones (MPO) are previews and gain maps."""
-    data = path.read_bytes()
-    if (at := jpeg_depth_offset(data)) is None:
-        return pillow.decode(pillow.open_header("Jpeg", data, path, max_pixels), path)
-    depth, height, width = struct.unpack_from(">BHH", data, at)
-    check_size(path, height * width, max_pixels)
-    # Pillow reads the header only if it says 8 bits, and a size within Pillow's own limit.
-    tame = data[:at] + struct.pack(">BHH", 8, min(height, 1), min(width, 1)) + data[at + 5 :]
-    header = pillow.open_header("Jpeg", tame, path, max_pixels)
-    if depth == 8:
-        return pillow.decode(pillow.jpeg_image(header, (width, height), data), path)
-    import imagecodecs
-
-    if data.find(b"\xff\xd9", at) < 0:
-        raise EOFError("the file ends early")
-    pixels = imagecodecs.jpeg8_decode(data)
-    return make_picture(pixels, path, depth=depth, **pillow.declared(header))
+def read_heic(path: Path, max_pixels: int) -> Picture:
+    """Only the main picture, which libheif crops and turns."""
+    heif = import_extra("pi_heif", "heic", path)
+    file = heif.open_heif(path.read_bytes(), convert_hdr_to_8bit=False, hdr_to_16bit=False)
+    check_size(path, math.prod(file.size), max_pixels)
+    # A copy, since the decoded bytes live only as long as `file`.
+    pixels, info = np.array(file), file.info
+    nclx = info.get("nclx_profile")
+    cicp = nclx and Cicp(nclx["color_primaries"], nclx["transfer_characteristics"])
+    alpha: Alpha = "premultiplied" if file.premultiplied_alpha else "straight"
+    profile = info.get("icc_profile") or cicp
+    notes = [FURTHER] * bool(len(file) > 1 or info.get("aux") or info.get("depth_images"))
+    notes += [TURNED] * ((info.get("original_orientation") or 1) > 1)
+    return make_picture(
+        pixels, path, depth=info["bit_depth"], alpha=alpha, profile=profile, notes=notes
+    )
 
 
-def read_webp(path: Path, max_pixels: int) -> Picture:
-    import imagecodecs
+def read_plain(path: Path, max_pixels: int) -> Picture:
+    """Only a GIF has frames. The further pictures of others are sizes, layers or faces."""
+    import imageio.v3 as iio
 
     data = path.read_bytes()
-    header = pillow.open_header("WebP", data, path, max_pixels)
-    if header.is_animated:
-        return pillow.decode(header, path)
-    # Unlike Pillow's WebP decoder, this one lets other threads run.
-    return make_picture(imagecodecs.webp_decode(data), path, **pillow.declared(header))
-
-
-def read_gif(path: Path, max_pixels: int) -> Picture:
-    stream = _NoEarlyEnd(path.read_bytes() + b";")  # Some writers leave out this closing mark.
-    return pillow.decode(pillow.open_header("Gif", stream, path, max_pixels), path)
+    is_gif = data.startswith(b"GIF")
+    # Some writers leave out a GIF's closing mark.
+    stream = _NoEarlyEnd(data + b";") if is_gif else BytesIO(data)
+    # imageio's other plugins guess by the name, and some of them start other programs.
+    file: Any = iio.imopen(stream, "r", plugin="pillow")
+    with file:
+        shape, tags = file.properties(index=...).shape, file.metadata(index=0)
+        frames = is_gif and shape[0] > 1
+        check_size(path, math.prod(shape[not frames : 3]), max_pixels)
+        mode = {"1": "L", "L": "L", "RGB": "RGB"}.get(tags["mode"], "RGBA")
+        mode = "RGBA" if frames or "transparency" in tags else mode
+        pixels = file.read(index=... if frames else 0, mode=mode)
+    if mode == "RGBA" and not frames and pixels[..., 3].min() == 255:
+        pixels = pixels[..., :3]
+    notes = [FURTHER] * ((shape[0] > 1 and not is_gif) or len(tags.get("sizes", ())) > 1)
+    picture = make_picture(
+        pixels, path, frames=frames, profile=tags.get("icc_profile"), notes=notes
+    )
+    return without_unused_alpha(picture) if path.suffix.lower() == ".tga" else picture
 
 
 class _NoEarlyEnd(BytesIO):
@@ -62,44 +62,6 @@ class _NoEarlyEnd(BytesIO):
         if not (data := super().read(size)) and size:
             raise OSError("the file ends early")
         return data
-
-
-def read_bmp(path: Path, max_pixels: int) -> Picture:
-    import imagecodecs
-
-    data = path.read_bytes()
-    length, width, height, compression = struct.unpack_from("<Iii4xI", data.ljust(34), 14)
-    if length >= 40 and compression in _BMP_BIT_FIELDS:  # Pillow knows only a few layouts.
-        check_size(path, abs(width * height), max_pixels)
-        picture = make_picture(imagecodecs.bmp_decode(data), path)
-    else:
-        picture = pillow.decode(pillow.open_header("Bmp", data, path, max_pixels), path)
-    if length == 124 and data[70:74] == b"DEBM":  # The header says that a profile is embedded.
-        start, size = struct.unpack_from("<II", data, 126)
-        picture = replace(picture, profile=data[14 + start :][:size])
-    return _without_unused_alpha(picture)
-
-
-def read_tga(path: Path, max_pixels: int) -> Picture:
-    header = pillow.open_header("Tga", path.read_bytes(), path, max_pixels)
-    return _without_unused_alpha(pillow.decode(header, path))
-
-
-def _without_unused_alpha(picture: Picture) -> Picture:
-    """Writers of BMP and TGA pad pixels with zeros, which viewers do not take for transparency."""
-    if picture.alpha and not picture.pixels[..., -1].any():
-        return replace(picture, pixels=picture.pixels[..., :-1], alpha=None)
-    return picture
-
-
-def read_qoi(path: Path, max_pixels: int) -> Picture:
-    import imagecodecs
-
-    data = path.read_bytes()
-    pillow.open_header("Qoi", data, path, max_pixels)
-    if b"\0\0\0\0\0\0\0\x01" not in data[14:]:
-        raise EOFError("the file ends early")
-    return make_picture(imagecodecs.qoi_decode(data), path)
 
 
 def read_netpbm(path: Path, max_pixels: int) -> Picture:

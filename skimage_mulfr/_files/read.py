@@ -7,22 +7,20 @@ import stat
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar, copy_context
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import boxed, hdr, medical, raster
+from . import coded, dicom, hdr, medical, raster
 from .geometry import turned
 from .lazy import computable, is_zarr, read_npy, read_zarr
 from .picture import MAX_PIXELS, FileError, Picture, StrPath, blame
-from .png import read_png
 from .tiff import read_tiff
 
 
 class FileFormat(NamedTuple):
-    """`signature` is a pattern for the first bytes of a file."""
+    """`signature` is a pattern for the first bytes of a file. Folders go by `suffixes`."""
 
     name: str
     suffixes: str
@@ -32,33 +30,40 @@ class FileFormat(NamedTuple):
     needs_name: bool = False
 
 
-_JPEG2000 = ".jp2 .j2k .j2c .jpc .jpf .jpx"
+_JPEG2000 = ".jp2 .j2k .j2c .jpc .jpf .jph .jpx"
 _NIFTI = rb".{344}n\+1\0|....n\+2\0|\x1f\x8b"
 _RADIANCE = FileFormat("Radiance", "", rb"#\?[A-Z]", hdr.read_radiance)
 FORMATS = (
     # First, because its opening 128 bytes may be anything, even a TIFF header.
-    FileFormat("DICOM", ".dcm .dicom .ima", rb".{128}DICM", medical.read_dicom),
-    FileFormat("PNG", ".png .apng", rb"\x89PNG", read_png),
-    FileFormat("JPEG", ".jpg .jpeg .jpe .jfif .mpo", rb"\xff\xd8\xff", raster.read_jpeg),
+    FileFormat("DICOM", ".dcm .dicom .ima", rb".{128}DICM", dicom.read_dicom),
+    FileFormat("PNG", ".png .apng", rb"\x89PNG", coded.read_png),
+    FileFormat("JPEG", ".jpg .jpeg .jpe .jfif .mpo", rb"\xff\xd8\xff", coded.read_jpeg),
     FileFormat("TIFF", ".tif .tiff .btf .svs", rb"II[*+]\0|MM\0[*+]", read_tiff),
-    FileFormat("WebP", ".webp", rb"RIFF....WEBP", raster.read_webp),
-    FileFormat("AVIF", ".avif", rb"....ftyp(....){,12}avi[fs]", boxed.read_avif),
-    FileFormat("HEIC", ".heic .heif .hif", rb"....ftyp(....){,12}he[iv][cxms]", boxed.read_heic),
-    FileFormat("JPEG 2000", _JPEG2000, rb"....jP  |\xffO\xffQ", boxed.read_jpeg2000),
-    FileFormat("JPEG XL", ".jxl", rb"....JXL |\xff\n", boxed.read_jpegxl),
-    FileFormat("BMP", ".bmp", rb"BM.{13}\0\0\0", raster.read_bmp),
-    FileFormat("GIF", ".gif", rb"GIF8[79]a", raster.read_gif),
-    FileFormat("QOI", ".qoi", rb"qoif", raster.read_qoi),
+    FileFormat("WebP", ".webp", rb"RIFF....WEBP", coded.read_webp),
+    FileFormat("AVIF", ".avif", rb"....ftyp(....){,12}avi[fs]", coded.read_avif),
+    FileFormat("HEIC", ".heic .heif .hif", rb"....ftyp(....){,12}he[iv][cxms]", raster.read_heic),
+    FileFormat("JPEG 2000", _JPEG2000, rb"....jP  |\xffO\xffQ", coded.read_jpeg2000),
+    FileFormat("JPEG XL", ".jxl", rb"....JXL |\xff\n", coded.read_jpegxl),
+    FileFormat("BMP", ".bmp", rb"BM.{13}\0\0\0", coded.read_bmp),
+    FileFormat("GIF", ".gif", rb"GIF8[79]a", raster.read_plain),
+    FileFormat("QOI", ".qoi", rb"qoif", coded.read_qoi),
     FileFormat("PNM", ".pbm .pgm .ppm .pnm .pam", rb"P[1-7]\s", raster.read_netpbm),
     FileFormat("PFM", ".pfm", rb"P[Ff]4?\s", raster.read_netpbm),
     FileFormat("OpenEXR", ".exr", rb"v/1\x01", hdr.read_exr),
     _RADIANCE,
     FileFormat("NIfTI", ".nii .nii.gz", _NIFTI, medical.read_nifti),
+    FileFormat("NRRD", ".nrrd", rb"NRRD000", medical.read_itk),
+    FileFormat("MetaImage", ".mha .mhd", rb"(Comment|ObjectType|NDims) *=", medical.read_itk),
+    FileFormat("DDS", ".dds", rb"DDS \|", raster.read_plain),
+    FileFormat("PCX", ".pcx", rb"\n[\0\2\3\5]\x01", raster.read_plain),
+    FileFormat("SGI", ".sgi", rb"\x01\xda[\0\1]\x01", raster.read_plain),
+    FileFormat("Sun raster", ".ras", rb"Y\xa6j\x95", raster.read_plain),
+    FileFormat("Photoshop", "", rb"8BPS\0\x01.{16}\0\x08\0[\1-\3]", raster.read_plain),
+    FileFormat("ICO", "", rb"\0\0\x01\0[^\0]\0", raster.read_plain),
     FileFormat(".npy", ".npy", rb"\x93NUMPY", read_npy),
-    FileFormat("TGA", ".tga", rb".[\0\1][\1-\3\t-\v]", raster.read_tga, needs_name=True),
-    FileFormat("DICOM", ".dcm", rb"[\2\x08]\0|\0\x08", medical.read_dicom, needs_name=True),
+    FileFormat("TGA", ".tga", rb".[\0\1][\1-\3\t-\v]", raster.read_plain, needs_name=True),
+    FileFormat("DICOM", ".dcm", rb"[\2\x08]\0|\0\x08", dicom.read_dicom, needs_name=True),
 )
-_LOSSY = ("JPEG", "WebP", "AVIF", "HEIC")
 _SUFFIXES = tuple(suffix for entry in FORMATS for suffix in entry.suffixes.split())
 
 # The decoders log remarks on sound files (any interlaced PNG) and on faults that end in a
@@ -79,7 +84,7 @@ def is_image(path: StrPath) -> bool:
 
 def is_one_picture(folder: StrPath) -> bool:
     """Whether a folder is a Zarr store or a DICOM series."""
-    return is_zarr(folder) or medical.is_dicom_series(folder)
+    return is_zarr(folder) or dicom.is_dicom_series(folder)
 
 
 def first_bytes(path: Path) -> bytes:
@@ -114,15 +119,13 @@ def _read(path: Path, max_pixels: int) -> Picture:
     with blame(path, "cannot be read as Zarr"):
         if is_zarr(path):
             return read_zarr(path, max_pixels)
-    if medical.is_dicom_series(path):
+    if dicom.is_dicom_series(path):
         with blame(path, "cannot be read as a DICOM series"):
-            return medical.read_dicom_series(path, max_pixels)
+            return dicom.read_dicom(path, max_pixels)
     opening = first_bytes(path)
     if entry := format_of(path, opening):
         with blame(path, f"the {entry.name} data are truncated, damaged or unsupported"):
-            picture = entry.read(path, max_pixels)
-        # "VP8L" marks a WebP as lossless.
-        return replace(picture, lossy=entry.name in _LOSSY and b"VP8L" not in opening)
+            return entry.read(path, max_pixels)
     names = ", ".join(dict.fromkeys(entry.name for entry in FORMATS))
     raise FileError(path, f"is not an image in a known format ({names})")
 

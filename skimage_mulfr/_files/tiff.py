@@ -10,9 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from .colour_models import cmyk_to_rgb, palette_to_rgb, ycbcr_to_rgb
-from .headers import jpeg2000_header
-from .layout import make_picture
+from .colour_models import CMYK, cmyk_to_rgb, palette_to_rgb, ycbcr_to_rgb
+from .layout import FURTHER, arranged, make_picture
 from .lazy import from_disk, is_large
 from .picture import Alpha, FileError, Picture, blame, check_size
 
@@ -32,15 +31,20 @@ def read_tiff(path: Path, max_pixels: int) -> Picture:
     with tifffile.TiffFile(path) as tiff:
         _check_page_chain(tiff)
         samples, axes, page = _load(tiff, path, max_pixels)
-        samples = _arrange(samples, axes, path)
+        samples, frames, stacks = arranged(samples, axes, path)
         extras = tuple(page.extrasamples)
         icc = page.tags.valueof("InterColorProfile")
         samples, depth = _to_grey_or_rgb(samples, page, path)
         orientation, nodata = page.tags.valueof("Orientation"), page.tags.valueof("GDAL_NODATA")
+        is_plain = any("axes" not in tags for tags in tiff.shaped_metadata or ())
+        # A pyramid's levels hold nothing new, and are not counted.
+        notes = [FURTHER] * (len(tiff.series) > 1 and axes[0] != "Z")
+        notes += [CMYK] * (page.photometric == _CMYK)
+        if page.photometric in (_MIN_IS_WHITE, _PALETTE) and (tiff.is_imagej or tiff.is_ome):
+            notes.append("the display table is not applied")
         measured = tiff.is_ome or tiff.is_imagej or tiff.is_geotiff or nodata is not None
     if page.photometric == _RGB and extras in ((), (0,)) and not measured:
         samples = _without_padding(samples)
-    stacks = samples.ndim - 3 - ("T" in axes)
     picture = make_picture(
         samples,
         path,
@@ -48,15 +52,18 @@ def read_tiff(path: Path, max_pixels: int) -> Picture:
         # Among several extra samples, "alpha" is often a mislabelled spectral band.
         alpha=None if "C" in axes else _ALPHAS.get(extras),
         orientation=orientation,
-        frames="T" in axes,
+        frames=frames,
         pages=stacks == 1,
         profile=None if page.photometric == _CMYK else icc,
+        notes=notes,
     )
     return replace(
         picture,
         axes_declared=stacks <= 1,
         for_viewing=picture.for_viewing and not (measured or stacks or "C" in axes),
         nodata=_nodata(nodata, page),
+        # tifffile labels any plain array so. Only interleaved bytes are surely RGBA.
+        is_alpha_guessed=is_plain and extras == (2,) and not (axes[-1] == "S" and depth == 8),
     )
 
 
@@ -199,16 +206,6 @@ def _read_block(path: str, offsets: np.ndarray, version: int, block_info: Any) -
     return block
 
 
-def _arrange(samples: Any, axes: str, path: Path) -> Any:
-    """Reorder to frames, pages, rows, columns and one axis of channels."""
-    if "Y" not in axes or "X" not in axes:
-        raise FileError(path, f"is not a picture: its axes are {axes}")
-    rank = {"T": 0, "Y": 2, "X": 3, "C": 4, "S": 5}
-    samples = samples.transpose(sorted(range(len(axes)), key=lambda i: rank.get(axes[i], 1)))
-    channel_axes = axes.count("C") + axes.count("S")
-    return samples.reshape(*samples.shape[: len(axes) - channel_axes], -1)
-
-
 def _to_grey_or_rgb(samples: Any, page: Any, path: Path) -> tuple[Any, int | None]:
     """Undo the photometric interpretation, and give the depth of the result."""
     # tifffile widens samples of unequal depth, such as 5-6-5, to the whole dtype.
@@ -239,12 +236,15 @@ def _decodes_to_ycbcr(page: Any) -> bool:
 
     The decoder converts only what is subsampled or says in a box that it is YCbCr.
     """
+    import imagecodecs
+
     # tifffile writes what it is given under any of the numbers.
     custom = page.compression in _YCBCR_COMPRESSIONS and not page.software.startswith("tifffile")
     claimed = custom or page.photometric == _YCBCR
     if not claimed or page.samplesperpixel != 3 or page.planarconfig != 1:
         return False
     file = page.parent.filehandle
-    file.seek(max(zip(page.databytecounts, page.dataoffsets, strict=True))[1])
-    opening = file.read(256)
-    return opening.startswith(b"\xff\x4f") and set(jpeg2000_header(opening).steps) == {(1, 1)}
+    size, offset = max(zip(page.databytecounts, page.dataoffsets, strict=True))
+    file.seek(offset)
+    tile = file.read(size)
+    return tile.startswith(b"\xff\x4f") and not imagecodecs.jpeg2k_info(tile)["subsampling"]

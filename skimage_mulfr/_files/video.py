@@ -101,7 +101,7 @@ def _aligned(
         if frame.colorspace == UNSPECIFIED and not is_rgb(other):
             frame.colorspace = other.colorspace
     transparent = [video.path for video, f in ((first, a), (second, b)) if video.is_transparent(f)]
-    reason = None
+    reason = ""
     if transparent and luma and not rgb:
         raise FileError(transparent[0], "has transparency; leave out ", Keyword("luma", True))
     if transparent:
@@ -124,8 +124,11 @@ def _native_pair(
     stored, notes = (first.planes(a), second.planes(b)), []
     x, y = (each.planes[0][None] if luma else each for each in stored)
     if x.shape != y.shape:
-        pictures = (make_picture(np.dstack([*p]), v.path) for p, v in ((x, first), (y, second)))
-        x, y = (np.moveaxis(np.atleast_3d(p.pixels), -1, 0) for p in common_axes(*pictures, fit))
+        sides = (
+            make_picture(np.moveaxis(p[:], 0, -1), v.path) for p, v in ((x, first), (y, second))
+        )
+        fitted = common_axes(next(sides), next(sides), fit)
+        x, y = (np.moveaxis(np.atleast_3d(picture.pixels), -1, 0) for picture in fitted)
     (zeros, spans), white = _levels(a), 2 ** depth_of(a) - 1
     is_remixed = LUMA_PARTS.get(a.colorspace) != LUMA_PARTS.get(b.colorspace)
     if is_remixed:

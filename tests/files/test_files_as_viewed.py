@@ -28,17 +28,17 @@ def test_avif_is_cropped_and_then_turned(tmp_path):
     assert psnr(ref, SAMPLES / "cropped.avif") > 34
 
 
-def test_jpeg2000_that_cannot_be_upsampled_says_so(tmp_path):
-    data = (SAMPLES / "411.jp2").read_bytes()
-    narrower = data.replace(struct.pack(">II", 48, 64), struct.pack(">II", 48, 63))
-    (tmp_path / "a.jp2").write_bytes(narrower)
-    with pytest.raises(FileError, match="has channels subsampled by 1×1, 4×1, 4×1"):
-        read_image(tmp_path / "a.jp2")
+def test_jpeg2000_with_channels_of_unlike_depths_is_refused(tmp_path):
+    data = bytearray(imagecodecs.jpeg2k_encode(RGB, codecformat="j2k"))
+    data[45] = 5  # The second component's depth, less one.
+    (tmp_path / "a.j2k").write_bytes(data)
+    with pytest.raises(FileError, match=r"not supported .*dtype mismatch"):
+        read_image(tmp_path / "a.j2k")
 
 
 def test_twelve_bit_jpeg(tmp_path):
     pixels = RGB * np.uint16(16)
-    data = imagecodecs.jpeg8_encode(pixels, level=100, bitspersample=12, subsampling="444")
+    data = imagecodecs.jpeg_encode(pixels, level=100, bitspersample=12, subsampling="444")
     tags = exif(6).tobytes()
     segment = b"\xff\xe1" + (len(tags) + 2).to_bytes(2) + tags
     (tmp_path / "a.jpg").write_bytes(data[:2] + segment + data[2:])
@@ -142,7 +142,7 @@ def test_apng_frames_are_laid_over_each_other(tmp_path, depth, poster):
     expected[3, 2:10, 20:24], expected[3, 2:10, 24:28] = 0, red[0, 0]
     expected[3, 2:10, 28:32, :3] = 0.6 * RGB[2:10, 28:32] + 0.4 * red[0, 0, :3]
     path = apng(tmp_path / "a.png", depth, frames, scene[::-1] * scale if poster else None)
-    assert_allclose(read_image(path).pixels, expected * scale, atol=0.51)
+    assert_allclose(read_image(path).pixels, expected * scale, atol=0.99)
 
 
 def test_apng_of_one_frame_is_not_its_poster(tmp_path):

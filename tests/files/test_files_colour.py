@@ -13,13 +13,16 @@ from saving import (
     RGB,
     SAMPLES,
     aligned,
+    cmyk_image,
     codec,
+    exif,
     pillow,
     png_chunk,
     psnr,
     raw_png,
     save,
     score,
+    slide,
     tiff,
     wide,
     with_alpha,
@@ -200,3 +203,42 @@ def test_pure_red_is_data_where_zero_means_none(tmp_path):
     path = with_nodata(tmp_path / "a.tif", pixels, "0")
     assert aligned(path, path).mask.tolist() == [[False, True]]
     assert aligned(*[with_nodata(path, pixels, None)] * 2).mask is None
+
+
+@pytest.mark.parametrize("pixels", [GREY, RGB, with_alpha(GREY, 9), with_alpha(RGB, 9)])
+def test_narrow_range_png(tmp_path, pixels):
+    narrow, count = np.atleast_3d(pixels.copy()), np.atleast_3d(pixels).shape[-1]
+    colours = np.s_[..., : 3 if count > 2 else 1]
+    narrow[colours] = np.round(16 + narrow[colours] * (219 / 255))
+    tag = png_chunk(b"cICP", bytes([1, 13, 0, 0]))
+    kind = {1: 0, 2: 4, 3: 2, 4: 6}[count]
+    (tmp_path / "a.png").write_bytes(raw_png(64, 48, 8, kind, narrow.reshape(48, -1), before=tag))
+    picture = read_image(tmp_path / "a.png")
+    assert_allclose(picture.pixels, pixels.astype(int), atol=1)
+    assert "narrow-range" in picture.notes[0]
+
+
+@pytest.mark.parametrize("gamma", [1, 2.2])
+def test_gamma_beside_srgbs_chromaticities(tmp_path, gamma):
+    xy = struct.pack(">8I", 31270, 32900, 64000, 33000, 30000, 60000, 15000, 6000)
+    chunks = png_chunk(b"gAMA", round(1e5 / gamma).to_bytes(4)) + png_chunk(b"cHRM", xy)
+    (tmp_path / "a.png").write_bytes(raw_png(64, 48, 8, 2, RGB.reshape(48, -1), before=chunks))
+    shown = RGB if gamma > 1 else (255 * (1.055 * (RGB / 255) ** (1 / 2.4) - 0.055)).clip(0)
+    assert_allclose(aligned(tmp_path / "a.png", save(tmp_path / "b.png", RGB)).ref, shown, atol=0.5)
+
+
+@pytest.mark.parametrize(
+    ("name", "pixels", "writer", "words"),
+    [
+        ("b.png", np.rot90(RGB), pillow(exif=exif(6)), "turned upright"),
+        ("b.jpg", RGB, pillow(cmyk_image), "CMYK"),
+        ("b.mpo", RGB, pillow(save_all=True, append_images=[Image.fromarray(RGB)]), "besides"),
+        ("b.svs", RGB, slide, "besides the main one"),
+        ("b.png", wide(RGB), codec(imagecodecs.png_encode), "16 bits are scaled"),
+        ("b.png", RGB, pillow(icc_profile=ADOBE), "colours are converted"),
+        ("b.png", RGB, pillow(), None),
+    ],
+)
+def test_what_is_done_to_a_file_is_noted(tmp_path, name, pixels, writer, words):
+    notes = aligned(save(tmp_path / "a.png", RGB), save(tmp_path / name, pixels, writer)).notes
+    assert [words in note for note in notes] == [True] * bool(words)

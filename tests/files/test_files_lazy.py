@@ -137,3 +137,18 @@ def test_lazy_files_score_as_loaded_ones(tmp_path, request):
     request.getfixturevalue("all_is_large")
     for name in ("b.zarr", "b.npy"):
         assert score(ref, tmp_path / name) == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_ome_zarr_declares_its_axes(tmp_path, version):
+    stored = np.random.default_rng(0).integers(0, 4096, (1, 2, 3, 16, 24), dtype=np.uint16)
+    kinds = {"t": "time", "c": "channel"} | dict.fromkeys("zyx", "space")
+    axes = [{"name": name, "type": kind} for name, kind in kinds.items()]
+    tags = {"multiscales": [{"axes": axes, "datasets": [{"path": "s0"}, {"path": "s1"}]}]}
+    tags = tags if version == 2 else {"ome": tags}
+    group = zarr.open_group(tmp_path / "a.ome.zarr", zarr_format=version, attributes=tags)
+    group.create_array("s0", data=stored, chunks=(1, 1, 1, 8, 8))
+    writer = tiff(ome=True, photometric="minisblack", metadata={"axes": "TCZYX"})
+    pair = aligned(tmp_path / "a.ome.zarr", save(tmp_path / "b.tif", stored, writer))
+    assert (pair.batch_axis, pair.stack_axis, pair.channel_axis) == (None, 0, 3)
+    assert_array_equal([pair.ref, pair.dist], [np.moveaxis(stored[0], 0, -1)] * 2)

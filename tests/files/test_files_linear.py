@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from saving import GREY, RGB, aligned, codec, save, score, with_alpha
 from skimage import color
 
+from skimage_mulfr import structural_rp2
 from skimage_mulfr._files.picture import FileError
 from skimage_mulfr._files.read import read_image
 
@@ -125,3 +126,82 @@ def test_exr_without_one_picture(tmp_path):
     writer = exr("left.", others=["right." + name for name in "RGB"])
     with pytest.raises(FileError, match=r"several colour layers \(left, right\)"):
         read_image(save(tmp_path / "a.exr", LIGHT, writer))
+
+
+def parts(path, **layers):
+    planes = (
+        {name: np.ascontiguousarray(plane, np.float32) for name, plane in channels.items()}
+        for channels in layers.values()
+    )
+    OpenEXR.File([OpenEXR.Part({}, *part) for part in zip(planes, layers, strict=True)]).write(
+        str(path)
+    )
+    return path
+
+
+def test_the_colours_of_a_multi_part_exr_are_found(tmp_path, capsys):
+    colours, black = (
+        dict(zip("RGB", np.moveaxis(p, -1, 0), strict=True)) for p in (LIGHT, 0 * LIGHT)
+    )
+    path = parts(tmp_path / "a.exr", depth={"Z": GREY}, diffuse=black, beauty=colours)
+    assert_array_equal(read_image(path).pixels, LIGHT)
+    assert read_image(path).notes == ("the other layers and channels are left out: depth, diffuse",)
+    assert score(path, parts(tmp_path / "b.exr", depth={"Z": GREY}, C=black)) < 0.1
+    passes = parts(tmp_path / "c.exr", depth={"Z": GREY}, mask={"M": GREY.T.reshape(48, 64)})
+    assert read_image(passes).channels == 2
+    path.write_bytes(path.read_bytes()[:-99])
+    with pytest.raises(FileError, match="truncated"):
+        read_image(path)
+    assert not capsys.readouterr().out
+
+
+def test_exr_adapts_its_white_only_if_it_names_a_neutral(tmp_path):
+    ref, xy = save(tmp_path / "a.exr", LIGHT, exr()), (1.0, 0.0, 0.0, 1.0, 0.0, 0.0, 1 / 3, 1 / 3)
+    pair = aligned(ref, save(tmp_path / "b.exr", color.rgb2xyz(RGB), exr(chromaticities=xy)))
+    assert_allclose(pair.ref, pair.dist, atol=0.002)
+    grey, white = np.ones_like(LIGHT), np.array([0.32168, 0.33767], np.float32)
+    aces = exr(
+        chromaticities=(0.7347, 0.2653, 0.0, 1.0, 1e-4, -0.077, *white.tolist()),
+        adoptedNeutral=white,
+    )
+    pair = aligned(save(tmp_path / "a.exr", grey, exr()), save(tmp_path / "b.exr", grey, aces))
+    assert_allclose(pair.ref, pair.dist, atol=0.002)
+
+
+def test_exposure_of_radiance_is_undone(tmp_path):
+    plain = save(tmp_path / "a.hdr", LIGHT, WRITERS["a.hdr"])
+    path = save(tmp_path / "b.hdr", LIGHT * 8, WRITERS["a.hdr"])
+    lines = b"\nEXPOSURE=2\npfilt -e 4\n\tEXPOSURE=9\nEXPOSURE= 4.0e+00\n"
+    path.write_bytes(path.read_bytes().replace(b"\n", lines, 1))
+    assert_array_equal(read_image(path).pixels, read_image(plain).pixels)
+    assert "EXPOSURE" in read_image(path).notes[0]
+
+
+@pytest.mark.parametrize("names", ["RGB", "Z"])
+def test_an_infinite_pixel_can_be_omitted(tmp_path, names):
+    light = LIGHT.copy()
+    light[5, 5] = np.inf
+    paths = (
+        save(tmp_path / n, p, exr(names=names)) for n, p in (("a.exr", light), ("b.exr", LIGHT))
+    )
+    pair = aligned(*paths, nan_policy="omit")
+    options = {"channel_axis": pair.channel_axis, "data_range": 1, "nan_policy": "omit"}
+    assert structural_rp2(pair.ref, pair.dist, **options) == 1
+
+
+@pytest.mark.parametrize(("level", "noise"), [(0, 0), (1e-6, 0), (1e-3, 0), (1e-7, 1e-7)])
+def test_an_empty_background_does_not_set_the_exposure(tmp_path, level, noise):
+    scene = level + noise * np.random.default_rng(0).random((240, 320, 3))
+    scene[:48, :64] = LIGHT
+    path, alone = save(tmp_path / "a.exr", scene, exr()), save(tmp_path / "b.exr", LIGHT, exr())
+    assert_allclose(aligned(path, path).ref[:48, :64], aligned(alone, alone).ref, atol=0.02)
+
+
+@pytest.mark.parametrize("alpha", ["assocalpha", "unassalpha"])
+@pytest.mark.parametrize("shape", [(48, 64), (45, 61), (3, 40, 60)])
+def test_jpegxl_says_whether_it_is_premultiplied(tmp_path, alpha, shape):
+    writer = codec(
+        imagecodecs.jpegxl_encode, effort=1, extrasample=alpha, usecontainer=len(shape) > 2
+    )
+    picture = read_image(save(tmp_path / "a.jxl", np.full((*shape, 4), 0.5, np.float32), writer))
+    assert picture.alpha == ("premultiplied" if alpha == "assocalpha" else "straight")

@@ -7,9 +7,10 @@ import nibabel
 import numpy as np
 import pydicom
 import pytest
+import SimpleITK as itk
 from numpy.testing import assert_allclose, assert_array_equal
 from pydicom import Dataset, encaps, uid
-from saving import GREY, RGB, aligned, score
+from saving import GREY, RGB, aligned, damaged, save, score, tiff
 
 from skimage_mulfr import evaluate
 from skimage_mulfr._files.pairing import pair_paths
@@ -84,9 +85,11 @@ def test_dicom_kinds(tmp_path):
     ("syntax", "encode"),
     [
         (uid.JPEGLSLossless, imagecodecs.jpegls_encode),
+        (uid.HTJ2KLossless, lambda p: imagecodecs.htj2k_encode(p, reversible=True)),
+        (uid.JPEG2000Lossless, lambda p: imagecodecs.jpeg2k_encode(p, codecformat="j2k")),
         (
             uid.JPEGLosslessSV1,
-            lambda p: imagecodecs.jpeg8_encode(p, lossless=True, bitspersample=12),
+            lambda p: imagecodecs.jpeg_encode(p, lossless=True, bitspersample=12),
         ),
     ],
 )
@@ -168,3 +171,145 @@ def test_truncated_large_or_without_its_extra(tmp_path, monkeypatch, name):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(FileError, match=rf"skimage-mulfr\[{extra}\]"):
         read_image(path)
+
+
+AXIAL, SAGITTAL = [1, 0, 0, 0, 1, 0], [0, 1, 0, 0, 0, -1]
+
+
+def placed(folder, planes, positions, orientations):
+    for k, (plane, position, cosines) in enumerate(
+        zip(planes, positions, orientations, strict=True)
+    ):
+        tags = {"ImagePositionPatient": list(position), "ImageOrientationPatient": cosines}
+        dicom(
+            folder / f"{k * 7 % 11}.dcm", plane, InstanceNumber=k, PixelSpacing=[0.5, 0.8], **tags
+        )
+    return folder
+
+
+def item(**tags):
+    dataset = Dataset()
+    dataset.update(tags)
+    return [dataset]
+
+
+def by_itk(folder, path):
+    itk.WriteImage(itk.ReadImage(itk.ImageSeriesReader.GetGDCMSeriesFileNames(str(folder))), path)
+    return path
+
+
+@pytest.mark.parametrize("cosines", [AXIAL, SAGITTAL, [0.8, 0.6, 0, 0, 0, -1]])
+def test_enhanced_file_series_and_itks_copies_are_one_volume(tmp_path, cosines):
+    normal = np.cross(cosines[:3], cosines[3:])
+    positions = [(np.array([9, -4, 2]) - 3 * k * normal).round(4).tolist() for k in range(5)]
+    slices = placed(tmp_path / "a", VOLUME, positions, [cosines] * 5)
+    order = [3, 0, 4, 1, 2]
+    frames = [item(PlanePositionSequence=item(ImagePositionPatient=positions[k]))[0] for k in order]
+    shared = item(
+        PlaneOrientationSequence=item(ImageOrientationPatient=cosines),
+        PixelMeasuresSequence=item(PixelSpacing=[0.5, 0.8]),
+    )
+    groups = {"PerFrameFunctionalGroupsSequence": frames, "SharedFunctionalGroupsSequence": shared}
+    enhanced = dicom(tmp_path / "b.dcm", VOLUME[order], **groups)
+    copies = [
+        by_itk(slices, tmp_path / f"c.{suffix}") for suffix in ("nii.gz", "nrrd", "mha", "mhd")
+    ]
+    nibabel.as_closest_canonical(nibabel.load(copies[0])).to_filename(tmp_path / "ras.nii")
+    for other in (slices, *copies, tmp_path / "ras.nii"):
+        for pair in (aligned(enhanced, other), aligned(other, enhanced)):
+            assert_array_equal(pair.ref, pair.dist)
+            assert len(pair.notes) == (other != slices)
+            assert all("reordered" in note for note in pair.notes)
+
+
+def test_a_series_of_several_times_is_a_batch_of_volumes(tmp_path):
+    times, positions = np.stack([VOLUME, VOLUME[:, ::-1]]), [(0, 0, k) for k in range(5)] * 2
+    folder = placed(tmp_path / "a", np.concatenate(times), positions, [AXIAL] * 10)
+    picture = read_image(folder)
+    assert_array_equal(picture.pixels, times)
+    assert (picture.batch_axis, picture.stack_axis) == (0, 1)
+    assert evaluate(folder, nifti(tmp_path / "b.nii", times.T[::-1, ::-1]))[0]["rp2"] == 1
+
+
+@pytest.mark.parametrize(
+    ("heights", "last", "cause"),
+    [(range(5), SAGITTAL, "several orientations"), ([0, 0, 1, 1, 2], AXIAL, "more slices at some")],
+)
+def test_slices_that_are_no_volume(tmp_path, heights, last, cause):
+    folder = placed(tmp_path / "a", VOLUME, [(0, 0, z) for z in heights], [AXIAL] * 4 + [last])
+    with pytest.raises(FileError, match=f"{cause}.*pattern"):
+        read_image(folder)
+    assert len(evaluate(folder, folder, pattern="*")) == 5
+
+
+def test_a_missing_slice_is_noted(tmp_path):
+    folder = placed(tmp_path / "a", VOLUME, [(0, 0, z) for z in (0, 1, 2, 4, 5)], [AXIAL] * 5)
+    assert "unevenly spaced" in aligned(folder, folder).notes[0]
+
+
+@pytest.mark.parametrize("limit", [{}, {"PixelPaddingRangeLimit": -1990}])
+def test_padding_is_no_image(tmp_path, limit):
+    ref, dist = VOLUME[0].copy(), damaged(VOLUME[0])
+    ref[:16], dist[:16] = -2000 + np.arange(64) % 9 * bool(limit), 0
+    path = dicom(tmp_path / "a", ref, RescaleSlope=0.5, RescaleIntercept=-1024)
+    dataset = pydicom.dcmread(path)
+    for tag, value in ({"PixelPaddingValue": -2000} | limit).items():
+        dataset.add_new(tag, "SS", value)
+    dataset.save_as(path)
+    (row,) = evaluate(path, dicom(tmp_path / "b", dist, RescaleSlope=0.5, RescaleIntercept=-1024))
+    assert row["psnr"] == pytest.approx(evaluate(ref[16:] / 2, dist[16:] / 2)[0]["psnr"])
+
+
+def test_monochrome1_is_inverted_after_the_rescale(tmp_path):
+    values = GREY * np.uint16(8)
+    plain = dicom(tmp_path / "a", values, "MONOCHROME1", 12)
+    halved = dicom(
+        tmp_path / "b", values // 2 + 50, "MONOCHROME1", 12, RescaleSlope=2, RescaleIntercept=-100
+    )
+    for pair in (aligned(plain, halved), aligned(halved, plain)):
+        assert_array_equal(pair.ref, pair.dist)
+    assert_array_equal(read_image(plain).pixels, 4095 - values)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2", "i2"])
+def test_a_rescale_of_one_and_zero_changes_nothing(tmp_path, dtype):
+    rows = []
+    for tags in ({}, {"RescaleSlope": 1, "RescaleIntercept": 0}):
+        planes = {"a": GREY // 2, "b": damaged(GREY // 2)}
+        bits = 8 * int(dtype[1])
+        rows += evaluate(
+            *(dicom(tmp_path / n, p.astype(dtype), bits=bits, **tags) for n, p in planes.items())
+        )
+    assert (rows[0]["psnr"], rows[0]["rp2"]) == (rows[1]["psnr"], rows[1]["rp2"])
+
+
+@pytest.mark.parametrize("name", ["b.nii", "b.nrrd"])
+def test_one_slice_by_itk_meets_its_source(tmp_path, name):
+    tags = {"ImagePositionPatient": [1, 2, 3], "ImageOrientationPatient": SAGITTAL}
+    sources = save(tmp_path / "a.png", GREY[:, :48]), dicom(tmp_path / "a.dcm", VOLUME[0], **tags)
+    for source in (*sources, save(tmp_path / "rgb.png", RGB)):
+        itk.WriteImage(itk.ReadImage(source), tmp_path / name)
+        for pair in (aligned(source, tmp_path / name), aligned(tmp_path / name, source)):
+            assert_array_equal(pair.ref, pair.dist)
+
+
+def test_a_cube_by_itk_meets_its_stack_of_pages(tmp_path):
+    stack = save(tmp_path / "a.tif", VOLUME[:, 20:25, 20:25], tiff())
+    itk.WriteImage(itk.ReadImage(stack), tmp_path / "b.nii")
+    for pair in (aligned(stack, tmp_path / "b.nii"), aligned(tmp_path / "b.nii", stack)):
+        assert_array_equal(pair.ref, pair.dist)
+
+
+@pytest.mark.parametrize(
+    ("place", "value", "words"),
+    [
+        ((2, 2), 2.5, "measure 1×1×2.5 mm, not 1×1×1"),
+        ((0, 3), 7, "start 7 mm"),
+        ((0, 1), 0.02, "point another way"),
+    ],
+)
+def test_another_grid_is_noted(tmp_path, place, value, words):
+    affine = np.eye(4)
+    affine[place] = value
+    (row,) = evaluate(nifti(tmp_path / "a.nii", RAS), nifti(tmp_path / "b.nii", RAS, affine))
+    assert words in row["notes"][0]

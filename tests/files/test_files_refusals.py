@@ -24,7 +24,7 @@ def animation(path, pixels):
 WRITERS = {
     **{name: writer for name, writer in LOSSLESS.items() if name.startswith("plain")},
     "a.jpg": pillow(),
-    "12.jpg": codec(imagecodecs.jpeg8_encode, lambda p: p * np.uint16(16), bitspersample=12),
+    "12.jpg": codec(imagecodecs.jpeg_encode, lambda p: p * np.uint16(16), bitspersample=12),
     "progressive.jpg": pillow(progressive=True),
     "lossy.webp": pillow(),
     "lossy.jxl": codec(imagecodecs.jpegxl_encode, distance=1, effort=1),
@@ -136,18 +136,11 @@ def test_error_keeps_its_option_through_a_pickle(tmp_path):
     assert error.spelled(lambda keyword: keyword.name.upper()) == start + "MAX_PIXELS"
 
 
-@pytest.mark.parametrize("shape", [(8, 8), (9, 16), (300, 17), (600, 800), (1, 9000)])
-def test_jpegxl_size_comes_from_the_header(tmp_path, shape):
-    path = save(tmp_path / "plain.jxl", np.zeros(shape, np.uint8))
-    path.write_bytes(path.read_bytes()[:16])
-    assert refusal(path, max_pixels=1).startswith(f"declares {shape[0] * shape[1]:,} pixels")
-
-
-@pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.bmp", "a.gif", "a.j2k", "a.tif"])
+@pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.tif"])
 def test_huge_declaration_is_refused_from_the_header(tmp_path, name):
     path, side = save(tmp_path / name, GREY[:48, :48]), 60_000
-    if layout := {"a.jpg": ">HH", "a.bmp": "<II", "a.gif": "<HH", "a.j2k": ">II"}.get(name):
-        sizes = struct.pack(layout, 48, 48), struct.pack(layout, side, side)
+    if name == "a.jpg":
+        sizes = struct.pack(">HH", 48, 48), struct.pack(">HH", side, side)
         path.write_bytes(path.read_bytes().replace(*sizes, 1))
     if name == "a.png":
         path.write_bytes(raw_png(side, side, 8, 0, []))

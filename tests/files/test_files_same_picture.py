@@ -179,3 +179,28 @@ def test_aligning_leaves_the_pictures_alone(tmp_path):
     align(ref, dist, background="white"), align(dist, ref, background="white")
     assert_array_equal(ref.pixels, with_alpha(RGB, ALPHA))
     assert_array_equal(dist.pixels, wide(GREY))
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("axis", [0, -1])
+@pytest.mark.parametrize("dtype", ["u2", "f4"])
+def test_four_plain_channels_in_a_tiff_are_no_rgba(tmp_path, axis, dtype):
+    bands = np.stack([*np.moveaxis(RGB, -1, 0), GREY > 250], axis).astype(dtype) * 9
+    erased = bands.copy()
+    np.moveaxis(erased, axis, 0)[1] = 0
+    pair = aligned(
+        save(tmp_path / "a.tif", bands, tiff()), save(tmp_path / "b.tif", erased, tiff())
+    )
+    assert not pair.has_alpha
+    assert_array_equal([pair.ref, pair.dist], [np.moveaxis(p, axis, -1) for p in (bands, erased)])
+
+
+def test_a_plain_tiff_beside_rgba_is_rgba(tmp_path):
+    ref = save(tmp_path / "a.tif", wide(with_alpha(RGB, ALPHA)), tiff())
+    assert score(ref, save(tmp_path / "b.png", with_alpha(RGB, ALPHA))) == pytest.approx(1)
+
+
+def test_labels_are_the_same_numbers_in_16_bits(tmp_path):
+    ref = save(tmp_path / "a.png", GREY // 64)
+    assert score(ref, save(tmp_path / "b.png", GREY.astype(np.uint16) // 64)) == 1.0
+    assert score(save(ref, GREY), save(tmp_path / "b.png", wide(GREY) * 0)) < 0.1
