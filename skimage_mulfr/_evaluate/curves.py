@@ -113,12 +113,16 @@ def mean_curves(
     def describe(name: str, runs: Runs) -> Entry:
         used = [own for ref, own in whole[name].items() if ref in shared] or [*whole[name].values()]
         points = [_point(rows, metrics) for rows in zip(*used, strict=True)]
+        sized = Counter[str]()
+        for row in (row for own in runs.values() for row in own):
+            sized[row["method"]] += bool(_rate(row))
+        short = [method for method, count in sized.items() if count < len(every)] or [name]
         return {
             "codec": name,
-            "methods": list({row["method"]: None for own in runs.values() for row in own}),
+            "methods": list(sized),
             "references": len(used),
             "left_out": len(every | runs.keys()) - len(used),
-            "incomplete": len(every - whole[name].keys()),
+            "incomplete": short if every - whole[name].keys() else [],
             "points": sorted(points, key=lambda point: point["bpp"]),
         }
 

@@ -11,8 +11,8 @@ from .._report.listings import Field
 from .._report.output import check_outputs, report_place
 from .._report.results import Entry
 from .cases import Case
+from .reread import Rereader
 from .settings import Settings
-from .witness import Rereader
 
 
 @dataclass(frozen=True, eq=False, repr=False)

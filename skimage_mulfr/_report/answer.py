@@ -8,6 +8,8 @@ from .text import counted, p_text, printable, some
 # A lead that so many pictures would not show is too small to look for.
 MOST_PICTURES = 1000
 
+_NO_ANCHOR = "Settings are not ranked, since they differ in rate. Name an anchor for BD-rates."
+
 
 def answer(
     part: Entry, summary: Entry, titles: Mapping[str, str], anchor: str | None
@@ -17,18 +19,17 @@ def answer(
         return None
     if part.get("limited_to"):
         return " ".join(each["answer"] for each in summary["sets"])
-    title = titles[part["ranked_by"]]
-    if not summary["compares_codecs"]:
-        text = _by_ranking(part, summary, titles)
-    elif anchor is None:
-        text = "Settings are not ranked, since they differ in rate. Name an anchor for BD-rates."
-    else:
+    said = []
+    if anchor is not None:
         own = [entry for entry in part["bd_rate"] if entry["metric"] == part["ranked_by"]]
-        text = _by_rate(own, title, anchor)
+        said.append(_by_rate(own, titles[part["ranked_by"]], anchor))
+    if not summary["compares_codecs"]:
+        said.append(_by_ranking(part, titles))
+    text = " ".join(said) or _NO_ANCHOR
     return printable(f"{part['set']}: {text}" if "set" in part else text)
 
 
-def _by_ranking(part: Entry, summary: Entry, titles: Mapping[str, str]) -> str:
+def _by_ranking(part: Entry, titles: Mapping[str, str]) -> str:
     title, ranking = titles[part["ranked_by"]], part["ranking"]
     if len(ranking) < 2:
         who = f"only {ranking[0]['method']} has {title}" if ranking else None

@@ -7,7 +7,7 @@ import os
 import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib.style
 import numpy as np
@@ -19,12 +19,10 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from .results import Entry
 from .text import printable
 
-ByMethod = Mapping[str, list[Entry]]
-IsFailed = Callable[[Entry], bool]
-
 # After Okabe and Ito's colours, which stay apart for colour-blind readers, on white and on black.
 COLOURS = ("#1f83c4", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8a8a8a")
-MARKERS = "osD^v"
+# The style sheet has the same shapes.
+MARKERS = "osD^v<>P"
 
 # The page's style sheet has a variable for each, which follows its light or dark scheme.
 _SHADES = {
@@ -111,6 +109,46 @@ def colour(index: int) -> str:
     return to_hex(colorsys.hls_to_rgb((index * 0.618034 + 0.42) % 1, 0.45 + index % 3 / 10, 0.6))
 
 
+class Mark(NamedTuple):
+    """What stands for one series wherever it appears: a colour, and a place in `MARKERS`."""
+
+    colour: str
+    shape: int
+
+    @classmethod
+    def numbered(cls, index: int, shape: int | None = None) -> Mark:
+        """Return the mark of the series with this number, if need be in another shape."""
+        return cls(colour(index), (index if shape is None else shape) % len(MARKERS))
+
+
+class Dots(NamedTuple):
+    """The rows of each method, and which of their values a chart shows."""
+
+    by_method: Mapping[str, list[Entry]]
+    key: str
+    title: str
+    marks: Mapping[str, Mark]
+    has_failed: Callable[[Entry], bool]
+
+
+def marks_of(methods: Sequence[str], curves: Sequence[Entry]) -> dict[str, Mark]:
+    """Return each method's mark. Among rival codecs, the colour is the codec's."""
+    rivals, marks = curves if len(curves) > 1 else [], {}
+    for index, curve in enumerate(rivals):
+        settings = [
+            *filter(None, (point["method"] for point in curve["points"])),
+            *curve["methods"],
+        ]
+        marks |= {name: Mark.numbered(index, n) for n, name in enumerate(dict.fromkeys(settings))}
+    others = [name for name in methods if name not in marks]
+    return marks | {name: Mark.numbered(n) for n, name in enumerate(others, len(rivals))}
+
+
+def line_colour(index: int, curves: Sequence[Entry]) -> str:
+    """Return the colour of a codec's line. One without rivals joins marks of many colours."""
+    return colour(index) if len(curves) > 1 else _SHADES["edge"]
+
+
 def labels(names: Sequence[str], length: int = 24) -> list[str]:
     """Return names that are short enough for a chart, and still differ.
 
@@ -137,42 +175,65 @@ def labels(names: Sequence[str], length: int = 24) -> list[str]:
     return [text if counts[text] == 1 else f"{text} ({n})" for n, text in enumerate(short, 1)]
 
 
-def draw_distributions(ax: Axes, by_method: ByMethod, key: str, failed: IsFailed) -> None:
-    """Draw each method's values of `key` as dots over their quartiles."""
-    for index, rows in enumerate(by_method.values()):
-        scores = [row[key] for row in rows]
+def draw_distributions(ax: Axes, dots: Dots) -> None:
+    """Draw each method's values as dots over their quartiles."""
+    for index, (method, rows) in enumerate(dots.by_method.items()):
+        scores, mark = [row[dots.key] for row in rows], dots.marks[method]
         if len(scores) >= 5:
             low, median, high = np.percentile(scores, [25, 50, 75])
-            ax.barh(index, high - low, 0.8, low, color=colour(index), alpha=0.2)
+            ax.barh(index, high - low, 0.8, low, color=mark.colour, alpha=0.2)
             ax.vlines(median, index - 0.4, index + 0.4, color=_SHADES["ink"], zorder=3)
         # Steps of the golden ratio spread the dots evenly, with no random numbers.
         spread = (np.arange(len(scores)) * 0.618034 + 0.5) % 1 - 0.5
-        _dots(ax, scores, index + 0.5 * spread, index, list(map(failed, rows)))
-    ax.set_yticks(range(len(by_method)), labels(list(by_method), 20))
-    ax.set(ylim=(len(by_method) - 0.4, -0.6), xlabel=key)
+        _dots(ax, scores, index + 0.5 * spread, mark, list(map(dots.has_failed, rows)))
+    ax.set_yticks(range(len(dots.by_method)), labels(list(dots.by_method), 20))
+    ax.set(ylim=(len(dots.by_method) - 0.4, -0.6), xlabel=printable(dots.title))
     ax.use_sticky_edges = False
     ax.locator_params(axis="x", nbins=4)
     ax.grid(axis="y", visible=False)
 
 
-def draw_rates(ax: Axes, by_method: ByMethod, key: str, failed: IsFailed) -> None:
-    """Draw `key` against bits per pixel."""
-    for index, rows in enumerate(by_method.values()):
+def draw_rates(ax: Axes, dots: Dots) -> None:
+    """Draw each pair's value against its bits per pixel."""
+    for method, rows in dots.by_method.items():
         sized = [row for row in rows if row["bpp"]]
-        rates, scores = ([row[column] for row in sized] for column in ("bpp", key))
-        _dots(ax, rates, scores, index, list(map(failed, sized)))
-    _rate_axis(ax, key)
+        rates, scores = ([row[column] for row in sized] for column in ("bpp", dots.key))
+        _dots(ax, rates, scores, dots.marks[method], list(map(dots.has_failed, sized)))
+    _rate_axis(ax, printable(dots.title))
 
 
-def draw_curves(ax: Axes, curves: Sequence[Entry], key: str, title: str) -> None:
-    """Draw each codec's mean of `key` against its mean rate, setting by setting."""
-    lines = []
-    for index, curve in enumerate(curves):
-        rates, values = np.array([[p["bpp"], p[key]] for p in curve["points"]], dtype=float).T
-        style: Entry = {"color": colour(index), "marker": MARKERS[index % len(MARKERS)]}
-        lines += ax.plot(rates, values, markersize=4, linewidth=1.4, **style)
+def draw_curves(ax: Axes, part: Entry, key: str, title: str, marks: Mapping[str, Mark]) -> None:
+    """Draw each codec's mean of `key` against its mean rate, and name each setting."""
+    curves = part["curves"]
+    for index, curve in enumerate([*curves, *part["off_curves"]]):
+        points = [point for point in curve["points"] if is_finite(point[key])]
+        line, is_codec = line_colour(index, curves), index < len(curves)
+        if is_codec:
+            ax.plot([p["bpp"] for p in points], [p[key] for p in points], color=line, linewidth=1.4)
+        for point in points:
+            place, name = (point["bpp"], point[key]), point["method"]
+            mark = marks.get(name, Mark(line, 0))
+            tint = line if is_codec and len(curves) > 1 else mark.colour
+            ax.plot(*place, color=tint, marker=MARKERS[mark.shape], markersize=5.5)
+            if name is not None:
+                # Rival curves lie close together, so their names take opposite sides.
+                side = (
+                    {"xytext": (5, -11)} if index % 2 == 0 else {"xytext": (-5, 5), "ha": "right"}
+                )
+                (text,) = labels([setting_of(name, curve["codec"])], 14)
+                ax.annotate(text, place, textcoords="offset points", fontsize=9, **side)
+    ax.margins(0.12)
     _rate_axis(ax, printable(title))
-    add_legend(ax, lines, [curve["codec"] for curve in curves], labelcolor=_SHADES["ink"])
+
+
+def setting_of(method: str, codec: str) -> str:
+    """Return a method's name without its codec's, if anything is left."""
+    return method.removeprefix(codec).lstrip("-_ /.@") or method
+
+
+def is_finite(value: float | None) -> bool:
+    """Return whether a value has a place on an axis."""
+    return value is not None and math.isfinite(value)
 
 
 def _rate_axis(ax: Axes, label: str) -> None:
@@ -187,12 +248,12 @@ def _rate_axis(ax: Axes, label: str) -> None:
     ax.set(xlabel="bits per pixel", ylabel=label)
 
 
-def draw_frames(ax: Axes, rows: Sequence[Entry], methods: Sequence[str]) -> None:
+def draw_frames(ax: Axes, rows: Sequence[Entry], marks: Mapping[str, Mark]) -> None:
     """Draw the score of each frame in its method's colour; frames without one leave gaps."""
     for row in rows:
-        curve, index = np.array(row["frame_rp2"], dtype=float), methods.index(row["method"])
-        marker = MARKERS[index % len(MARKERS)] if len(curve) <= 60 else ""
-        ax.plot(curve, color=colour(index), marker=marker, markersize=3, linewidth=1.2)
+        curve, mark = np.array(row["frame_rp2"], dtype=float), marks[row["method"]]
+        marker = MARKERS[mark.shape] if len(curve) <= 60 else ""
+        ax.plot(curve, color=mark.colour, marker=marker, markersize=3, linewidth=1.2)
     ax.set(xlabel="frame", ylabel="rp2")
     ax.locator_params(axis="x", integer=True, nbins=6)
 
@@ -202,21 +263,22 @@ def draw_opinions(
 ) -> None:
     """Draw people's scores against one metric, coloured by kind, with the fitted curve."""
     kinds = list(dict.fromkeys(row.get("kind") for row in rows))
-    shown = [row for row in rows if row[metric] is not None and math.isfinite(row[metric])]
+    shown = [row for row in rows if is_finite(row[metric])]
     handles = []
     for index, kind in enumerate(kinds):
         own = [row for row in shown if row.get("kind") == kind]
-        handles.append(_dots(ax, [row[metric] for row in own], [r["score"] for r in own], index))
+        x, y = ([row[key] for row in own] for key in (metric, "score"))
+        handles.append(_dots(ax, x, y, Mark.numbered(index)))
     if curve is not None and shown:
         values = [row[metric] for row in shown]
-        x = np.linspace(min(values), max(values), 400)
-        ax.plot(x, curve(x), color=_SHADES["ink"], linewidth=1.5)
+        grid = np.linspace(min(values), max(values), 400)
+        ax.plot(grid, curve(grid), color=_SHADES["ink"], linewidth=1.5)
     ax.set(xlabel=metric, ylabel="score")
     if legend:
         add_legend(ax, handles, [str(kind or "no kind") for kind in kinds])
 
 
-def _dots(ax: Axes, x: Any, y: Any, index: int, ringed: Sequence[bool] = ()) -> Any:
+def _dots(ax: Axes, x: Any, y: Any, mark: Mark, ringed: Sequence[bool] = ()) -> Any:
     many = len(x) > 60
     if any(ringed):
         xs, ys = np.compress(ringed, [x, y], axis=1)
@@ -226,8 +288,8 @@ def _dots(ax: Axes, x: Any, y: Any, index: int, ringed: Sequence[bool] = ()) -> 
         x,
         y,
         s=12 if many else 30,
-        color=colour(index),
-        marker=MARKERS[index % len(MARKERS)],
+        color=mark.colour,
+        marker=MARKERS[mark.shape],
         alpha=0.6 if many else 0.85,
         linewidths=0,
         rasterized=len(x) > _VECTOR_POINTS,

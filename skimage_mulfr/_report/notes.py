@@ -15,8 +15,7 @@ def notes(summary: Entry, rows: Sequence[Entry]) -> list[str]:
     """Return the notes of a run."""
     found = [*_on_pairing(summary), *_on_reading(rows)]
     if summary["flagged"]:
-        flagged = [row["dist"] for row in rows if row["flags"]]
-        found.append(f"{counted(len(flagged), 'pair')} flagged: {some(flagged)}.")
+        found.append(flagged_note(rows))
     if len(kinds := list(summary["scores"])) > 1:
         found.append(
             f"The {some(kinds)} scores cannot be averaged, so each has its own means and ranking."
@@ -32,11 +31,17 @@ def notes(summary: Entry, rows: Sequence[Entry]) -> list[str]:
         )
     for part in shown_parts(summary):
         own = [] if summary["compares_codecs"] else [*_on_ranking(part, summary)]
-        own += curve_notes(part)
+        own += curve_notes(part) if part is summary or summary["limited_to"] else ()
         found += [f"{part['set']}: {note}" if "set" in part else note for note in own]
     if summary["compares_codecs"] and not summary["bd_rate"]:
         found.append("To rank the codecs' settings whatever their rates, name a metric to rank by.")
     return list(map(printable, found))
+
+
+def flagged_note(rows: Sequence[Entry]) -> str:
+    """Return the note that names the flagged pairs."""
+    flagged = [row["dist"] for row in rows if row["flags"]]
+    return printable(f"{counted(len(flagged), 'pair')} flagged: {some(flagged)}.")
 
 
 def _on_pairing(summary: Entry) -> Iterator[str]:
@@ -90,11 +95,9 @@ def curve_notes(part: Entry) -> Iterator[str]:
     drawn = [curve for curve in part["curves"] if curve["points"]]
     if short := [curve for curve in drawn if curve["left_out"]]:
         used, left_out = min((curve["references"], curve["left_out"]) for curve in short)
-        lacking = some([curve["codec"] for curve in drawn if curve["incomplete"]])
-        yield (
-            f"The curves use {used:,} of {used + left_out:,} references, since {lacking} lacks a "
-            "setting for the others."
-        )
+        lacking = some([name for curve in drawn for name in curve["incomplete"]])
+        total = used + left_out
+        yield f"The curves use {used:,} of {total:,} references. Points are missing for {lacking}."
     if unsized := [curve["codec"] for curve in part["curves"] if not curve["points"]]:
         yield f"No curve is drawn for {some(unsized)}, as no output's size is known."
     if lone := [curve["methods"][0] for curve in part["off_curves"]]:

@@ -1,46 +1,43 @@
 """The HTML report, as one file or as a folder. Styles and scripts are always inside the page."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
 
-from . import charts, listings, shelves, wording
-from .album import Album
+from . import charts, figures, listings, picture_store, wording
 from .damage import scale_legend
-from .lineup import Lineup
 from .listings import Field
+from .notes import flagged_note
 from .output import drafting, new_pictures_folder
+from .pair_order import PairOrder
 from .results import Entry, Witness
+from .scenes import Album
 from .text import printable
-
-# So many videos get a chart of their frames.
-CURVES = 4
 
 
 def write_file(path: Path, run: Entry, metrics: Sequence[Field], witness: Witness) -> None:
     """Write the report of `run`, which has the keys of the JSON output, as one file."""
-    lineup = Lineup(run)
-    _write_page(path, run, metrics, lineup, shelves.albums_in_page(lineup, witness), None)
+    pairs = PairOrder(run)
+    _write_page(path, run, metrics, pairs, picture_store.albums_in_page(pairs, witness), None)
 
 
 def write_folder(
     path: Path, run: Entry, metrics: Sequence[Field], witness: Witness, workers: int
 ) -> None:
     """Write the page `path`, and every pair's pictures beside it."""
-    lineup = Lineup(run)
+    pairs = PairOrder(run)
     with new_pictures_folder(path) as folder:
-        shelves.albums_in_folder(lineup, witness, folder, workers)
-        _write_page(path, run, metrics, lineup, {}, folder.name)
+        picture_store.albums_in_folder(pairs, witness, folder, workers)
+        _write_page(path, run, metrics, pairs, {}, folder.name)
 
 
 def _write_page(
     path: Path,
     run: Entry,
     metrics: Sequence[Field],
-    lineup: Lineup,
+    pairs: PairOrder,
     albums: dict[int, Album],
     folder: str | None,
 ) -> None:
@@ -54,7 +51,13 @@ def _write_page(
     environment.filters["printable"] = printable
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     summary, rows = run["summary"], run["results"]
-    columns = [c for c in listings.pairs_table(rows, metrics, wide=True).columns if c.spec]
+    # What ranks the methods comes first, in the list and in the charts.
+    by = summary["ranked_by"]
+    ordered = sorted(metrics, key=lambda metric: metric.key != by)
+    table = listings.pairs_table(rows, metrics, wide=True)
+    columns = [column for column in table.columns if column.spec or column.key == "features"]
+    columns.sort(key=lambda column: column.key != by)
+    marks = charts.marks_of(pairs.methods, summary["curves"])
     pictured = {index for album in albums.values() for index in album.homes}
     flags = sorted({flag for row in rows for flag in row["flags"]})
     page = environment.get_template("report.html").generate(
@@ -64,71 +67,30 @@ def _write_page(
         settings=wording.settings_list(run["settings"]),
         meanings=wording.COLUMNS,
         flags={flag: run["settings"]["checks"][flag]["meaning"] for flag in flags},
-        notes=summary["notes"],
+        notes=[note for note in summary["notes"] if note != flagged_note(rows)],
         comparisons=listings.comparison_tables(run, metrics),
-        curves=list(_curves(summary, metrics)),
-        means=listings.methods_tables(summary, metrics)[0],
-        frames=listings.frames_table([rows[index] for index in lineup.order]),
+        curves=list(figures.curves(summary, ordered, marks)),
+        means=listings.methods_tables(summary, metrics),
+        frames=listings.frames_table([rows[index] for index in pairs.order]),
         columns=columns,
-        metric_keys=[metric.key for metric in metrics],
-        methods={name: number for number, name in enumerate(lineup.methods)},
-        has_failed=lineup.has_failed,
+        major_keys=[metric.key for metric in ordered[:2]],
+        methods={name: number for number, name in enumerate(pairs.methods)},
+        has_failed=pairs.has_failed,
         failures=Counter(failure["method"] for failure in summary["failures"]),
-        colour=charts.colour,
-        shapes=len(charts.MARKERS),
-        charts=_charts(rows, lineup, metrics[0].key),
+        only_flagged=sum(bool(row["flags"]) and not pairs.has_failed(row) for row in rows),
+        marks=marks,
+        charts=[
+            *figures.spreads(rows, pairs, ordered[0], marks),
+            *figures.frames(rows, pairs, marks),
+        ],
         scale=scale_legend(),
-        pictures=lineup.listed(columns),
+        pictures=pairs.listed(columns),
         folder=folder,
         albums=albums,
         pictured=sorted(pictured),
-        failures_left_out=sum(index not in pictured for index in lineup.failed),
-        megabytes=shelves.PAGE_BYTES // 10**6,
-        passes=shelves.PAGE_PASSES,
+        failures_left_out=sum(index not in pictured for index in pairs.failed),
+        megabytes=picture_store.PAGE_BYTES // 10**6,
+        passes=picture_store.PAGE_PASSES,
     )
     with drafting(path) as draft, draft.open("w", encoding="utf-8") as file:
         file.writelines(page)  # Piece by piece, so that a long table is never in memory.
-
-
-def _curves(summary: Entry, metrics: Sequence[Field]) -> Iterator[Entry]:
-    """Yield a chart of the codecs' curves for each metric."""
-    curves = [curve for curve in summary["curves"] if curve["points"]]
-    for metric in metrics if curves else ():
-        draw = partial(charts.draw_curves, curves=curves, key=metric.key, title=metric.title)
-        yield {"title": f"{metric.title} against rate", "svg": charts.inline_svg(draw)}
-
-
-def _charts(rows: Sequence[Entry], lineup: Lineup, key: str) -> Iterator[Entry]:
-    """Yield each chart's title, picture and hint, and the methods that its legend names."""
-    by_method: dict[str, list[Entry]] = {method: [] for method in lineup.methods}
-    for row in rows:
-        by_method[row["method"]].append(row)
-    if sum(map(len, by_method.values())) > 1:
-        data: Entry = {"by_method": by_method, "key": key, "failed": lineup.has_failed}
-        rings = " A ring marks a failure." * bool(lineup.failed)
-        height = max(2.8, 0.6 + 0.25 * len(by_method))
-        yield {
-            "title": "Scores by method",
-            "svg": charts.inline_svg(partial(charts.draw_distributions, **data), height),
-            "legend": [],
-            "hint": "A dot is a pair. From five pairs on, a bar spans the middle half of them, "
-            f"and a line marks the median.{rings}",
-        }
-        if sized := [name for name, own in by_method.items() if any(row["bpp"] for row in own)]:
-            yield {
-                "title": "Score against file size",
-                "svg": charts.inline_svg(partial(charts.draw_rates, **data)),
-                "legend": sized,
-                "hint": f"Up and to the left is better: less damage from fewer bits.{rings}",
-            }
-    series = [own for own in lineup.pictures if "frames" in rows[own[0]]]
-    for own in series[:CURVES]:
-        shown = [rows[index] for index in own if "frames" in rows[index]]
-        yield {
-            "title": f"Score by frame: {shown[0]['ref']}",
-            "svg": charts.inline_svg(
-                partial(charts.draw_frames, rows=shown, methods=lineup.methods)
-            ),
-            "legend": list(dict.fromkeys(row["method"] for row in shown)),
-            "hint": f"One of the worst {CURVES} of {len(series)} series." * (len(series) > CURVES),
-        }

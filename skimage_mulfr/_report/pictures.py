@@ -2,6 +2,7 @@
 
 import io
 import math
+import zlib
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import product
@@ -22,7 +23,11 @@ _REGION_SIGMA = 16
 # The worst region ends this many pixels from its peak.
 _REGION_REACH = 128
 # Black and white are set from a sample of at most this many rows and columns.
-_SAMPLE = 1024
+_SAMPLE = 512
+# This share of the pixels at either end may be hot or dead, and then sets neither black nor white.
+_STRAY_SHARE = 0.001
+# The viewer can step so many planes to either side, and to so many slices in all.
+NEAR_PLANES, MOST_SLICES = 4, 48
 
 
 class Slice(NamedTuple):
@@ -34,22 +39,21 @@ class Slice(NamedTuple):
 
 def worst_slice(pair: Evidence) -> Slice:
     """Return the plane and the channel with most damage."""
-    local, channel = pair.window_map, None
-    if len(pair.ref) not in (1, 3) and not pair.has_alpha:
-        channel = int(np.nansum(1 - local, axis=tuple(range(1, local.ndim))).argmax())
-        channel = channel if pair.focus_channel is None else pair.focus_channel
+    channel = None if len(pair.ref) == 1 or pair.has_alpha else pair.channel
+    if channel is None and len(pair.ref) not in (1, 3) and not pair.has_alpha:
+        damage = np.nansum(1 - pair.window_map, axis=tuple(range(1, pair.ref.ndim)))
+        channel = int(damage.argmax())
     if pair.ref.ndim <= 3:
         return Slice((), channel)
-    # A layer of windows spans several planes. Take the one that differs most in its worst region.
-    slab = worst_plane(local[_channels(channel)], 0)[1]
-    if pair.focus is not None:
-        slab = tuple(at // size for at, size in zip(pair.focus[:-2], pair.window, strict=False))
-    spans = zip(slab, pair.window, pair.ref.shape[1:], strict=False)
-    planes = list(product(*(range(n)[i * size :][:size] for i, size, n in spans)))
-    first = Plane(pair, Slice(planes[0], channel))
-    region = first.around(first.worst_point(), 256**2)
-    slices = (Slice(plane, channel) for plane in planes)
-    return max(slices, key=lambda part: Plane(pair, part).error(region))
+    # A region or a layer of windows spans several planes. Take the one that differs most there.
+    box = pair.focus
+    if box is None:
+        local = pair.window_map.mean(axis=0) if channel is None else pair.channel_map(channel)
+        slab = zip(worst_plane(local, None)[1], pair.window, strict=False)
+        box = (*(slice(at * size, (at + 1) * size) for at, size in slab), *np.s_[:, :])
+    spans = (range(n)[span] for n, span in zip(pair.ref.shape[1:-2], box, strict=False))
+    slices = (Slice(plane, channel) for plane in product(*spans))
+    return max(slices, key=lambda part: Plane(pair, part).error((box[-2], box[-1])))
 
 
 def _channels(channel: int | None) -> slice:
@@ -57,10 +61,13 @@ def _channels(channel: int | None) -> slice:
 
 
 class Plane:
-    """Cuts pictures from one slice of a pair. Only the pixels asked for are loaded."""
+    """Cuts pictures from one slice of a pair. Only the pixels asked for are loaded.
 
-    def __init__(self, pair: Evidence, part: Slice) -> None:
-        self._pair, self._part = pair, part
+    It has the black and white of the plane that it is `like`, if there is one.
+    """
+
+    def __init__(self, pair: Evidence, part: Slice, like: Plane | None = None) -> None:
+        self._pair, self.part, self._like = pair, part, like
         # A signal is a picture of one row.
         self.shape: tuple[int, ...] = (1, *pair.ref.shape[1:])[-2:]
         self._window = (1, *pair.window)[-2:]
@@ -72,6 +79,45 @@ class Plane:
     def output(self, region: Region) -> np.ndarray:
         """Return a region of the output, on the reference's scale so that a shift or gain shows."""
         return self._to_bytes(self._cut(self._pair.dist, region))
+
+    def values(self, region: Region) -> list[bytes]:
+        """Return a region of reference and output, less black, if bytes cannot hold it.
+
+        Each is the three high bytes of float32, one after the other and deflated. That keeps
+        16-bit integers exact. A colour picture has none.
+        """
+        if self.is_as_stored or (self.part.channel is None and len(self._pair.ref) > 1):
+            return []
+        with np.errstate(all="ignore"):  # Pixels that are left out may hold anything.
+            both = [self._cut(image, region).astype(float) for image in self._pair[:2]]
+            both = [(pixels - self.levels[0]).astype(">f4").ravel() for pixels in both]
+        return [zlib.compress(own.view("u1").reshape(-1, 4).T[:3].tobytes(), 3) for own in both]
+
+    def neighbours(self) -> list[Plane]:
+        """Return the other channels and the planes close by, those one step away first."""
+        pair, (plane, channel) = self._pair, self.part
+        channels: list[int | None] = [channel]
+        if (
+            len(pair.ref) > 1
+            and not pair.has_alpha
+            and (not pair.is_plain or self._has_dim_channel)
+        ):
+            channels = [*[None] * (len(pair.ref) == 3), *range(len(pair.ref))]
+        anchors = {own: Plane(pair, Slice(plane, own)) for own in channels} | {channel: self}
+        steps = range(-NEAR_PLANES, NEAR_PLANES + 1)
+        steps = [n for n in steps if 0 <= plane[-1] + n < pair.ref.shape[-3]] if plane else [0]
+
+        def distance(move: tuple[int, int | None]) -> tuple[bool, int]:
+            step, own = move
+            across = own != channel and max(1, abs((own or 0) - (channel or 0)))
+            return bool(step and across), abs(step) + across
+
+        return [
+            Plane(pair, Slice((*plane[:-1], plane[-1] + step), own), anchors[own])
+            if step
+            else anchors[own]
+            for step, own in sorted(product(steps, channels), key=distance)[1:MOST_SLICES]
+        ]
 
     def damage(self, region: Region) -> np.ndarray:
         """Return a region of the map as RGB bytes."""
@@ -115,7 +161,7 @@ class Plane:
         # The peak of a hole lies anywhere in it, so move to the middle of the damage close by.
         peak: tuple[int, ...] = tuple(map(int, np.unravel_index(damage.argmax(), damage.shape)))
         if self._pair.focus is not None:
-            point = (0, *self._pair.focus)[-2:]
+            point = (0, *((span.start + span.stop) // 2 for span in self._pair.focus))[-2:]
             cell = tuple(at // side for at, side in zip(point, self._window, strict=True))
             peak = cell if damage[cell] > 1e-9 else peak
         near = [abs(at - at[i]) <= _REGION_REACH for at, i in zip(middles, peak, strict=True)]
@@ -144,28 +190,52 @@ class Plane:
     @cached_property
     def levels(self) -> tuple[float, float]:
         """The values shown as black and white: the data range, unless that would hide the scene."""
-        region, full = self.sample(_SAMPLE), float(self._pair.data_range)
-        pixels = self._cut(self._pair.ref, region)
-        valid = pixels[np.isfinite(pixels) & self._valid(region)]
-        if self._pair.has_alpha or not valid.size:
+        if self._like is not None:
+            return self._like.levels
+        full, values = float(self._pair.data_range), self._sampled
+        if self._pair.has_alpha or not values.size:
             return 0.0, full
-        low, high = float(valid.min()), float(valid.max())
-        # A dark photograph is meant to look dark, but measurements often use little of their range.
-        faint = low < high < full / (16 if full == 255 else 4)
-        if low >= 0 and high <= full and not faint:
+        low, high = float(values.min()), float(values.max())
+        strays = math.ceil(_STRAY_SHARE * values.size) * (values.size > 2)
+        lower, upper = map(float, np.sort(values, axis=None)[[strays, -1 - strays]])
+        if span := upper - lower:
+            low, high = low if lower - low < span else lower, high if high - upper < span else upper
+        if low >= 0 and high <= full and not (low < high and self._is_faint(high)):
             return 0.0, full
         return low, high if high > low else low + full
 
+    @property
+    def is_as_stored(self) -> bool:
+        """Whether its bytes are the pair's own values."""
+        return self.levels == (0, 255) and self._pair.dist.dtype == np.uint8
+
+    @property
+    def _has_dim_channel(self) -> bool:
+        peaks = [self._sampled[:, c].max(initial=0) for c in range(self._sampled.shape[1])]
+        return any(peak > 0 and self._is_faint(peak) for peak in peaks)
+
+    def _is_faint(self, peak: float) -> bool:
+        # A dark photograph is meant to look dark, but measurements often use little of their range.
+        return peak < self._pair.data_range / (16 if self._pair.data_range == 255 else 4)
+
+    @cached_property
+    def _sampled(self) -> np.ndarray:
+        """Valid pixels of the reference, as (pixel, channel)."""
+        region = self.sample(_SAMPLE)
+        pixels = self._cut(self._pair.ref, region)
+        return pixels[(np.isfinite(pixels) & self._valid(region)).all(axis=-1)]
+
     @cached_property
     def _local(self) -> np.ndarray:
-        slab = (i // size for i, size in zip(self._part.plane, self._pair.window, strict=False))
-        own = self._pair.window_map[_channels(self._part.channel), *slab]
-        return np.atleast_2d(np.asarray(own.mean(axis=0)))
+        slab = [i // size for i, size in zip(self.part.plane, self._pair.window, strict=False)]
+        if self.part.channel is None:
+            return np.atleast_2d(np.asarray(self._pair.window_map[:, *slab].mean(axis=0)))
+        return np.atleast_2d(np.asarray(self._pair.channel_map(self.part.channel)[*slab, ...]))
 
     def _cut(self, image: Any, region: Region) -> np.ndarray:
         """Part of the plane as (row, column, channel)."""
-        channels = _channels(self._part.channel if len(image) > 1 else None)
-        index = (*self._part.plane, *region)[1 - image.ndim :]
+        channels = _channels(self.part.channel if len(image) > 1 else None)
+        index = (*self.part.plane, *region)[1 - image.ndim :]
         pixels = np.moveaxis(np.asarray(image[channels, *index]), 0, -1)
         return pixels.reshape(-1, *pixels.shape[-2:])
 

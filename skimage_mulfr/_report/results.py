@@ -1,5 +1,6 @@
 """What the report is given: plain values, which it only lays out."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 # A row of results, or any other record that goes into JSON as it is.
@@ -18,7 +19,18 @@ class Evidence(NamedTuple):
     """One frame of a pair and its scores by window. Arrays have axes (channel, *spatial).
 
     They may be lazy. The mask has one channel, and is None if there is none. With `has_alpha`,
-    the channels are premultiplied RGB, then alpha. `focus` is the middle of a destroyed region.
+    the channels are premultiplied RGB, then alpha.
+
+    Attributes
+    ----------
+    channel_map : callable
+        Returns the scores by window of one channel alone, against that channel's own contrast.
+    is_plain : bool
+        Whether it is a picture for viewing in which no check found fault.
+    focus : tuple of slice or None
+        The region that a check found destroyed.
+    channel : int or None
+        The channel of the worst region, if they were judged one by one.
     """
 
     ref: Any
@@ -27,9 +39,11 @@ class Evidence(NamedTuple):
     window_map: Any
     window: tuple[int, ...]
     data_range: float
-    has_alpha: bool = False
-    focus: tuple[int, ...] | None = None
-    focus_channel: int | None = None
+    channel_map: Callable[[int], Any]
+    has_alpha: bool
+    is_plain: bool
+    focus: tuple[slice, ...] | None
+    channel: int | None
 
 
 class Witness(Protocol):

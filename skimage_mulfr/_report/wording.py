@@ -44,8 +44,7 @@ def preparation(settings: Entry) -> list[str]:
 def how_scored(run: Entry) -> str:
     """Return a sentence or two on which score was used, and on what."""
     settings, rows = run["settings"], run["results"]
-    said = [f"{which_score(settings)} It {COLUMNS['rp2']}."]
-    said += preparation(settings)
+    said = [which_score(settings), *preparation(settings)]
     if not settings["luma"] and any("frames" not in row for row in rows):
         said.append("Pictures are scored in colour, or in all the channels that they have.")
     if any("frames" in row for row in rows):
@@ -59,7 +58,7 @@ def how_scored(run: Entry) -> str:
 def settings_list(settings: Entry) -> dict[str, str]:
     """Return the settings that have a value, in words."""
     given = {key: value for key, value in settings.items() if value not in (None, {}, [])}
-    del given["score_reason"], given["checks"]
+    del given["score_reason"], given["checks"], given["version"]
     for key in ("crop", "offset", "match_exposure", "per_channel", "ssim"):
         if not settings[key]:
             del given[key]

@@ -29,7 +29,7 @@ class Reader:
     """One tab, which notes dialogs, errors of scripts, and every file that is asked for."""
 
     def __init__(self, browser, width=1280, scheme="light"):
-        size = {"width": width, "height": 720}
+        size = {"width": width, "height": 657}
         self.page = browser.new_page(viewport=size, color_scheme=scheme, has_touch=width < 600)
         self.page.set_default_timeout(10_000)
         self.troubles, self.requests = [], []
@@ -52,6 +52,11 @@ class Reader:
 
     def texts(self, selector):
         return self.page.locator(selector).all_inner_texts()
+
+    def styles(self, selector, key):
+        return self.page.locator(selector).evaluate_all(
+            "(all, key) => all.map(e => getComputedStyle(e)[key])", key
+        )
 
     def column(self, title):
         index = self.page.locator("#pairs th").all_text_contents().index(title)

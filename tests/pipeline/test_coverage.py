@@ -40,7 +40,7 @@ def pool(request, photos):
         loss = np.minimum(rng.lognormal(-4.5, 1.2, 5000), 1)
         return 1 - loss, 1 - loss * rng.uniform(0.4, 0.8, len(loss))
     options = FEATURES[request.param == "perceptual"] | {"channel_axis": -1}
-    crops = [crop for photo in photos for crop in tiles(photo, 64)]
+    crops = [crop for photo in photos for crop in tiles(photo, 128)]
     return np.array([[structural_rp2(c, jpeg(c, q), **options) for c in crops] for q in (15, 25)])
 
 

@@ -218,7 +218,7 @@ def test_what_the_curves_leave_out_is_said(coded, cli):
     percent = run["summary"]["bd_rate"][0]["percent"]
     assert f"webp needs {abs(percent):.1f}% " in text.splitlines()[0]
     assert "no BD-rate against jpeg for mystery" in text.splitlines()[0]
-    assert "The curves use 2 of 3 references, since jpeg lacks a setting" in text
+    assert "The curves use 2 of 3 references. Points are missing for jpeg-q90." in text
     assert "On no curve, for want of two settings of known size: mystery." in text
     (point,) = run["summary"]["off_curves"][0]["points"]
     own = [row["psnr"] for row in run["results"] if row["method"] == "mystery"]

@@ -9,7 +9,7 @@ import pytest
 from skimage import data
 
 from skimage_mulfr import evaluate
-from skimage_mulfr._report import shelves
+from skimage_mulfr._report import picture_store
 
 
 def test_table_sorts_by_number_and_returns_to_the_top(show, grey, noisy):
@@ -26,10 +26,9 @@ def test_table_sorts_by_number_and_returns_to_the_top(show, grey, noisy):
         assert (reader.column("PSNR"), scroller.evaluate("e => e.scrollTop")) == (expected, 0)
 
     # A method has the same colour of its own in the ranking and in the chart.
-    styles = "(all, key) => all.map(e => getComputedStyle(e)[key])"
-    swatches = reader.page.locator("#ranking .swatch").evaluate_all(styles, "backgroundColor")
-    dots = reader.page.locator("[id^=PathCollection] :is(use, path):not(defs *)")
-    assert (len(set(swatches)), dots.evaluate_all(styles, "fill")) == (30, swatches)
+    swatches = reader.styles("#ranking .swatch", "backgroundColor")
+    dots = reader.styles("[id^=PathCollection] :is(use, path):not(defs *)", "fill")
+    assert (len(set(swatches)), dots) == (30, swatches)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX file names")
@@ -139,7 +138,7 @@ def test_4k_pair_can_be_inspected_anywhere_in_a_folder(show):
 
 
 def test_large_picture_in_one_file_is_exact_where_it_is_worst(show, monkeypatch):
-    monkeypatch.setattr(shelves, "PAGE_BYTES", 3_000_000)
+    monkeypatch.setattr(picture_store, "PAGE_BYTES", 3_000_000)
     ref = np.random.default_rng(0).integers(0, 200, (700, 1400, 3), np.uint8)
     dist = ref + 1
     dist[500:532, 1100:1132] = 255
@@ -147,13 +146,13 @@ def test_large_picture_in_one_file_is_exact_where_it_is_worst(show, monkeypatch)
     reader.press("ff")
     assert reader.shows(dist)
     assert reader.view()[:2] == pytest.approx([1116, 516], abs=16)
-    assert "a preview of the rest" in reader.text("#shown")
+    assert "the rest is a preview" in reader.text("#shown")
 
 
 def test_one_file_keeps_failures_first_and_says_what_it_left_out(show, folders, monkeypatch):
     run = evaluate("ref", ["good", "bad"], fail_under={"psnr": 30})
     worst = [row["dist"] for row in sorted(run, key=lambda row: row["psnr"])]
-    monkeypatch.setattr(shelves, "PAGE_BYTES", 50_000)
+    monkeypatch.setattr(picture_store, "PAGE_BYTES", 50_000)
     reader = show(run)
     kept = reader.texts("#failures a")
     assert 0 < len(kept) < 4
@@ -191,7 +190,7 @@ def test_address_of_a_pair_opens_on_it(show, folders, form):
 
 
 def test_long_list_is_built_in_parts(show, grey, monkeypatch):
-    monkeypatch.setattr(shelves, "PAGE_PASSES", 2)
+    monkeypatch.setattr(picture_store, "PAGE_PASSES", 2)
     reader = show(evaluate([grey[:16, n : n + 16] for n in range(120)], [grey[:16, :16]] * 120))
     assert (len(reader.column("rp2")), reader.text("#count")) == (100, "120 of 120")
     reader.page.locator("#more").click()

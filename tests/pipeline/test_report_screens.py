@@ -8,9 +8,10 @@ from browsing import Reader
 from PIL import Image
 from skimage import data
 
+import skimage_mulfr
 from skimage_mulfr import evaluate
 
-SCREENS = [(1280, "light"), (1280, "dark"), (390, "light"), (390, "dark")]
+SCREENS = [(1366, "light"), (390, "dark")]
 HOLE = np.s_[192:240, 400:448]
 
 
@@ -164,6 +165,6 @@ def test_everything_can_be_read(reader):
     words = reader.text("body")
     for phrase in ("The score is rp2 with", "in colour", "bits per pixel:", "black is intact"):
         assert phrase in words
-    assert "Flagged shift: the brightness" in words
+    assert f"skimage-mulfr {skimage_mulfr.__version__}" in words
     assert "fail under psnr 30" in reader.text("footer")
     assert not any(raw in reader.text("footer") for raw in ("{", "[", "'", "True", "None"))

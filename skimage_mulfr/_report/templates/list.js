@@ -13,8 +13,9 @@ const pictured = new Set(run.pictured);
 const headings = [...$("pairs").tHead.rows[0].cells];
 const rows = run.pictures.flatMap((picture, number) => {
   picture.number = number;
-  for (const row of picture.rows) {
+  for (const [place, row] of picture.rows.entries()) {
     row.picture = picture;
+    row.key = row.id ?? `${number}-${place}`; // An output that was not scored has no id.
     row.words = `${picture.name}\n${row.dist}\n${row.label}`.normalize().toLowerCase();
   }
   return picture.rows;
@@ -32,18 +33,23 @@ function badges(row) {
 }
 
 function link(row, text) {
-  if (hasPictures(row)) return make("a", { href: `#pair-${row.id}` }, text);
+  if (hasPictures(row)) return make("a", { href: `#pair-${row.id}`, row }, text);
   return make("span", { title: row.cells ? "Its pictures are not in this file" : "" }, text);
 }
 
 // Long lists are built a part at a time, which keeps the page quick for any number of pairs.
+// Paper has no "Show more", so for print they are built whole.
+const forPrint = new Map();
+addEventListener("beforeprint", () => forPrint.forEach((extend) => extend(Infinity)));
+
 function fill(parent, more, items, build, first) {
   const extend = (count) => {
     const start = parent.children.length;
-    parent.append(...items.slice(start, start + count).map((item, i) => build(item, start + i)));
+    items.slice(start, start + count).forEach((item, i) => parent.append(build(item, start + i)));
     more.hidden = parent.children.length === items.length;
   };
   parent.replaceChildren();
+  forPrint.set(parent, extend);
   more.onclick = () => extend(200);
   extend(first);
 }
@@ -62,8 +68,9 @@ const STATES = {
   unscored: (row) => !row.cells,
   fine: (row) => row.cells && row.state !== "failed",
 };
-const failures = rows.filter(STATES.failed).sort((a, b) => a.rank - b.rank);
-listProblems($("failures"), failures, (row) => row.dist);
+const worstFirst = rows.filter((row) => row.cells && row.reasons).sort((a, b) => a.rank - b.rank);
+listProblems($("failures"), worstFirst.filter(STATES.failed), (row) => row.dist);
+listProblems($("flagged"), worstFirst.filter(STATES.flagged).filter(STATES.fine), (row) => row.dist);
 listProblems($("errors"), rows.filter(STATES.unscored), (row) => row.label);
 
 let sorted = rows;
@@ -74,8 +81,10 @@ function tableRow(row, place) {
   const numbers = headings.slice(2).map(({ className }, column) =>
     make("td", { className }, row.cells?.[column] ?? ""),
   );
+  const picture = make("td", { className: "name" }, starts ? row.picture.name : "");
+  picture.dataset.name = row.picture.name;
   return make("tr", { className: starts ? "starts" : "", title: row.reasons?.join("; ") ?? row.dist },
-    make("td", { className: "name" }, starts ? row.picture.name : ""),
+    picture,
     make("td", { className: "name" }, swatch(row), link(row, row.label), ...badges(row)),
     ...numbers);
 }
@@ -91,22 +100,21 @@ function showTable() {
   $("pairs").parentElement.scrollTop = 0;
 }
 
-// A heading sorts upwards, then downwards, then returns to the worst pictures first.
-function sortBy(heading) {
-  const order = { null: "ascending", ascending: "descending" }[heading.ariaSort] ?? null;
+// Without an order, the worst pictures come first.
+function sortBy(heading, order = null) {
   for (const other of headings) other.ariaSort = other === heading ? order : null;
   const sign = order === "ascending" ? 1 : -1;
-  const column = heading.cellIndex - 2;
+  const column = heading?.cellIndex - 2;
   const number = (text = "") => parseFloat(text.replace(/^\[|,(?=\d)/g, "").replace("inf", "Infinity"));
   const key = (row) => (column < 0 ? [row.picture.name, row.label].at(column) : number(row.cells?.[column]));
   const names = new Intl.Collator(undefined, { numeric: true });
   // Missing numbers go last in both directions.
   const compare = ([a], [b]) =>
     column < 0 ? sign * names.compare(a, b) : isNaN(a) - isNaN(b) || sign * ((a > b) - (a < b));
-  sorted = order ? rows.map((row) => [key(row), row]).sort(compare).map(([, row]) => row) : rows;
+  sorted = heading && order ? rows.map((row) => [key(row), row]).sort(compare).map(([, row]) => row) : rows;
   showTable();
 }
 
-for (const heading of headings) heading.onclick = () => sortBy(heading);
-for (const id of ["search", "method", "state"]) $(id).oninput = showTable;
-showTable();
+const NEXT_ORDER = { null: "ascending", ascending: "descending" };
+for (const heading of headings) heading.onclick = () => (sortBy(heading, NEXT_ORDER[heading.ariaSort]), remember());
+for (const id of ["search", "method", "state"]) $(id).oninput = () => (showTable(), remember());

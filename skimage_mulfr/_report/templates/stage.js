@@ -4,19 +4,20 @@ const stage = $("stage");
 const MOST_TILES = 40;
 // (x, y) is the point of the picture at the middle of each pane.
 const view = { x: 0, y: 0, scale: 1, mode: "beside", divider: 0.5, onReference: false, map: false };
-let album, scene, layer;
-const images = new Map();
-let waiting = false;
+// Where the reader asked to look. The view returns there when a pane's edges allow it again.
+let aim = [0, 0, 1];
+let album, scene, slice;
+// The black and white that the reader has set, by channel.
+const levels = new Map();
+const ownLevels = () => levels.get(slice.channel);
+// What the drawing in progress could not use.
+let waiting, broken;
 
-// Returns the image if it is ready. Otherwise starts loading it, and draws again when it is.
-function loaded(name) {
-  if (!images.has(name)) {
-    const onerror = () => complain("A picture could not be loaded. Is the report's folder whole?");
-    images.set(name, make("img", { onload: redraw, onerror, src: album.urls[name] }));
-  }
-  const image = images.get(name);
-  waiting ||= !image.complete;
-  return image.complete && image.naturalWidth ? image : null;
+function loaded(name, box, isMap) {
+  const entry = file(name);
+  waiting ||= !entry.content && !entry.isBroken;
+  if (entry.isBroken) broken.add(entry.url.startsWith("data:") ? name : entry.url);
+  return entry.content && shaded(entry, box, slice.levels, isMap ? undefined : ownLevels());
 }
 
 // The boxes of the reference and the output, as [left, top, width, height].
@@ -27,30 +28,32 @@ function panes() {
   return [[0, 0, half, height], [width - half, 0, half, height]];
 }
 
-// Draws one picture of the layer. Returns where its parts land, and if only its preview is used.
-function paint(pen, { tiles, preview }, [left, top, width, height], { x, y, scale }) {
+// Draws one picture of the slice. Returns where its parts land, and if only its preview is used.
+function paint(pen, picture, [left, top, width, height], { x, y, scale }) {
+  const { tiles, preview, values } = picture;
+  const image = (name, place) => loaded(name, place, picture === slice.map);
   const [dx, dy] = [left + Math.round(width / 2 - x * scale), top + Math.round(height / 2 - y * scale)];
   const box = ([x0, y0, x1, y1]) => {
     const [a, b, c, d] = [x0, y0, x1, y1].map((at) => Math.round(at * scale));
     return [dx + a, dy + b, c - a, Math.max(1, d - b)];
   };
   const isSeen = ([a, b, w, h]) => a < left + width && a + w > left && b < top + height && b + h > top;
-  const seen = tiles.filter((tile) => isSeen(box(tile)));
+  const seen = [...tiles, ...(values && ownLevels() ? [values] : [])].filter((tile) => isSeen(box(tile)));
   const isFar = preview && (seen.length > MOST_TILES || pen.canvas !== stage);
-  const ready = isFar ? [] : seen.filter((tile) => loaded(tile[4]));
+  const ready = isFar ? [] : seen.filter((tile) => image(tile[4], tile));
   pen.imageSmoothingQuality = "high";
-  if (preview && loaded(preview)) {
+  if (preview && image(preview)) {
     // Tiles are cut out of the preview, which would show through transparent pixels.
     const rest = new Path2D();
     for (const part of [[0, 0, ...scene.size], ...ready]) rest.rect(...box(part));
     pen.save();
     pen.clip(rest, "evenodd");
     pen.imageSmoothingEnabled = true;
-    pen.drawImage(loaded(preview), ...box([0, 0, ...scene.size]));
+    pen.drawImage(image(preview), ...box([0, 0, ...scene.size]));
     pen.restore();
   }
   pen.imageSmoothingEnabled = scale < 1;
-  for (const tile of ready) pen.drawImage(loaded(tile[4]), ...box(tile));
+  for (const tile of ready) pen.drawImage(image(tile[4], tile), ...box(tile));
   return { box, isFar };
 }
 
@@ -73,13 +76,13 @@ function outline(pen, box, dashes) {
   }
 }
 
-const isCropped = () => String(scene.region) !== String([0, 0, ...scene.size]);
+const isCropped = () => String(slice.box) !== String([0, 0, ...scene.size]);
 
 function draw() {
   const pen = stage.getContext("2d");
   pen.clearRect(0, 0, stage.width, stage.height);
-  if (!layer) return void (stage.ariaBusy = false);
-  waiting = false;
+  if (!slice) return void (stage.ariaBusy = isOpening);
+  [waiting, broken] = [false, new Set()];
   const cut = Math.round(stage.width * { flip: +view.onReference, divider: view.divider }[view.mode]);
   const clips = view.mode === "beside" ? panes()
     : [[0, 0, cut, stage.height], [cut, 0, stage.width - cut, stage.height]];
@@ -89,18 +92,19 @@ function draw() {
     clip.rect(...clips[side]);
     pen.save();
     pen.clip(clip);
-    const { box, isFar } = paint(pen, side ? layer.dist : layer.ref, pane, view);
+    const { box, isFar } = paint(pen, side && (view.mode === "flip" || !view.onReference) ? slice.dist : slice.ref, pane, view);
     pen.globalCompositeOperation = "destination-over";
     pen.fillStyle = checkerboard(pen);
     if (!waiting) pen.fillRect(...box([0, 0, ...scene.size]));
     pen.globalCompositeOperation = "source-over";
-    if (isCropped()) outline(pen, box(scene.region), [6, 6]);
+    if (isCropped()) outline(pen, box(slice.box), [6, 6]);
     pen.globalAlpha = $("opacity").value;
-    if (view.map && (side || view.mode === "flip")) paint(pen, layer.map, pane, view);
+    if (view.map && (side || view.mode === "flip")) paint(pen, slice.map, pane, view);
     pen.restore();
     describeView(isFar);
   }
   drawOverview();
+  complain(broken.size ? `What you see is blurred or incomplete: ${[...broken][0]} could not be loaded.` : "");
   stage.ariaBusy = waiting;
 }
 
@@ -110,7 +114,7 @@ function drawOverview() {
   const size = { width: Math.ceil(width * scale), height: Math.ceil(height * scale) };
   const pen = Object.assign($("overview"), size).getContext("2d");
   const whole = { x: width / 2, y: height / 2, scale };
-  const { box } = paint(pen, layer.map, [0, 0, size.width, size.height], whole);
+  const { box } = paint(pen, slice.map, [0, 0, size.width, size.height], whole);
   const [across, down] = panes()[0].slice(2).map((length) => length / view.scale / 2);
   pen.lineWidth = 3;
   pen.strokeStyle = "#5fe3ff";
@@ -132,8 +136,8 @@ function wholeScale() {
 }
 
 // Moves the view, but never off the picture.
-function lookAt(x, y, scale = view.scale) {
-  if (!layer) return;
+function moveView(x, y, scale) {
+  if (!slice) return;
   view.scale = Math.max(Math.min(1, wholeScale()), Math.min(scale, Math.max(64, wholeScale())));
   [view.x, view.y] = [x, y].map((at, axis) => {
     const [length, half] = [scene.size[axis], panes()[0][2 + axis] / view.scale / 2];
@@ -142,14 +146,20 @@ function lookAt(x, y, scale = view.scale) {
   redraw();
 }
 
+function lookAt(x, y, scale = view.scale) {
+  moveView(x, y, scale);
+  aim = [view.x, view.y, view.scale];
+  remember(100);
+}
+
 function showWhole() {
-  if (layer) lookAt(0, 0, wholeScale());
+  if (slice) lookAt(0, 0, wholeScale());
 }
 
 function showWorst() {
-  if (!layer?.worst) return showWhole();
+  if (!slice?.worst) return showWhole();
   const close = Math.round(devicePixelRatio * (stage.clientWidth > 500 ? 2 : 1));
-  lookAt(...layer.worst, Math.max(close, wholeScale()));
+  lookAt(...slice.worst, Math.max(close, wholeScale()));
 }
 
 function zoomStep(way) {
@@ -197,16 +207,17 @@ stage.onwheel = (event) => {
   event.preventDefault();
   zoomAt(event, 2 ** (-Math.max(-50, Math.min(50, event.deltaY)) / 100));
 };
-$("overview").onpointerdown = $("overview").onpointermove = ({ buttons, offsetX, offsetY, target }) => {
-  const scale = scene.size[0] / target.clientWidth;
-  if (buttons) lookAt(offsetX * scale, offsetY * scale);
-};
+$("overview").onclick = ({ offsetX, offsetY, target }) =>
+  lookAt(...[offsetX, offsetY].map((at) => (at * scene.size[0]) / target.clientWidth));
+// A finger that moves over the small map is scrolling the page.
+$("overview").onpointermove = (event) => event.buttons && event.pointerType === "mouse" && event.target.onclick(event);
 
 function moveDivider(share) {
   view.divider = Math.max(0, Math.min(1, share));
   $("divider").style.left = `${100 * view.divider}%`;
   $("divider").ariaValueNow = Math.round(100 * view.divider);
   redraw();
+  remember(100);
 }
 $("divider").onpointerdown = (event) => event.target.setPointerCapture(event.pointerId);
 $("divider").onpointermove = ({ target, pointerId, clientX }) => {
@@ -222,8 +233,7 @@ function resize() {
     stage[side] = Math.floor(length * devicePixelRatio);
     stage.style[side] = `${stage[side] / devicePixelRatio}px`;
   }
-  lookAt(view.x, view.y);
+  moveView(...aim);
 }
 addEventListener("resize", resize);
-moveDivider(0.5);
 resize();

@@ -8,29 +8,39 @@ function complain(text) {
   Object.assign($("problem"), { textContent: text, hidden: !text });
 }
 
-function openPair(row) {
+// Returns whether the reader is still there once the pictures have come.
+let isOpening = false;
+async function openPair(row) {
   const { number } = row.picture;
   chosen = row;
-  album = scene = layer = undefined;
-  images.clear();
+  album = scene = slice = undefined;
+  view.onReference = false;
+  isOpening = true;
+  for (const cache of [files, levels]) cache.clear();
   complain("");
   describe();
-  if (!run.folder) {
-    const read = () => receiveAlbum(number, JSON.parse($(`album-${number}`)?.textContent ?? null));
-    // Only the first album comes before this script.
-    return number && document.readyState === "loading" ? addEventListener("DOMContentLoaded", read) : read();
-  }
   const src = `${run.folder}/${number}/album.js`;
-  const onerror = () => complain(`No pictures: ${src} is missing. Keep the report's folder whole.`);
-  document.head.append(make("script", { src, onerror, onload: ({ target }) => target.remove() }));
+  const missing = { scenes: [], homes: {}, problem: `${src} is missing. Keep the report's folder whole.` };
+  const received = await (run.folder ? loadScript(src).catch(() => missing) : readAlbum(number));
+  if (chosen.picture !== row.picture) return false;
+  [album, isOpening] = [received, false];
+  show(chosen);
+  return true;
 }
 
-// The scripts in a folder call this, perhaps after the reader has moved on.
-function receiveAlbum(number, received) {
-  if (number !== chosen.picture.number) return;
-  album = received;
-  view.onReference = false;
-  show(chosen, album?.scenes[album.homes[chosen.id]]);
+async function readAlbum(number) {
+  // Only the first album comes before this script.
+  if (number && document.readyState === "loading") await new Promise((done) => addEventListener("DOMContentLoaded", done));
+  return JSON.parse($(`album-${number}`)?.textContent ?? null);
+}
+
+const slices = () => scene?.layers[chosen.id]?.slices ?? [];
+const planeOf = (each) => each.plane.at(-1) ?? 0;
+
+// Returns the chosen output's slice of this channel that is nearest to this plane.
+function nearest(plane, channel) {
+  const own = slices().filter((each) => each.channel === channel);
+  return own.sort((a, b) => Math.abs(planeOf(a) - plane) - Math.abs(planeOf(b) - plane))[0] ?? slices()[0];
 }
 
 // Shows another output in the same place, or else in the scene that it has.
@@ -38,26 +48,42 @@ function show(row, wanted = scene) {
   const before = scene;
   chosen = row;
   scene = wanted?.layers[row.id] ? wanted : (album?.scenes[album.homes[row.id]] ?? scene);
-  layer = scene?.layers[row.id];
-  const cause = album?.problems[row.id] ?? "they are not in this file. A report folder has every pair.";
-  complain(layer ? "" : `No pictures: ${row.cells ? cause : row.reasons[0]}`);
+  slice = scene === before && slice ? nearest(planeOf(slice), slice.channel) : slices()[0];
+  const cause = album?.problem ?? album?.problems[row.id] ?? "they are not in this file. A report folder has every pair.";
+  complain(slice || isOpening ? "" : `No pictures: ${row.cells ? cause : row.reasons[0]}`);
   if (scene !== before) showWorst();
+  describe();
+}
+
+function stepTo(plane = 0, channel = slice.channel) {
+  slice = nearest(plane, channel);
+  describe();
+}
+
+const channels = () => [...new Set(slices().map((each) => each.channel))].sort((a, b) => (a ?? -1) - (b ?? -1));
+const stepPlane = (way) => slice && stepTo(planeOf(slice) + way);
+const stepChannel = (way) =>
+  slice && stepTo(planeOf(slice), channels().at((channels().indexOf(slice.channel) + way) % channels().length));
+
+function setLevels([black, white]) {
+  if (black < white && isFinite(white - black)) levels.set(slice.channel, [black, white]);
+  else levels.delete(slice.channel);
   describe();
 }
 
 function change(settings) {
   Object.assign(view, settings);
-  if (view.mode !== "flip") view.onReference = false;
-  lookAt(view.x, view.y);
+  moveView(...aim);
   describe();
 }
 
 const flip = () => change({ mode: "flip", onReference: !view.onReference });
-const showReference = () => change({ mode: "flip", onReference: true });
+const showReference = () => change({ onReference: true });
+const setMode = (mode) => change({ mode, onReference: view.onReference && mode === "flip" });
 
 function showOutput(row) {
   view.onReference = false;
-  if (row) show(row);
+  show(row ?? chosen);
 }
 
 function step(way) {
@@ -84,12 +110,13 @@ function describe() {
   for (const mode of $("modes").children) mode.ariaPressed = mode.value === view.mode;
   $("map").ariaPressed = view.map;
   $("opacity").hidden = !view.map;
-  $("locator").hidden = !layer;
+  $("locator").hidden = !slice;
 
-  const reference = make("span", {}, "Reference");
-  const output = make("span", {}, swatch(chosen), chosen.label, ...badges(chosen));
-  const captions = view.mode !== "flip" ? [reference, output] : [view.onReference ? reference : output];
-  $("captions").replaceChildren(...captions);
+  // Every name is laid out and one is shown, so that flipping never moves the picture.
+  const reference = () => make("span", {}, "Reference");
+  const names = [reference(), ...outputs().map((row) => make("span", {}, swatch(row), row.label, ...badges(row)))];
+  names[view.onReference ? 0 : 1 + outputs().indexOf(chosen)].className = "shown";
+  $("captions").replaceChildren(...(view.mode === "flip" ? [] : [reference()]), make("div", {}, ...names));
 
   const key = (place) => make("kbd", { className: "keys" }, place > 9 ? "" : place);
   refill($("outputs"), [
@@ -107,7 +134,7 @@ function describe() {
     return `${each.name || `close-up ${place + 1}`}: ${each.layers[owner.id].reason}${whose}`;
   };
   refill($("scenes"), scenes.length < 2 && !scene?.name ? [] : scenes.map((each, place) =>
-    button(each === scene, () => show(chosen, each), name(each, place))));
+    button(each === scene, () => ((slice = undefined), show(chosen, each)), name(each, place))));
 
   const numbers = (chosen.cells ?? []).map((cell, column) => {
     const { textContent, title } = headings[column + 2];
@@ -120,19 +147,44 @@ function describe() {
     ...flags.map((flag) => make("p", {}, `Flagged ${flag}: ${run.flags[flag]}.`)),
   );
   $("shown").textContent = "";
+  $("adjust").hidden = !slice;
+  if (slice) describeSlice();
   redraw();
+  remember();
+}
+
+const short = (level) => +level.toPrecision(7);
+
+function describeSlice() {
+  const planes = slices().filter((each) => each.channel === slice.channel).map(planeOf);
+  Object.assign($("plane"), { min: Math.min(...planes), max: Math.max(...planes), value: planeOf(slice) });
+  $("plane").nextElementSibling.value = slice.plane.join(", ");
+  $("plane").parentElement.hidden = planes.length < 2;
+  $("channel").replaceChildren(...channels().map((each) => new Option(each ?? "all", each, false, each === slice.channel)));
+  $("channel").parentElement.hidden = channels().length < 2;
+  for (const [side, id] of ["black", "white"].entries()) {
+    // What is being typed stays, though it may be no level yet.
+    if (document.activeElement !== $(id)) $(id).value = short((ownLevels() ?? slice.levels)[side]);
+  }
+  $("reset").disabled = !ownLevels();
 }
 
 function describeView(isFar) {
   $("zoom").textContent = `${Math.round(100 * view.scale)}%`;
-  const [black, white] = layer.levels ?? [];
+  const [black, white] = (ownLevels() ?? slice.levels).map(short);
+  const places = Object.entries({ frame: scene.frame, plane: slice.plane.join(", ") || null, channel: slice.channel });
+  const place = places.filter(([, at]) => at !== null).map((both) => both.join(" ")).join(", ");
+  const [left, top, right, bottom] = slice.ref.values ?? [];
+  const isDeep = right - left === scene.size[0] && bottom - top === scene.size[1];
   $("shown").textContent = [
-    scene.name && `${scene.name[0].toUpperCase()}${scene.name.slice(1)}.`,
+    place && `${place[0].toUpperCase()}${place.slice(1)}.`,
     `${scene.size.join(" × ")} pixels, centred on x ${Math.floor(view.x)}, y ${Math.floor(view.y)}.`,
-    isCropped() && "This file has exact pixels around the worst region, inside a dashed line, " +
-      "and a preview of the rest. A report folder has them all.",
+    isCropped() && "The exact pixels are those inside a dashed line, around the worst region; the rest is a preview.",
+    isCropped() && !run.folder && "A report folder has more of them.",
     isFar && "This is a preview; zoom in for the exact pixels.",
-    layer.levels && `Shown in 8 bits, with ${black} as black and ${white} as white.`,
+    (ownLevels() || !slice.isAsStored) && `Shown in 8 bits, with ${black} as black and ${white} as white.`,
+    ownLevels() && !slice.isAsStored && !isDeep && `${slice.ref.values ? "Away from the worst region, that" : "That"} ` +
+      `stretches 256 steps from ${slice.levels.map(short).join(" to ")}, not the values themselves.`,
   ].filter(Boolean).join(" ");
 }
 
@@ -144,17 +196,25 @@ const ACTIONS = {
   in: () => zoomStep(1),
   zoom: () => lookAt(view.x, view.y, 1),
   whole: showWhole,
-  worst: () => (show(chosen, album?.scenes[album.homes[chosen.id]]), showWorst()),
+  worst: showWorst,
+  reset: () => setLevels([]),
   map: () => change({ map: !view.map }),
 };
-for (const [id, action] of Object.entries(ACTIONS)) $(id).onclick = action;
-for (const mode of $("modes").children) mode.onclick = () => change({ mode: mode.value });
-$("opacity").oninput = redraw;
+for (const [id, action] of Object.entries(ACTIONS)) $(id).onclick = () => (action(), remember());
+for (const mode of $("modes").children) mode.onclick = () => setMode(mode.value);
+$("opacity").oninput = () => (redraw(), remember(100));
+$("plane").oninput = ({ target }) => stepTo(+target.value);
+$("channel").oninput = ({ target }) => stepTo(planeOf(slice), channels()[target.selectedIndex]);
+$("black").oninput = $("white").oninput = () => {
+  const [black, white] = [$("black").valueAsNumber, $("white").valueAsNumber];
+  if (black < white) setLevels([black, white]);
+};
 
 const KEYS = {
   p: ACTIONS.previous, n: ACTIONS.next, "/": ACTIONS.find, m: ACTIONS.map,
   "-": ACTIONS.out, "+": ACTIONS.in, "=": ACTIONS.in, a: showWhole, w: ACTIONS.worst,
-  f: flip, 0: showReference, s: () => change({ mode: "beside" }), d: () => change({ mode: "divider" }),
+  f: flip, 0: showReference, s: () => setMode("beside"), d: () => setMode("divider"),
+  ",": () => stepPlane(-1), ".": () => stepPlane(1), c: () => stepChannel(1),
 };
 for (let place = 1; place <= 9; place++) KEYS[place] = () => showOutput(outputs()[place - 1]);
 // These scroll the page, unless the picture has the focus.
@@ -165,30 +225,10 @@ const STAGE_KEYS = {
 };
 onkeydown = (event) => {
   const { key, target, ctrlKey, metaKey, altKey } = event;
-  if (!chosen || ctrlKey || metaKey || altKey || target.matches("#search, select")) return;
+  if (!chosen || ctrlKey || metaKey || altKey || target.matches("#search, select, [type=number]")) return;
   const action = KEYS[key.toLowerCase()] ?? (target === stage && STAGE_KEYS[key]);
   if (!action) return;
   event.preventDefault();
   action();
+  remember(event.repeat ? 100 : 0);
 };
-
-function follow(hash) {
-  const row = rows.find((each) => each.cells && hash === `#pair-${each.id}`);
-  if (!row) return false;
-  openPair(row);
-  $("viewer").scrollIntoView();
-  stage.focus({ preventScroll: true });
-  return true;
-}
-onhashchange = () => follow(location.hash);
-// Links are followed at once, and also when the page already has their address.
-addEventListener("click", (event) => {
-  const { target, ctrlKey, metaKey, shiftKey } = event;
-  if (!target.hash || ctrlKey || metaKey || shiftKey) return;
-  event.preventDefault();
-  history.pushState(null, "", target.hash);
-  follow(target.hash);
-});
-
-if (stage.clientWidth < 500) view.mode = "flip";
-if (rows[0]?.cells && !follow(location.hash)) openPair(rows[0]);

@@ -2,7 +2,9 @@
 
 An album has scenes. A scene is one frame, plane and region, in which outputs can be flipped in
 place. A still picture that is stored whole needs just one; in a video, each output's worst frame
-is a scene. Each output has a layer in a scene: reference, output and map, as lossless tiles.
+is a scene. Each output has a layer in a scene. A layer has slices: that of the scene, then the
+planes and channels to which the reader can step. A slice is reference, output and map, as lossless
+tiles.
 """
 
 import hashlib
@@ -16,7 +18,7 @@ import numpy as np
 from PIL import Image
 
 from .pictures import Plane, Region, Slice, encode, worst_slice
-from .results import Entry, Evidence, Witness
+from .results import Entry, Witness
 from .text import printable
 
 TILE = 1024
@@ -36,6 +38,7 @@ class Scene:
 
     frame: int | None
     part: Slice
+    point: tuple[int, int] | None
     region: Region
     shape: tuple[int, ...]
     layers: dict[int, Entry] = field(default_factory=dict)
@@ -52,21 +55,31 @@ class Scene:
 
     def describe(self) -> Entry:
         """Return what the viewer needs."""
-        (rows, columns), (plane, channel) = self.region, self.part
+        plane, channel = self.part
         places = {"frame": self.frame, "plane": ", ".join(map(str, plane)), "channel": channel}
         return {
             "name": ", ".join(f"{k} {at}" for k, at in places.items() if at not in (None, "")),
+            "frame": self.frame,
             "size": self.shape[::-1],
-            "region": [columns.start, rows.start, columns.stop, rows.stop],
             "layers": self.layers,
         }
 
 
 class Album:
-    """Collects scenes. Of a picture larger than `area` pixels, the worst part gets tiles."""
+    """Collects scenes. Of a picture larger than `area` pixels, the worst part gets tiles.
 
-    def __init__(self, witness: Witness, keep: Keep, area: float = math.inf) -> None:
-        self._witness, self._keep, self._area = witness, keep, area
+    While `spare` returns a number of pixels, a scene also gets neighbouring slices of that size,
+    and the values from which the reader can set black and white.
+    """
+
+    def __init__(
+        self,
+        witness: Witness,
+        keep: Keep,
+        area: float = math.inf,
+        spare: Callable[[], int] = lambda: TILE**2,
+    ) -> None:
+        self._witness, self._keep, self._area, self._spare = witness, keep, area, spare
         self._scenes: list[Scene] = []
         self._urls: dict[str, str] = {}
         self._problems: dict[int, str] = {}
@@ -78,14 +91,13 @@ class Album:
         with self._noting_problems(index):
             for frame, reason in self._witness.frames_to_show(index).items():
                 pair = self._witness.evidence(index, frame)
-                part = worst_slice(pair)
-                plane = Plane(pair, part)
+                plane = Plane(pair, part := worst_slice(pair))
                 point = plane.worst_point()
                 place = frame, part, plane.shape
                 alike = (s for s in self._scenes if (s.frame, s.part, s.shape) == place)
-                fresh = Scene(frame, part, plane.around(point, self._area), plane.shape)
+                fresh = Scene(frame, part, point, plane.around(point, self._area), plane.shape)
                 scene = next((s for s in alike if s.holds(point)), fresh)
-                layer = self._layer(pair, plane, scene)
+                layer = self._layer(plane, scene)
                 scene.layers[index] = layer | {"reason": reason or "worst"}
                 if scene is fresh:
                     self._scenes.append(scene)
@@ -98,7 +110,7 @@ class Album:
                 with self._noting_problems(index):
                     pair = self._witness.evidence(index, scene.frame)
                     if (plane := Plane(pair, scene.part)).shape == scene.shape:
-                        scene.layers[index] = self._layer(pair, plane, scene)
+                        scene.layers[index] = self._layer(plane, scene)
 
     def describe(self) -> Entry:
         """Return what the viewer needs."""
@@ -117,42 +129,64 @@ class Album:
         except (ValueError, MemoryError) as error:  # The file may have changed since it was scored.
             self._problems[index] = printable(error)
 
-    def _layer(self, pair: Evidence, plane: Plane, scene: Scene) -> Entry:
-        point, (black, white) = plane.worst_point(scene.region), plane.levels
-        as_stored = (black, white) == (0, pair.data_range) and white == 255
-        layer: Entry = {
+    def _layer(self, plane: Plane, scene: Scene) -> Entry:
+        slices = [self._slice(plane, scene.region, scene)]
+        for other in plane.neighbours():
+            if area := self._spare():
+                slices.append(self._slice(other, other.around(scene.point, area), scene))
+        return {"slices": slices}
+
+    def _slice(self, plane: Plane, region: Region, scene: Scene) -> Entry:
+        point = plane.worst_point(region)
+        found: Entry = {
+            **plane.part._asdict(),
+            "box": _box(region),
             "worst": point and point[::-1],
-            "levels": None if as_stored else [f"{black:.4g}", f"{white:.4g}"],
+            "levels": plane.levels,
+            "isAsStored": plane.is_as_stored,
         }
-        regions = list(product(*map(_tiles, scene.region)))
+        regions = list(product(*map(_tiles, region)))
         is_whole = regions == [tuple(slice(0, length) for length in plane.shape)]
-        for name, cut in {
-            "ref": plane.reference,
-            "dist": plane.output,
-            "map": plane.damage,
-        }.items():
-            tiles = [
-                [x.start, y.start, x.stop, y.stop, self._file(cut((y, x)))] for y, x in regions
-            ]
+        cuts = {"ref": plane.reference, "dist": plane.output, "map": plane.damage}
+        for name, cut in cuts.items():
+            tiles = [[*_box((y, x)), self._picture(cut((y, x)))] for y, x in regions]
             # Skipping rows first keeps the cost of a huge scan down; Pillow filters the rest.
             sample = plane.sample(PREVIEW * (2 if name == "map" else 4))
-            preview = None if is_whole else self._file(cut(sample), is_preview=True)
-            layer[name] = {"tiles": tiles, "preview": preview}
-        return layer
+            preview = None if is_whole else self._picture(cut(sample), is_preview=True)
+            found[name] = {"tiles": tiles, "preview": preview}
+        if self._spare():
+            area = min(TILE**2, math.prod(span.stop - span.start for span in region))
+            part = plane.around(scene.point, area)
+            for name, content in zip(cuts, plane.values(part), strict=False):
+                found[name]["values"] = [
+                    *_box(part),
+                    self._file(content, ".bin", content.__bytes__),
+                ]
+        return found
 
-    def _file(self, pixels: np.ndarray, is_preview: bool = False) -> str:
-        """Keep a picture and return its name. Equal ones, as references are, are kept once."""
-        digest = hashlib.sha256(str(pixels.shape).encode())
-        digest.update(pixels.data)
+    def _picture(self, pixels: np.ndarray, is_preview: bool = False) -> str:
         suffix = ".webp" if is_preview else ".png"
-        name = digest.hexdigest()[:16] + suffix
-        if name not in self._urls:
+
+        def encoded() -> bytes:
             image, options = Image.fromarray(pixels), {"compress_level": 3}
             if is_preview:
                 image.thumbnail((PREVIEW, PREVIEW))
                 options = {"quality": 85, "method": 2}
-            self._urls[name] = self._keep(name, encode(image, suffix, **options))
+            return encode(image, suffix, **options)
+
+        return self._file(str(pixels.shape).encode() + pixels.data, suffix, encoded)
+
+    def _file(self, source: bytes, suffix: str, content: Callable[[], bytes]) -> str:
+        """Keep a file and return its name. Equal ones, as references are, are kept once."""
+        name = hashlib.sha256(source).hexdigest()[:16] + suffix
+        if name not in self._urls:
+            self._urls[name] = self._keep(name, content())
         return name
+
+
+def _box(region: Region) -> list[int]:
+    rows, columns = region
+    return [columns.start, rows.start, columns.stop, rows.stop]
 
 
 def _tiles(span: slice) -> list[slice]:

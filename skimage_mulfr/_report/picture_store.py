@@ -7,9 +7,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from .album import Album
-from .lineup import Lineup
+from .pair_order import PairOrder
 from .results import Witness
+from .scenes import Album
 
 # The pictures of one file take at most this, so that it is easy to send and quick to open.
 PAGE_BYTES = 20_000_000
@@ -19,46 +19,54 @@ PAGE_PASSES = 100
 # What a pixel of a photograph costs, as PNG in Base64, for its output and a share of the rest.
 _BYTES_PER_PIXEL = 3
 _SMALLEST_CLOSE_UP = 448**2
+# Other planes and channels are exact over so many pixels.
+_NEIGHBOUR_CLOSE_UP = 256**2
 
 
 class _Full(Exception):
     """The page has no room for another picture."""
 
 
-def albums_in_page(lineup: Lineup, witness: Witness) -> dict[int, Album]:
+def albums_in_page(pairs: PairOrder, witness: Witness) -> dict[int, Album]:
     """Return albums by picture: of the failures, then of their neighbours and the worst."""
-    wanted = min(len(lineup.order), len(lineup.failed) + PAGE_PASSES)
+    wanted = min(len(pairs.order), len(pairs.failed) + PAGE_PASSES)
     area = PAGE_BYTES / _BYTES_PER_PIXEL / max(1, wanted)
     # How well pictures compress is known only by trying. Smaller close-ups beat missing ones.
     while True:
-        albums, all_fit = _fill_page(lineup, witness, max(area, _SMALLEST_CLOSE_UP))
+        albums, all_fit = _fill_page(pairs, witness, max(area, _SMALLEST_CLOSE_UP))
         if all_fit or area <= _SMALLEST_CLOSE_UP:
             return albums
         area /= 3
 
 
-def _fill_page(lineup: Lineup, witness: Witness, area: float) -> tuple[dict[int, Album], bool]:
+def _fill_page(pairs: PairOrder, witness: Witness, area: float) -> tuple[dict[int, Album], bool]:
     room = PAGE_BYTES
     albums: dict[int, Album] = {}
 
     def keep(name: str, content: bytes) -> str:
         nonlocal room
-        url = f"data:image/{Path(name).suffix[1:]};base64,{base64.b64encode(content).decode()}"
+        url = _data_url(name, content)
         # Its name and place are written too, which counts when pictures are tiny.
         if (room := room - len(url) - 200) < 0:
             raise _Full
         return url
 
-    def album(picture: int) -> Album:
-        return albums.setdefault(picture, Album(witness, keep, area))
+    # Neighbouring slices leave room for the pictures of every pair, or else half of the page.
+    reserve = min(
+        PAGE_BYTES / 2, 2 * _BYTES_PER_PIXEL * _SMALLEST_CLOSE_UP * (1 + len(pairs.order))
+    )
 
-    failed = set(lineup.failed)
-    home = {i: picture for picture, own in enumerate(lineup.pictures) for i in own if i in failed}
+    def album(picture: int) -> Album:
+        new = Album(witness, keep, area, lambda: _NEIGHBOUR_CLOSE_UP * (room > reserve))
+        return albums.setdefault(picture, new)
+
+    failed = set(pairs.failed)
+    home = {i: picture for picture, own in enumerate(pairs.pictures) for i in own if i in failed}
     with suppress(_Full):
-        for index in lineup.failed:
+        for index in pairs.failed:
             album(home[index]).add(index)
         passes = PAGE_PASSES
-        for picture, own in enumerate(lineup.pictures):
+        for picture, own in enumerate(pairs.pictures):
             others = [index for index in own if index not in failed][:passes]
             passes -= len(others)
             for index in others:
@@ -68,7 +76,13 @@ def _fill_page(lineup: Lineup, witness: Witness, area: float) -> tuple[dict[int,
     return albums, room >= 0
 
 
-def albums_in_folder(lineup: Lineup, witness: Witness, folder: Path, workers: int) -> None:
+def _data_url(name: str, content: bytes) -> str:
+    suffix = Path(name).suffix[1:]
+    kind = "application/octet-stream" if suffix == "bin" else f"image/{suffix}"
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def albums_in_folder(pairs: PairOrder, witness: Witness, folder: Path, workers: int) -> None:
     """Write every album. Each thread holds one pair at a time."""
 
     def write(picture: int, indices: list[int]) -> None:
@@ -76,6 +90,10 @@ def albums_in_folder(lineup: Lineup, witness: Witness, folder: Path, workers: in
         own.mkdir()
 
         def keep(name: str, content: bytes) -> str:
+            # A page on file:// may show pictures and run scripts, but can read no data.
+            if name.endswith(".bin"):
+                content = f"receive({json.dumps(_data_url(name, content))});\n".encode()
+                name += ".js"
             (own / name).write_bytes(content)
             return f"{folder.name}/{picture}/{name}"
 
@@ -83,14 +101,13 @@ def albums_in_folder(lineup: Lineup, witness: Witness, folder: Path, workers: in
         for index in indices:
             album.add(index)
         album.complete()
-        # A script, since a page on file:// may load those but not JSON.
-        script = f"receiveAlbum({picture}, {json.dumps(album.describe())});\n"
+        script = f"receive({json.dumps(album.describe())});\n"
         (own / "album.js").write_text(script, encoding="ascii")
 
     pool = ThreadPoolExecutor(workers, "skimage-mulfr-report")
     pending: deque[Future[None]] = deque()
     try:
-        for task in enumerate(lineup.pictures):
+        for task in enumerate(pairs.pictures):
             pending.append(pool.submit(write, *task))
             if len(pending) > 4 * workers:
                 pending.popleft().result()

@@ -5,7 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from .listings import Field
+from .listings import Field, explained
 from .results import Entry
 from .text import printable
 
@@ -15,7 +15,7 @@ OUTPUTS_PER_PICTURE = 30
 _ABSENT = re.compile(r"(.*?): (has no match in |no such file)")
 
 
-class Lineup:
+class PairOrder:
     """The rows of a run in order.
 
     Attributes
@@ -25,7 +25,7 @@ class Lineup:
     pictures : list of list of int
         The rows of each reference, in the same order.
     methods : list of str
-        Best first, if they are ranked. The place of a method here sets its colour throughout.
+        Best first, if they are ranked. A method's place here is its number in the page.
     """
 
     def __init__(self, run: Entry) -> None:
@@ -50,21 +50,25 @@ class Lineup:
         return id(row) in self._failed
 
     def _gravity(self, row: Entry) -> tuple[bool, float, bool, bool, float]:
-        """Failures by how far they miss a limit, then flagged pairs, then the lowest scores."""
+        """Failures by how far they miss a limit, then flagged pairs, then the worst values."""
+        settings, key = self._run["settings"], self._run["summary"]["ranked_by"]
+        signs = dict.fromkeys(settings["lower_is_better"], -1)
         shares = [
-            row[key] / limit
-            for key, limit in self._run["settings"]["fail_under"].items()
-            if limit > 0 and row.get(key) is not None and row[key] < limit
+            (row[name] / limit) ** signs.get(name, 1)
+            for name, limit in settings["fail_under"].items()
+            if limit > 0
+            and row.get(name) is not None
+            and signs.get(name, 1) * (limit - row[name]) > 0
         ]
-        passed, score = not self.has_failed(row), row.get("rp2_min")
-        harmless = passed and _is_identical(row)
+        passed, value = not self.has_failed(row), row.get(f"{key}_min", row[key])
+        merit = math.inf if value is None else signs.get(key, 1) * value
         share = 1 if passed else min(shares, default=1)
-        return passed, share, harmless, not row["flags"], row["rp2"] if score is None else score
+        return passed, share, passed and _is_identical(row), not row["flags"], merit
 
     def listed(self, columns: Sequence[Field]) -> Iterator[Entry]:
         """Yield each picture's name and rows, with their cells as text; then the errors."""
         place = {method: number for number, method in enumerate(self.methods)}
-        rank = {index: number for number, index in enumerate(self.failed)}
+        rank = {index: number for number, index in enumerate(self.order)}
         errors: dict[str | None, list[Entry]] = defaultdict(list)
         for error in self._run["errors"]:
             absent = _ABSENT.match(error["message"])
@@ -89,7 +93,12 @@ class Lineup:
                     "cells": [column.text(row) for column in columns],
                     **({"flags": row["flags"]} if row["flags"] else {}),
                     **({"state": "identical"} if _is_identical(row) else {}),
-                    **(self._failure(index) | {"rank": rank[index]} if index in rank else {}),
+                    **({"state": "failed"} if index in self._reasons else {}),
+                    **(
+                        {"reasons": said, "rank": rank[index]}
+                        if (said := self._said(index))
+                        else {}
+                    ),
                 }
                 for index, row in zip(indices, rows, strict=True)
             ]
@@ -98,8 +107,8 @@ class Lineup:
         for name, unscored in errors.items():
             yield {"name": printable(name or ""), "rows": unscored}
 
-    def _failure(self, index: int) -> Entry:
-        return {"state": "failed", "reasons": list(map(printable, self._reasons[index]))}
+    def _said(self, index: int) -> list[str]:
+        return explained(self._rows[index], self._reasons.get(index, ()))
 
 
 def _is_identical(row: Entry) -> bool:
