@@ -49,9 +49,8 @@ def read_dicom(path: Path, max_pixels: int) -> Picture:
         # The tag is often unsigned where the pixels are signed.
         ends = np.array([padding, first.get("PixelPaddingRangeLimit", padding)])
         low, high = np.sort(ends.astype(planes[0].dtype))
-        if (
-            holes := np.stack([(low <= planes[i]) & (planes[i] <= high) for i in order.flat])
-        ).any():
+        holes = np.stack([(low <= planes[i]) & (planes[i] <= high) for i in order.flat])
+        if holes.any():
             pixels[holes] = nodata = pixels[holes].min().item()
     if any((0x6000 + 2 * plane, 0x3000) in dataset for plane in range(16)):
         notes.append("the overlay is left out")

@@ -183,7 +183,7 @@ def _read_block(path: str, offsets: np.ndarray, version: int, block_info: Any) -
     """Open the file and decode whole tiles.
 
     So no handle outlives a task, and tasks can run in other processes. tifffile's Zarr store
-    cannot be pickled, and fails on the byte ranges that recent versions of Zarr ask for.
+    cannot be pickled, and is slower.
     """
     import tifffile
 

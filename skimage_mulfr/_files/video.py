@@ -148,6 +148,8 @@ def _native_pair(
             y = y.clip(0, white)
     if luma:
         return AlignedPair(x[0], y[0], declared=True, notes=tuple(notes))
+    if len({(f.format.chroma_width(4), f.format.chroma_height(4)) for f in (a, b)}) > 1:
+        notes.append("The videos subsample colour differently, so its samples are repeated.")
     samples = (*(plane.size for plane in stored[0].planes), 0, 0)[:3]
     planes = Planes(zeros, tuple(white / span for span in spans), samples, int(a.colorspace))
     return AlignedPair(x, y, channel_axis=0, declared=True, planes=planes, notes=tuple(notes))
