@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from .._definition import planes
 from .._definition.design import Column
-from .._definition.far_values import FAR
+from .._definition.outliers import FADE_START
 from .._definition.pair import Pair
 from .._definition.passes import Pass, group_columns, pixel_unit
 from .._definition.planes import along, channels_of, make_plane, window_sums
@@ -97,7 +97,7 @@ class Windows:
         # Far values widen both images' spans, and some lie half as far from the means in both.
         span = xp.minimum(*[xp.max(each, **every) - xp.min(each, **every) for each in both])
         peak = xp.max(xp.minimum(xp.abs(both[0]), xp.abs(both[1])), **every)
-        beyond = (xp.minimum(span, 2 * peak) / self.data_range - FAR)[:, None]
+        beyond = (xp.minimum(span, 2 * peak) / self.data_range - FADE_START)[:, None]
         totals = xp.concat([windows, 0 * windows, 0 * windows, beyond], axis=1)
         return Measurement(moments, totals, x, y, weights)
 

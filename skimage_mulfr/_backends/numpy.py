@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from .._definition.far_values import FAR
+from .._definition.outliers import FADE_START
 from .._definition.pair import Pair, Tile, spans
 from .._definition.planes import repeat_to
 from .._definition.rules import MIN_WINDOWS, decide, judge
@@ -166,7 +166,8 @@ def may_be_far(pair: Pair, found: Measurement) -> bool:
 
 def _is_unwatched(pair: Pair) -> bool:
     """Return whether bytes, which the compiled pass does not watch, can be far in this range."""
-    return pair.data_range < 255 / FAR and any(image.dtype.char in "bB" for image in pair[:2])
+    has_bytes = any(image.dtype.char in "bB" for image in pair[:2])
+    return has_bytes and FADE_START * pair.data_range < 255
 
 
 @lru_cache(maxsize=16)

@@ -1,54 +1,49 @@
-"""Nearly blank pictures have no line to fit. If they look alike, they are lent a shared texture."""
+"""Nearly blank pictures have no line to fit, so those that agree are lent a shared texture."""
 
 from functools import reduce
 from operator import add
 
 from .._model.stats import Moments
 from .design import FAINT, Fit
+from .level import Levels
 from .types import Array, Namespace
 
-# The shift, in data ranges, at which two blank pictures score one half.
-VISIBLE_SHIFT = 0.02
+# Window means agree while their mismatch is within this share of the variance inside the windows,
+# which is noise, plus this share of their own spread.
+NOISE_SHARE, SCENE_SHARE = 0.25, 0.1
+# Nothing is lent once the mismatch is this many times what noise and rounding explain.
+LOST_SCENE = 5.0
+# A constant picture is lent this many `FAINT` textures, so that a level of noise costs about 0.03.
+LENT_TEXTURES = 4.0
 
 
-def lend_texture(
-    moments: Moments, fit: Fit, sums: tuple[Array, Array, Array], data_range: float, xp: Namespace
-) -> tuple[tuple[Array, Array, Array], Array]:
-    """Return (Sxx, Syy, Sxy) with that texture, and the spread of window means that is noise."""
-    # A step of 1 in deep data is real, and so is a 255th of any range.
+def lent_texture(
+    moments: Moments, fit: Fit, levels: Levels, spread: Array, data_range: float, xp: Namespace
+) -> Array:
+    """Return what to add to Sxx, Syy and Sxy, given the `spread` of the flatter picture.
+
+    It falls smoothly to 0 as that picture reaches a `FAINT` texture, or if a scene was lost.
+    """
+    # Half a level of 8 to 16 bits, and far less than that where there is no level to round.
     rounding = (0.5 / min(max(data_range, 255.0), 65535.0)) ** 2
-    rows = []
+    least, rows = rounding / 1000, []
     for mean, variance in fit.pixels:
-        xx, yy, xy = (field[mean] / moments.weight for field in moments[3:])
-        within = moments.mean_x[variance] + moments.mean_y[variance]
-        shift, varying = moments.mean_y[mean] - moments.mean_x[mean], within + xx + yy
-        live = varying / (varying + rounding / 1000)
-        # Near 0, one level is much of all there is, as in a mask of 0 and 1.
-        level = (
-            moments.mean_x[mean] * moments.mean_x[mean]
-            + moments.mean_y[mean] * moments.mean_y[mean]
+        x, y = moments.mean_x, moments.mean_y
+        varying = (
+            x[variance] + y[variance] + (moments.sxx[mean] + moments.syy[mean]) / moments.weight
         )
-        slack = within / 4 + live * xp.minimum(level / 100, rounding)
+        live = varying / (varying + least)
+        # Near 0, one level is much of all there is, as in a mask of 0 and 1.
+        rounded = xp.minimum(SCENE_SHARE**2 * (x[mean] * x[mean] + y[mean] * y[mean]), rounding)
         vxx, vyy, vxy = (field[variance] / moments.weight for field in moments[3:])
-        rows.append((xx + yy, xx + yy - 2 * xy, slack, shift * shift, live, vxx + vyy - 2 * vxy))
-    scene, mismatch, slack, shift, live, uneven = (reduce(add, r) for r in zip(*rows, strict=True))
-
-    # Empty channels raise neither the floor nor the allowance for rounding.
-    live = xp.maximum(live, 1.0)
-    floor, noise = fit.floor * live, slack + rounding / 1000
-    shortfall = xp.maximum(floor - xp.minimum(sums[0], sums[1]), 0.0)
-    # Window means that disagree by more than noise are a faint scene that was damaged.
-    # So are variances that disagree much in a few windows, as where stars were lost.
-    agreeing = _fade(mismatch / (noise + scene / 10) + uneven / (noise * 16 * FAINT**2), xp)
-    visible = shift / (VISIBLE_SHIFT**2 * live)
-    alike = 1 / (1 + visible * visible)
-    shared = shortfall * agreeing * alike
-    # A shift is free for a scene, but it is all that there is to see of a blank picture.
-    own = shared + shortfall * (1 - alike) * _fade(scene / noise, xp)
-    return (sums[0] + own, sums[1] + own, sums[2] + shared), shortfall / floor * noise / 16
-
-
-def _fade(ratio: Array, xp: Namespace) -> Array:
-    """Return 1 at 0, falling smoothly to 0 at 5."""
-    left = xp.maximum(1 - xp.abs(ratio) / 5, 0.0)
-    return (left * left) * (left * left)
+        rows.append((live, live * rounded, vxx + vyy - 2 * vxy))
+    # Constant channels raise neither the floor nor the allowance for rounding.
+    live, rounded, uneven = (reduce(add, column) for column in zip(*rows, strict=True))
+    noise = NOISE_SHARE * levels.within + rounded + least
+    # Variances that differ much in a few windows are a lost scene too, such as stars.
+    mismatch = levels.mismatch / (noise + SCENE_SHARE * levels.scene)
+    mismatch = mismatch + uneven * NOISE_SHARE**2 / (noise * FAINT**2)
+    left = xp.maximum(1 - xp.abs(mismatch) / LOST_SCENE, 0.0)
+    floor = fit.floor * xp.maximum(live, 1.0)
+    lacking = xp.maximum(1 - spread / floor, 0.0) * (left * left)
+    return LENT_TEXTURES * floor * (lacking * lacking)

@@ -3,7 +3,9 @@
 from .types import Array, Namespace
 
 # Coding and noise change the detail within cells far more than their means, so it counts less.
-DETAIL_SHARE = 0.25
+DETAIL_SHARE = 0.125
+# Half a level of 8 bits, squared. So much error in detail is no more than rounding.
+ROUNDING = (0.5 / 255) ** 2
 
 
 def cell_terms(
@@ -17,28 +19,25 @@ def cell_terms(
     per_variance: Array,
     per_apart: Array,
     centre: Array,
-    gain: Array,
-    offset: Array,
+    shift: Array,
+    bend: Array,
+    unseen: Array,
     share: Array,
     xp: Namespace,
 ) -> tuple[Array, ...]:
-    """Return its error, spread, level and error in detail, then how bright it is and that error.
+    """Return its error, contrast, error by the tone line, unnoticeable error, and level.
 
-    The `per_` factors bring the tables to data ranges, and `dist` is taken times `gain` plus
-    `offset`. Levels are about a `centre`, where they keep their digits.
+    The `per_` factors bring the tables to data ranges. Levels are about a `centre`, where they
+    keep their digits. The tone line adds `shift` there, and has a slope of 1 + `bend`. An error
+    of `unseen` times the brightness cannot be seen.
     """
-    x, y = mean_x * per_mean - centre, mean_y * (per_mean * gain) + (offset - centre)
-    xx, yy = variance_x * per_variance, variance_y * (per_variance * gain)
-    apart = (1 - gain) * (xx - yy) + variance_apart * (per_apart * gain)
-    shift, level, counted = xp.square(y - x), x + y, weight * share
-    error = shift + DETAIL_SHARE * apart
-    spread = shift + DETAIL_SHARE * (xx + gain * yy) + 0.5 * xp.square(level)
-    bright = xp.square(xp.maximum(x, 0)) * weight
+    x, y = mean_x * per_mean - centre, mean_y * per_mean - centre
+    apart, counted = variance_apart * per_apart, weight * share
+    detail = DETAIL_SHARE * per_variance * (variance_x + variance_y)
     return (
-        error * counted,
-        spread * counted,
-        level * weight,
-        apart * counted,
-        bright,
-        bright * apart,
+        counted * (xp.square(y - x) + DETAIL_SHARE * apart),
+        counted * (0.5 * xp.square(x + y) + detail),
+        counted * xp.square(shift + bend * x),
+        counted * (xp.minimum(apart, ROUNDING) + xp.square(unseen * (x + centre))),
+        weight * (x + y),
     )

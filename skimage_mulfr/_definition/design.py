@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from .features import Feature, sees_grey
+from .features import LEVEL, Feature, sees_grey
 from .statistics import DETAIL, DETAIL_OF_DIFFERENCE, STATISTICS
 
 # The standard deviation, in data ranges, of a texture too faint to count as a scene.
@@ -51,6 +51,8 @@ class Fit(NamedTuple):
     pixels: tuple[tuple[int, int], ...]
     # The spread that a `FAINT` texture would give the columns of one channel.
     floor: float
+    # Whether the score is multiplied by the factor `level`.
+    level: bool
 
 
 class Plain(NamedTuple):
@@ -70,14 +72,16 @@ class Design(NamedTuple):
     plain: tuple[Plain, ...]
 
     def part(self, chosen: list[int], channel: int | None = None) -> Fit:
-        """Return the fit of some columns alone, which may all belong to one channel."""
+        """Return the fit of some columns alone. That of a whole `channel` keeps any `level`."""
         pixels = self.fit.pixels if channel is None else self.fit.pixels[channel : channel + 1]
-        return _fit(self.columns, chosen, self.partners, pixels)
+        level = self.fit.level and channel is not None
+        return _fit(self.columns, chosen, self.partners, pixels, level)
 
     @property
     def mapped(self) -> int:
         """How many of the first columns a map needs."""
-        return self.fitted + len(self.partners)
+        means = [mean + 1 for mean, _ in self.fit.pixels if self.fit.level]
+        return max([self.fitted + len(self.partners), *means])
 
     @property
     def partners(self) -> dict[int, int]:
@@ -88,6 +92,7 @@ class Design(NamedTuple):
 
 def columns_of(features: tuple[Feature, ...], channels: int) -> list[Column]:
     """Return the features' columns by channel, then feature; those with a colour come last."""
+    features = tuple([feature for feature in features if feature.func != LEVEL])
     plain = [(f, c) for c in range(channels) for f in features if f.color is None]
     planes = [*plain, *[(feature, None) for feature in features if feature.color is not None]]
     return [Column(f, channel, f.func if isinstance(f.func, str) else "") for f, channel in planes]
@@ -104,7 +109,8 @@ def design_for(features: tuple[Feature, ...], channels: int, with_plain: bool) -
     # Standardised features have their own way with blank pictures. But some pass must read every
     # pixel at full size, to notice far values.
     standardised = [f.floor is not None for f in features]
-    own_way = all(standardised) if with_plain else any(standardised)
+    level = any(feature.func == LEVEL for feature in features)
+    own_way = not level and (all(standardised) if with_plain else any(standardised))
     built_in = [column for column in columns if column.statistic]
     mixes = [c.mix(channels) or (1,) * channels for c in built_in if c.feature.scale == 1]
     all_read = all(any(mix[channel] for mix in mixes) for channel in range(channels))
@@ -113,8 +119,8 @@ def design_for(features: tuple[Feature, ...], channels: int, with_plain: bool) -
         pixels.append((mean, variance))
     wanted = [(_MEAN, "mean"), (_VARIANCE, "variance"), (_DETAIL, DETAIL_OF_DIFFERENCE)]
     plain = tuple([_plain(columns, channels, *each) for each in wanted if with_plain])
-    every = tuple(columns)
-    return Design(every, fitted, _fit(every, list(range(fitted)), partners, tuple(pixels)), plain)
+    fit = _fit(tuple(columns), list(range(fitted)), partners, tuple(pixels), level)
+    return Design(tuple(columns), fitted, fit, plain)
 
 
 def _own(columns: list[Column], wanted: Column) -> int:
@@ -146,6 +152,7 @@ def _fit(
     chosen: list[int],
     partners: dict[int, int],
     pixels: tuple[tuple[int, int], ...],
+    level: bool,
 ) -> Fit:
     values, details, standardised, brightness, floor = [], [], [], [], 0.0
     for index in chosen:
@@ -161,4 +168,5 @@ def _fit(
         degree = STATISTICS[statistic].degree if statistic and index not in partners else 1
         size = feature.weight * FAINT ** (degree * (2 if feature.emphasis else 1))
         floor += size * size / (1 if channel is None else max(len(pixels), 1))
-    return Fit(tuple(values), tuple(details), tuple(standardised), tuple(brightness), pixels, floor)
+    kinds = tuple(values), tuple(details), tuple(standardised), tuple(brightness)
+    return Fit(*kinds, pixels, floor, level)

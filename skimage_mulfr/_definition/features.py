@@ -14,7 +14,9 @@ SCALES = (1, 2, 4, 8, 16)
 # The compiled code for a colour grows with its channels times its scale.
 MAX_MIXED = 256
 WINDOW_FEATURES = ("mean", "variance", "gradient", "edge_density")
-DEFAULT_FEATURES = (*WINDOW_FEATURES, DETAIL)
+# It has no column: it is a factor on the score.
+LEVEL = "level"
+DEFAULT_FEATURES = (*WINDOW_FEATURES, DETAIL, LEVEL)
 # The weight of `detail` where it is given by name.
 DETAIL_WEIGHT = 4.0
 
@@ -76,6 +78,12 @@ class Feature:
         if not isinstance(self.name, str) or not self.name:
             raise ValueError(f"A feature's name must be a non-empty string, not {self.name!r}.")
         func = self.name if self.func is None else self.func
+        if func == LEVEL:
+            given = (self.weight or 1, self.scale, self.color, self.softness, self.floor)
+            if given != (1, 1, None, None, None) or self.emphasis:
+                raise ValueError(f"{LEVEL!r} is a factor on the score, and takes no settings.")
+            self.__dict__.update(func=LEVEL, weight=1.0)
+            return
         if isinstance(func, str) and (func not in STATISTICS or func == DETAIL_OF_DIFFERENCE):
             func = _registered(func).func  # type: ignore[assignment]
         if not isinstance(func, str) and not callable(func):
@@ -123,12 +131,14 @@ def _positive(name: str, value: Any) -> float:
 
 
 _REGISTRY = {
-    name: Feature(name) for name, each in STATISTICS.items() if not (each.planar or each.joint)
+    name: Feature(name)
+    for name in (*DEFAULT_FEATURES, *STATISTICS)
+    if name == LEVEL or not (STATISTICS[name].planar or STATISTICS[name].joint)
 }
 _DEFAULT = tuple(_REGISTRY[name] for name in DEFAULT_FEATURES)
 
 # Luma and chroma as in JPEG. benchmarks/tune_perceptual.py fits the weights and floors.
-_PLANES = {
+YCBCR = {
     "luma": (0.299, 0.587, 0.114),
     "blue": (-0.168736, -0.331264, 0.5),
     "red": (0.5, -0.418688, -0.081312),
@@ -140,7 +150,7 @@ PERCEPTUAL = tuple(
         statistic,
         weight=weight,
         scale=scale,
-        color=_PLANES[plane],
+        color=YCBCR[plane],
         softness=softness,
         emphasis=emphasis,
         floor=floor,
@@ -160,6 +170,8 @@ PERCEPTUAL = tuple(
     ]
     for plane in planes
 )
+# Names for whole sets of features. "mulfr" is R_p² as its authors define it.
+PRESETS = {"mulfr": _DEFAULT[: len(WINDOW_FEATURES)], "perceptual": PERCEPTUAL}
 
 
 def _registered(name: str) -> Feature:
@@ -167,8 +179,8 @@ def _registered(name: str) -> Feature:
         raise ValueError(f"{name!r} is a statistic of 2-D images. Pass Feature({name!r}) for it.")
     if name not in _REGISTRY:
         raise ValueError(
-            f"Unknown feature {name!r}. Choose from {', '.join(_REGISTRY)}, use the preset "
-            "'perceptual', or add your own with register_feature."
+            f"Unknown feature {name!r}. Choose from {', '.join(_REGISTRY)}, use one of the sets "
+            f"{', '.join(PRESETS)}, or add your own with register_feature."
         )
     return _REGISTRY[name]
 
@@ -205,7 +217,7 @@ def register_feature(name: str, func: Callable[[Any], Any]) -> Feature:
     if not callable(func):
         raise ValueError(f"func must be a function of an (n, *window) array, not {func!r}.")
     feature = Feature(name, func)
-    if name in (*STATISTICS, "perceptual") or _REGISTRY.setdefault(name, feature) is not feature:
+    if name in (*STATISTICS, *PRESETS) or _REGISTRY.setdefault(name, feature) is not feature:
         raise ValueError(f"The feature name {name!r} is taken. Choose another.")
     return feature
 
@@ -220,8 +232,8 @@ def available_features() -> tuple[str, ...]:
 
     Examples
     --------
-    >>> available_features()[:5]
-    ('mean', 'variance', 'gradient', 'edge_density', 'detail')
+    >>> available_features()[:6]
+    ('mean', 'variance', 'gradient', 'edge_density', 'detail', 'level')
     """
     return tuple(_REGISTRY)
 
@@ -237,7 +249,7 @@ def resolve_features(features: FeaturesLike, window: Any = None) -> tuple[Featur
         if isinstance(entry, Feature):
             found.append(entry)
         elif isinstance(entry, str):
-            found.extend(PERCEPTUAL if entry == "perceptual" else [_registered(entry)])
+            found.extend(PRESETS.get(entry) or [_registered(entry)])
         elif callable(entry):
             name = getattr(entry, "__name__", type(entry).__name__)
             # Distinct functions may share a name, as all lambdas do.
@@ -247,8 +259,9 @@ def resolve_features(features: FeaturesLike, window: Any = None) -> tuple[Featur
         else:
             raise ValueError(f"features takes names, Feature objects and functions, not {entry!r}.")
     names = [feature.name for feature in found]
-    if not names:
-        raise ValueError("features is empty. Name at least one, or leave it at its default.")
+    if all(feature.func == LEVEL for feature in found):
+        cause = f"has only the factor {LEVEL!r}" if found else "is empty"
+        raise ValueError(f"features {cause}. Name one to fit, or leave it at its default.")
     if repeated := {name for name in names if names.count(name) > 1}:
         raise ValueError(f"Feature {min(repeated)!r} is repeated. Give it once, with a weight.")
     sizes = () if window is None else window if isinstance(window, tuple) else (window,)
@@ -278,7 +291,8 @@ def check_suits(features: tuple[Feature, ...], axes: int, channels: int) -> None
 
 
 def _is_planar(feature: Feature) -> bool:
-    return isinstance(feature.func, str) and STATISTICS[feature.func].planar
+    func = feature.func
+    return isinstance(func, str) and func != LEVEL and STATISTICS[func].planar
 
 
 def _owner(feature: Feature) -> str:

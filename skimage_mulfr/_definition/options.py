@@ -40,7 +40,7 @@ class Options:
     """The options of `structural_rp2`, which documents them. A bad one raises `OptionError`.
 
     Once made, `window` is an int or a tuple of them, `features` a tuple of `Feature`, and
-    `data_range` a float, "auto" or None.
+    `data_range` a float, a pair of them, "auto" or None.
     """
 
     window: Any = 8
@@ -90,14 +90,21 @@ def _window(window: Any) -> int | tuple[int, ...]:
     return sizes if several else sizes[0]
 
 
-def _data_range(value: Any) -> float | str | None:
+def _data_range(value: Any) -> float | tuple[float, float] | str | None:
     if value is None or (isinstance(value, str) and value == "auto"):
         return value
+    is_pair = isinstance(value, (tuple, list)) and len(value) == 2
+    low, high = [_real(each) for each in (value if is_pair else (0, value))]
+    if not 0 < high - low < math.inf:
+        raise _bad("data_range", 'a positive, finite number, (low, high) or "auto"', value)
+    return (low, high) if is_pair else high
+
+
+def _real(value: Any) -> float:
+    """Return a number or a tensor without axes as a float, and NaN for anything else."""
     if not isinstance(value, (int, float)) and getattr(value, "shape", None) == ():
         try:
             value = value.item()
         except TypeError as error:
             raise ValueError("Pass data_range as a number, not as a traced tensor.") from error
-    if not (isinstance(value, (int, float, Real)) and 0 < float(value) < math.inf):
-        raise _bad("data_range", 'a positive, finite number or "auto"', value)
-    return float(value)
+    return float(value) if isinstance(value, (int, float, Real)) else math.nan

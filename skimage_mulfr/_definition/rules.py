@@ -12,15 +12,24 @@ import numpy as np
 
 from .._model.line import FLOATS, direction, residual_sum
 from .._model.stats import Moments
-from .blank import lend_texture
+from .blank import NOISE_SHARE, lent_texture
 from .design import Fit
+from .level import level_factor, levels_of
 from .standardise import standardised_sums
 from .tape import Tape, Taped, slopes
 from .types import Array, Namespace
 
+# Sxx, Syy and Sxy.
+type Sums = tuple[Array, Array, Array]
+
+# Any line fits two points.
 MIN_WINDOWS = 3
+# Without a bound on the slope, a nearly black copy would score well.
 MAX_SLOPE = 4.0
+# Window means that correlate below this are a negative, which keeps its variances and edges.
 INVERTED = -0.5
+# Unless they vary by less than this share of the texture, as they do in fine stripes.
+STEADY_MEANS = 1e-3
 # As a share of a fit's floor, a spread that is only rounding.
 _NO_SPREAD = 1e-8
 
@@ -30,7 +39,8 @@ class Verdict(NamedTuple):
 
     A column's error in a window is the square of ``of_ref * x + of_dist * y``, about the means
     unless the column has an entry in `gains`, by which it is then multiplied. The score is `best`
-    less `cost` times the windows' mean error.
+    less `cost` times the windows' mean error, less `level_cost` times the mean squared difference
+    of their means.
     """
 
     score: Array = None
@@ -41,6 +51,8 @@ class Verdict(NamedTuple):
     of_ref: Array = None
     of_dist: Array = None
     gains: dict[int, Array] | None = None
+    level: Array = 1.0
+    level_cost: Array = None
 
 
 def judge(
@@ -70,7 +82,7 @@ def _by_column(moments: Moments, xp: Namespace) -> tuple[Moments, Namespace]:
     return Moments(moments.weight[:, 0], *[[f[:, i] for i in columns] for f in moments[1:]]), xp
 
 
-def _spreads(moments: Moments, chosen: Sequence[int]) -> tuple[Array, Array, Array]:
+def _spreads(moments: Moments, chosen: Sequence[int]) -> Sums:
     """Return Sxx, Syy and Sxy of some columns, per unit of weight."""
     weight, _, _, of_x, of_y, of_both = moments
     # One order of addition for floats and arrays, so a batch changes no bit.
@@ -94,22 +106,54 @@ def decide(
         xx, yy = weight * moments.mean_x[index], weight * moments.mean_y[index]
         sxx, syy, sxy = sxx + xx, syy + yy, sxy + (xx + yy - weight * moments.mean_x[partner]) / 2
 
+    levels = levels_of(moments, fit)
     if fit.standardised:
-        sums, error, gains = standardised_sums(moments, fit, (sxx, syy, sxy), xp)
-        score, swapped, _, _ = _line(*sums, sums[2] < 0, symmetric, xp)
-        if not whole:
-            return Verdict(score)
-        cost, one = (1 - score) / (xp.maximum(error, 0.0) + 1e-30), 1 + 0 * moments.weight
-        best = xp.where(error > 1e-15, one, score + cost * error)
-        return Verdict(score, swapped, best, cost, one, -1 * one, gains)
+        lent = fit.floor
+        verdict = _standardised(moments, fit, (sxx, syy, sxy), symmetric, xp, whole)
+    else:
+        lent, most = 0.0, fit.floor * len(fit.pixels)
+        if ((sxx > most) & (syy > most)) is not True:
+            lent = lent_texture(moments, fit, levels, xp.minimum(sxx, syy), data_range, xp)
+        sums = (sxx + lent, syy + lent, sxy + lent)
+        steady = STEADY_MEANS * (NOISE_SHARE * levels.within + lent)
+        verdict = _plain(moments, fit, sums, steady, symmetric, xp, whole)
+        if whole:
+            # What is lent lies on the line y = x, so its error belongs to no window.
+            off_line = verdict.of_ref + verdict.of_dist
+            verdict = verdict._replace(best=verdict.best - verdict.cost * lent * off_line**2)
+    if not fit.level:
+        return verdict
+    level = level_factor(levels, lent, xp)
+    if not whole:
+        return Verdict(verdict.score * level)
+    apart = xp.maximum(levels.mismatch + levels.shift, 1e-30)
+    cost = verdict.score * (1 - level) / apart
+    return verdict._replace(score=verdict.score * level, level=level, level_cost=cost)
 
-    most = fit.floor * len(fit.pixels)
-    sums, noise, plain = (sxx, syy, sxy), 0.0, (sxx > most) & (syy > most)
-    if plain is not True:
-        sums, noise = lend_texture(moments, fit, sums, data_range, xp)
+
+def _standardised(
+    moments: Moments, fit: Fit, others: Sums, symmetric: bool, xp: Namespace, whole: bool
+) -> Verdict:
+    sums, error, gains = standardised_sums(moments, fit, others, xp)
+    score, swapped, _, _ = _line(*sums, sums[2] < 0, symmetric, xp)
+    if not whole:
+        return Verdict(score)
+    cost, one = (1 - score) / (xp.maximum(error, 0.0) + 1e-30), 1 + 0 * moments.weight
+    best = xp.where(error > 1e-15, one, score + cost * error)
+    return Verdict(score, swapped, best, cost, one, -1 * one, gains)
+
+
+def _plain(
+    moments: Moments,
+    fit: Fit,
+    sums: Sums,
+    steady: Array,
+    symmetric: bool,
+    xp: Namespace,
+    whole: bool,
+) -> Verdict:
     mxx, myy, mxy = _spreads(moments, fit.brightness)
-    # Window means that differ by rounding only have no correlation.
-    spreads = xp.sqrt(xp.abs(mxx) + noise + 1e-20) * xp.sqrt(xp.abs(myy) + noise + 1e-20)
+    spreads = xp.sqrt(xp.abs(mxx) + steady + 1e-20) * xp.sqrt(xp.abs(myy) + steady + 1e-20)
     least = _NO_SPREAD * fit.floor
     unrelated = (mxy < INVERTED * spreads) | (sums[0] < least) | (sums[1] < least)
     score, swapped, slope, spread = _line(*sums, unrelated, symmetric, xp)
@@ -117,8 +161,7 @@ def decide(
         return Verdict(score)
     of_ref, of_dist = xp.where(swapped, 1.0, -1 * slope), xp.where(swapped, -1 * slope, 1.0)
     cost = 1 / (xp.maximum(spread, least) * (1 + slope * slope))
-    error = of_ref * of_ref * sxx + of_dist * of_dist * syy + 2 * of_ref * of_dist * sxy
-    best = xp.where(plain, 1.0, score + cost * error)
+    best = xp.where(spread < least, cost * spread, 1.0)
     return Verdict(score, swapped, best, cost, of_ref, of_dist, {})
 
 

@@ -11,8 +11,8 @@ from typing import NoReturn
 import numpy as np
 
 from .errors import Keyword, OptionError
+from .outliers import faded_extremes
 from .pair import Pair
-from .strays import without_strays
 from .types import Namespace, Survey
 
 _DEPTHS = (8, 10, 12, 14, 16, 32, 64)
@@ -63,7 +63,7 @@ def find_range(
     found = range_from_extremes(dtypes[0][0], low, high)
     # Nothing is narrower than 8 bits, or than the customary range of floats.
     if found != (255 if dtypes[0][0] == "u" else 1):
-        found = range_from_extremes(dtypes[0][0], *without_strays(pair, low, high, survey))
+        found = range_from_extremes(dtypes[0][0], *faded_extremes(pair, low, high, survey))
     # The greatest uint32 may have been rounded up to 2³² on a device without float64.
     return min(found, 2.0**32 - 1) if dtypes[0] == "u4" else found
 

@@ -85,6 +85,8 @@ def check_pair(
     omit_nan = options.nan_policy == "omit" and "f" in (dtypes[0][0], dtypes[1][0])
     images = (axes.arrange(ref, xp, batch=own_refs), axes.arrange(dist, xp))
     data_range: Array = options.data_range or (255.0 if dtypes == ("u1", "u1") else None)
+    ends = data_range if isinstance(data_range, tuple) else None
+    data_range = data_range if ends is None else ends[1] - ends[0]
     known = data_range is not None and not isinstance(data_range, str)
     region = (window, (0,) * len(spatial), spatial)
     pair = Pair(*images, *region, data_range if known else 1.0, mask, tuple(hidden), omit_nan)
@@ -94,9 +96,25 @@ def check_pair(
         values.check_integer_mask(pair, backend.survey)
     if dtypes[0] != dtypes[1] and not backend.traced:
         values.refuse_mixed_scales(pair, dtypes, backend.survey)
+    if ends is not None:
+        ref, dist = (_clipped(image, ends, backend) for image in pair[:2])
+        pair = pair._replace(ref=ref, dist=dist)
     if not known:
         pair = pair._replace(data_range=values.find_range(data_range, pair, dtypes, backend.survey))
     return Comparison(pair, axes, options, backend, all(c in ("f2", "f4") for c in dtypes))
+
+
+def _clipped(image: Array, ends: tuple[float, float], backend: Backend) -> Array:
+    """Return floats within `ends`, which need not be whole or fit the image's own type."""
+    xp = backend.xp
+    real = getattr(xp, exact_float(backend, image))
+    return xp.clip(xp.astype(image, real, copy=False), *ends)
+
+
+def exact_float(backend: Backend, *images: Array) -> str:
+    """Return the name of the least float type that holds the values of all the images."""
+    codes = [backend.dtype_code(image) for image in images]
+    return "float32" if all(code[1:] in ("1", "2") or code == "f4" for code in codes) else "float64"
 
 
 def _in_order_of(ref: Array, other: Array) -> Array:

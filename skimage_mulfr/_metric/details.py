@@ -16,6 +16,7 @@ from .._definition.rules import judge
 from .comparison import Comparison, check_pair
 from .details_result import Rp2Details
 from .measuring import measure
+from .regions import has_cells
 from .shortcuts import checked
 
 # Tables of this size are always kept.
@@ -28,7 +29,7 @@ def rp2_details(
     window: int | Sequence[int] = 8,
     features: FeaturesLike = DEFAULT_FEATURES,
     *,
-    data_range: float | Literal["auto"] | None = None,
+    data_range: float | tuple[float, float] | Literal["auto"] | None = None,
     channel_axis: int | None = None,
     mask: Any = None,
     nan_policy: Literal["raise", "omit"] = "raise",
@@ -37,7 +38,7 @@ def rp2_details(
     workers: int | None = None,
     **unknown: Any,
 ) -> Rp2Details:
-    """Return the score of one pair with its fit, map, interval, shift and gain.
+    """Return the score of one pair with its fit, map, interval, worst region, shift and gain.
 
     Parameters
     ----------
@@ -60,26 +61,31 @@ def rp2_details(
     >>> photo = data.camera()
     >>> details = rp2_details(photo, photo // 2)
     >>> round(details.score, 3), details.contrast_gain.round(2), details.brightness_shift.round()
-    (0.991, array([0.5]), array([-65.]))
+    (0.5, array([0.5]), array([-65.]))
     >>> low, high = details.confidence_interval()
     >>> low < details.score < high
     True
     """
     call = (window, features, data_range, channel_axis, nan_policy, workers, symmetric, None)
-    return details_of(
-        checked("rp2_details", ref, dist, mask, call, win_size, unknown, on_host=True)
-    )
+    job = checked("rp2_details", ref, dist, mask, call, win_size, unknown, on_host=True)
+    details = details_of(job)
+    if not isinstance(job.pair.dist, np.ndarray):
+        return details
+    job, design, found = details._job, details._design, details._found
+    # The caller's arrays may change, so whatever needs their pixels is worked out now.
+    survey = None if has_cells(job, design, found) else details._survey
+    return Rp2Details(_detached(job), design, found, survey)
 
 
 def details_of(job: Comparison, sparing: bool = False) -> Rp2Details:
     """Measure one pair that was checked `on_host`.
 
-    If `sparing`, tables that would outweigh the images are not kept. The result then has no maps,
-    and holds on to the images for its interval.
+    The result holds on to the images. If `sparing`, tables that would outweigh them are not kept,
+    and it then has no maps.
     """
     design, request = _plan(job, sparing)
     job, found = measure(job, request, job.backend.measure)
-    return Rp2Details(_detached(job) if request.stored else job, design, found)
+    return Rp2Details(job, design, found)
 
 
 def details_of_planes(
@@ -94,7 +100,7 @@ def details_of_planes(
     (design, request), pair = _plan(job, sparing=True), job.pair
     planes = list(zip(refs, dists, strict=True))
     found = gather_planes(pair, planes, request, options.workers) if request.stored else None
-    if found is None or may_be_far(pair, found):
+    if found is None or may_be_far(pair, found) or not has_cells(job, design, found):
         return None
     verdict = judge(found.moments, design.fit, options.symmetric, pair.data_range)
     return Rp2Details(_detached(job), design, found._replace(verdict=verdict))
@@ -108,12 +114,10 @@ def affordable_columns(job: Comparison) -> int:
 
 def _plan(job: Comparison, sparing: bool) -> tuple[Design, Request]:
     design = job.design(with_plain=True)
-    # The jackknife applies the rules again, so it needs every column that they read.
-    stored = design.mapped if design.fit.standardised else len(design.columns)
-    if sparing and isinstance(job.pair.dist, np.ndarray):
-        most = affordable_columns(job)
-        # With the plain columns too, the search for the worst region needs no pass of its own.
-        stored = next((n for n in (len(design.columns), stored) if n <= most), 0)
+    # The jackknife applies the rules again, and the worst region needs the plain columns.
+    stored = len(design.columns)
+    if sparing and isinstance(job.pair.dist, np.ndarray) and stored > affordable_columns(job):
+        stored = 0
     return design, Request(design.columns, design.fit, stored, job.options.symmetric, True)
 
 

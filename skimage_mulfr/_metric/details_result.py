@@ -10,12 +10,15 @@ from numpy.typing import NDArray
 
 from .._backends.protocol import Measurement
 from .._definition.design import Design
+from .._definition.features import PERCEPTUAL
 from .._definition.rules import judge
 from .._model.line import direction
 from .._model.stats import SufficientStats
 from .blocks import cut_blocks, scores_without_each
 from .comparison import Comparison
 from .maps import pixel_map, window_map
+from .regions import Region, Survey, survey_cells
+from .viewing import view_of
 from .window_features import as_rows
 
 Floats = NDArray[np.float64]
@@ -31,11 +34,18 @@ class Rp2Details:
     ----------
     score : float
         As from `structural_rp2`.
+    level : float
+        The factor on R_p² for level and contrast; 1 unless ``"level"`` is among the features.
+    worst_region : Region
+        The ``score``, ``channel`` and ``box`` of the part whose error stands out most from that
+        of the others. A score under 0.5 is a sign of local damage.
+    tone_error : float
+        The error of tone and colour over the whole picture, as a share of the data range.
     swapped : bool
         Whether `dist`, having the larger spread, played X in the fit.
     data_range : float
     brightness_shift, contrast_gain : (C,) ndarray
-        For each channel, what the default forgives: how much brighter `dist` is, in the input's
+        For each channel, how much brighter `dist` is, in the input's
         units, and how steeply its window means rise with those of `ref` (NaN if `ref` is flat).
     slope : float
     intercept : (p,) ndarray
@@ -56,6 +66,7 @@ class Rp2Details:
     _job: Comparison
     _design: Design
     _found: Measurement
+    _surveyed: Survey | None = None
 
     def __repr__(self) -> str:
         shown = ("score", "swapped", "data_range", "brightness_shift", "contrast_gain", "slope")
@@ -64,6 +75,25 @@ class Rp2Details:
     @property
     def score(self) -> float:
         return self._found.verdict.score
+
+    @property
+    def level(self) -> float:
+        return self._found.verdict.level
+
+    @cached_property
+    def _survey(self) -> Survey:
+        job, pair = self._job, self._job.pair
+        is_rgb = (pair.channels, len(pair.window)) == (3, 2)
+        view = view_of(pair.channels) if is_rgb or job.options.features == PERCEPTUAL else None
+        return self._surveyed or survey_cells(job, self._design, self._found, view)
+
+    @property
+    def worst_region(self) -> Region:
+        return self._survey.worst
+
+    @property
+    def tone_error(self) -> float:
+        return self._survey.tone.worst()[0]
 
     @property
     def swapped(self) -> bool:
@@ -164,6 +194,13 @@ class Rp2Details:
         """The mean squared error in data ranges."""
         error, pixels = self._found.totals[0, 1:3].tolist()
         return error / (pixels * self._job.pair.channels)
+
+    @property
+    def _channel_errors(self) -> Floats:
+        """Each channel's mean squared error, in the input's units."""
+        (_, x, y, sxx, syy, sxy), (columns, factors) = self._means, self._design.plain[2]
+        errors = sxx + syy - 2 * sxy + (x - y) ** 2 + self._fields[1, columns] / factors
+        return np.maximum(errors, 0) * self.data_range**2
 
     @property
     def mean_squared_error(self) -> float:

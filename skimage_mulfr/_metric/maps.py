@@ -57,6 +57,10 @@ def _shares(job: Comparison, design: Design, found: Measurement) -> Array:
     error = xp.concat(list(errors.values()), axis=1) if channels > 1 else errors[0]
     cost = channels * verdict.cost
     result = per_item(verdict.best, error) - per_item(cost, error) * error
+    if design.fit.level:
+        means = [slice(mean, mean + 1) for mean, _ in design.fit.pixels]
+        apart = xp.concat([found.y[:, m, ...] - found.x[:, m, ...] for m in means], axis=1)
+        result = result - per_item(channels * verdict.level_cost, error) * (apart * apart)
     result = xp.where(found.weights > 0, result, math.nan)
     return xp.astype(result, xp.float32) if job.has_narrow_floats else result
 

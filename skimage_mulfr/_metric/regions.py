@@ -1,113 +1,107 @@
-"""The worst small region of a pair, judged against its own contrast.
+"""Gather a pair's pixels in cells, and find its worst region and its tone from them.
 
-Pixels are gathered in cells, and a region is two cells along each axis, so regions overlap by half.
-Its score is R_p² of its pixels about the line y = x, with a texture lent to both pictures:
-
-    1 − Σ(y − x)² / (Sxx + Syy + shift² + lent)
-
-The run's features would not do. Alone in a blank region, they rate noise against its removal as 0.
+A region is two cells along each axis, so regions overlap by half. The run's own features would
+not do for this: alone in a blank region, they rate noise against its removal as 0.
 """
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._backends.numpy import InMemory, join
+from .._backends.numpy import InMemory
 from .._backends.protocol import Measurement, Request
 from .._backends.simd.rowwise import add_rows
-from .._definition.cells import DETAIL_SHARE, cell_terms
-from .._definition.design import Plain, design_for
+from .._definition.cells import cell_terms
+from .._definition.design import Design, Plain, design_for
 from .._definition.features import Feature
 from .._definition.pair import Pair, Tile, spans
 from .._definition.planes import along
-from .details_result import Rp2Details
+from .._definition.rules import MAX_SLOPE
+from .comparison import Comparison
+from .local import Table, local_scores
+from .tone import Tone
+from .viewing import View
 
-Floats = NDArray[np.float64]
-
+# In a picture for viewing, an error under this share of the brightness cannot be seen.
+WEBER_FRACTION = 0.01
+# Dim pictures, such as masks of 0 and 1, are judged on this many times their root mean square,
+# where that is less than the data range.
+OWN_SCALE = 20.0
+# Values in a block, which is judged on its own. It bounds the memory, for lazy arrays too.
+BLOCK_SAMPLES = 1 << 24
 # A cell's side, by the number of axes that it spans. Beyond two axes it is 4.
 _SIDES = {1: 32, 2: 8}
-# The lent texture grows by this many times the picture's mean error in detail, which is noise.
-NOISE_ALLOWANCE = 4.0
-# Values in a block. It bounds the memory where pixels are read, for lazy arrays too.
-BLOCK_SAMPLES = 1 << 24
-_FEATURES = (Feature("mean"),)
-
-
-class Yardstick(NamedTuple):
-    """What regions are held against. Arrays are by channel, and in data ranges."""
-
-    # The standard deviation of the lent texture.
-    texture: Floats
-    # Each channel's weight, if they are judged together as the eye sees them, not one by one.
-    shares: tuple[float, ...] | None
-    # The (gain, offset) that undoes a change to the whole picture, which is no local damage.
-    undo: tuple[Floats, Floats] | None
+# About so many cells of a block settle its tone.
+_TONE_CELLS = 1 << 11
 
 
 class Region(NamedTuple):
-    """A score, and its pixels along each spatial axis. `channel` is None if they were pooled."""
+    """A part of a pair, and its score.
+
+    Attributes
+    ----------
+    score : float
+        From 0 to 1. Under 0.5, its error is an outlier among those of the picture's regions.
+    channel : int or None
+        None if there is only one, or if they were judged together as colours.
+    box : tuple of slice
+        Its pixels along each spatial axis.
+    """
 
     score: float
     channel: int | None
-    box: tuple[range, ...]
+    box: tuple[slice, ...]
 
 
 class Survey(NamedTuple):
-    """The worst region, and what the cells tell of each channel, in data ranges."""
+    """What the cells tell. `sums` is (4, channel): the whole picture as one region in time."""
 
     worst: Region
-    # (2, C): in `ref` and `dist`, the standard deviation of the cells' means.
-    scene: Floats
-    # (C,): what that would be in `ref` if it held only white noise.
-    noise: Floats
-    # (2, C): the standard deviation of the cells' variances, which lone stars or spots make large.
-    unevenness: Floats
-    squared_error: Floats
+    tone: Tone
+    sums: Table
 
 
-def survey_regions(details: Rp2Details, pixels: Callable[[], Pair], yardstick: Yardstick) -> Survey:
-    """Look at the cells block by block. The `pixels` are read unless `details` has the cells."""
-    job, design, found = details._job, details._design, details._found
-    pair, worst, parts = job.pair._replace(window=_cell(job.pair)), [], []
-    at_hand = isinstance(found.x, np.ndarray) and found.x.shape[1] == len(design.columns)
-    if not (at_hand := at_hand and pair.window == job.pair.window):
-        # The score's own valid pixels, which are without far values.
-        pair = pair._replace(ref=pixels().ref, dist=pixels().dist)
-        design, host = design_for(_FEATURES, pair.channels, True), InMemory(job.options.workers)
-        request = Request(design.columns, stored=len(design.columns))
-    centres = details.pixel_mean[0] / details.data_range
-    cells = _cells(found, design.plain, centres, yardstick) if at_hand else []
+def has_cells(job: Comparison, design: Design, found: Measurement) -> bool:
+    """Return whether the score's own tables hold the cells, so that no pixel need be read."""
+    is_whole = isinstance(found.x, np.ndarray) and found.x.shape[1] == len(design.columns)
+    return is_whole and _cell(job.pair) == job.pair.window
+
+
+def survey_cells(
+    job: Comparison, design: Design, found: Measurement, view: View | None, may_fade: bool = False
+) -> Survey:
+    """Look at the cells block by block. A frame that `may_fade` to black is not just dim."""
+    pair, at_hand = job.pair._replace(window=_cell(job.pair)), has_cells(job, design, found)
+    if not at_hand:
+        design = design_for((Feature("mean"),), pair.channels, True)
+    host = InMemory(job.options.workers)
+    request = Request(design.columns, stored=len(design.columns))
+    worst, tones, totals = [], [], []
     for block in _blocks(pair):
-        if not at_hand:
-            found = host.gather(pair.cut(block).map_arrays(job.backend.concrete), request)
-            parts.append(Measurement(found.moments, found.totals))
-            cells = _cells(found, design.plain, centres, yardstick)
-        own = [[rows[block] if at_hand else rows for rows in each] for each in cells]
-        loss = reduce(np.minimum, [_losses(each, pair.window, yardstick) for each in own])
-        channel, *corner = map(int, np.unravel_index(loss.argmax(), loss.shape))
-        score = min(1.0, max(0.0, 1 - float(loss[channel, *corner])))
-        axes = zip(block[1:], corner, pair.window, pair.stop, strict=True)
-        box = [range(n)[(s.start + i) * w :][: 2 * w if w > 1 else 1] for s, i, w, n in axes]
-        worst.append(Region(score, None if len(loss) == 1 else channel, tuple(box)))
-
-    moments = np.array((join(parts, 1) if len(parts) > 1 else found).moments)[:, 0]
-    weight = max(moments[0, 0], 1e-30)
-    (x, y, sxx, syy, sxy), (variance, _, *uneven, _), (apart, *_) = (
-        moments[1:, columns] / np.power.outer(factors, [1, 1, 2, 2, 2]).T
-        for columns, factors in design.plain
-    )
-    return Survey(
-        min(worst, key=lambda region: region.score),
-        np.sqrt(np.maximum([sxx, syy], 0) / weight),
-        np.sqrt(np.maximum(variance, 0) / max(math.prod(pair.window) - 1, 1)),
-        np.sqrt(np.maximum(uneven, 0) / weight),
-        np.maximum((sxx + syy - 2 * sxy) / weight + (x - y) ** 2 + apart, 0),
-    )
+        if at_hand:
+            tables = [table[0][block] for table in found[2:5]]
+        else:
+            part = host.gather(pair.cut(block).map_arrays(job.backend.concrete), request)
+            tables = [table[0] for table in part[2:5]]
+        if not tables[2].any():
+            continue
+        tones.append(_tone(tables, design.plain, view))
+        sums, coverage = _region_sums(tables, design.plain, tones[-1], pair.window)
+        totals.append((sums.sum(axis=2), coverage.sum()))
+        scales = np.ones(sums.shape[1]) if may_fade else _scales(tones[-1])
+        for channel, scale in enumerate(scales.tolist()):
+            scores = local_scores(sums[:, channel], coverage.ravel(), scale)
+            corner = np.unravel_index(scores.argmin(), coverage.shape)
+            where = channel if len(scales) > 1 else None
+            worst.append(Region(float(scores.min()), where, _box(pair, block, corner)))
+    if not worst:  # Scattered pixels can fill windows of the score, and yet no cell.
+        raise ValueError("No region has valid pixels that touch. Use a mask of larger parts.")
+    sums, count = map(sum, zip(*totals, strict=True))
+    return Survey(min(worst, key=lambda each: each.score), reduce(Tone.merged, tones), sums / count)
 
 
 def _cell(pair: Pair) -> tuple[int, ...]:
@@ -128,59 +122,70 @@ def _blocks(pair: Pair) -> Iterator[Tile]:
     return itertools.product([slice(None)], *map(spans, pair.grid, shape))
 
 
-def _cells(
-    found: Measurement, plain: tuple[Plain, ...], centres: Floats, yardstick: Yardstick
-) -> list[list[np.ndarray]]:
-    """Return the weights and `cell_terms` as (channel, *grid), plain and with any change undone.
-
-    Channels that are judged together are added up, but for their levels.
-    """
-    channels, weights, shares = len(centres), found.weights[0, 0], yardstick.shares
-    counts = [1, 1, channels, 1] if shares else [channels] * 6
-    changes = [(np.ones(channels), np.zeros(channels))]
-    changes += [yardstick.undo] if yardstick.undo else []
-    # In the tables' own order, which is not always that of the axes.
-    order = sorted(range(weights.ndim), key=lambda axis: -weights.strides[axis])
-    back, cells = [0, *(1 + order.index(axis) for axis in range(weights.ndim))], []
-    for gains, offsets in changes:
-        shape = [weights.shape[axis] for axis in order]
-        terms = [np.zeros((count, *shape), np.float32).transpose(back) for count in counts]
-        for c in range(channels):
-            (mean, variance, apart), x, y = (p.columns[c] for p in plain), found.x[0], found.y[0]
-            tables = x[mean], y[mean], x[variance], y[variance], x[apart], weights
-            numbers = [1 / p.factors[c] for p in plain]
-            numbers += [centres[c], gains[c], offsets[c], shares[c] if shares else 1]
-            add_rows(cell_terms, tables, numbers, [rows[c % len(rows)] for rows in terms])
-        cells.append([weights[None].astype(np.float32), *terms])
-    return cells
+def _box(pair: Pair, block: Tile, corner: tuple[np.intp, ...]) -> tuple[slice, ...]:
+    box = []
+    for span, index, side, length in zip(block[1:], corner, pair.window, pair.stop, strict=True):
+        start = (span.start + int(index)) * side
+        box.append(slice(start, min(start + (2 * side if side > 1 else 1), length)))
+    return tuple(box)
 
 
-def _losses(cells: list[np.ndarray], cell: tuple[int, ...], yardstick: Yardstick) -> np.ndarray:
-    """Return 1 less each region's score."""
-    weights, error, spread, level, detail_error, *bright = cells
-    axes = [axis for axis, size in enumerate(cell, 1) if size > 1 and weights.shape[axis] > 1]
-
-    def pooled(table: np.ndarray) -> np.ndarray:
-        if yardstick.shares is None:
-            return table
-        return np.einsum("c,c...", np.array(yardstick.shares, table.dtype), table)[None]
-
-    def sums(table: np.ndarray) -> np.ndarray:
-        for axis in axes:
-            table = table[along(axis, slice(1, None))] + table[along(axis, slice(-1))]
-        return table
-
-    def total(table: np.ndarray) -> np.ndarray:
-        return table.sum(tuple(range(1, table.ndim)), keepdims=True)
-
-    noise = total(detail_error) / (weights.sum() or 1)
-    if bright:  # Counted photons are noisiest in bright places, however few those are.
-        noise = np.maximum(noise, total(bright[1]) / (total(bright[0]) + 1e-30))
-    texture = pooled(yardstick.texture.reshape(-1, *[1] * len(cell)) ** 2)
-    lent = texture + NOISE_ALLOWANCE * DETAIL_SHARE * noise
-    error, spread = (
-        sums(error),
-        sums(spread) - pooled(sums(level) ** 2) / (2 * sums(weights) + 1e-20),
+def _tone(tables: list[np.ndarray], plain: tuple[Plain, ...], view: View | None) -> Tone:
+    """Return the tone of a lattice of a block's cells."""
+    weights = tables[2][0]
+    step = (np.count_nonzero(weights) / _TONE_CELLS) ** (1 / weights.ndim)
+    lattice = (slice(None), *[slice(None, None, int(step) | 1)] * weights.ndim)
+    x, y = (
+        np.array([table[lattice][list(p.columns)].reshape(len(p.columns), -1) for p in plain[:2]])
+        / np.array([p.factors for p in plain[:2]])[..., None]
+        for table in tables[:2]
     )
-    # Lent for a whole region, so that a few pixels at a mask's edge do not pass for one.
-    return error / (np.maximum(spread, error / 2) + lent.astype(np.float32) * 2 ** len(axes))
+    return Tone.of_cells(x, y, tables[2][lattice].ravel(), view)
+
+
+def _scales(tone: Tone) -> np.ndarray:
+    """Return the scale of the values of each channel, or of all together, in data ranges."""
+    squares = tone.mean_squares()
+    squares = squares if tone.view is None else squares.max(keepdims=True)
+    return np.minimum(OWN_SCALE * np.sqrt(squares), 1)
+
+
+def _region_sums(
+    tables: list[np.ndarray], plain: tuple[Plain, ...], tone: Tone, cell: tuple[int, ...]
+) -> tuple[Table, Table]:
+    """Return the (4, channel, region) means of `cell_terms`, and each region's valid share.
+
+    Channels that are judged together are added up.
+    """
+    (x, y, (weights,)), channels = tables, tone.channels
+    shares = (1.0,) * channels if tone.view is None else tone.view.shares
+    groups = channels if tone.view is None else 1
+    (shifts, gains), (before, after) = tone.line(), tone.variances()
+    # What leaves less contrast than the fit's least slope would is no mere change of tone.
+    kept = np.sqrt(np.minimum(MAX_SLOPE**2 * np.abs(after) / (np.abs(before) + 1e-20), 1))
+    unseen = 0 if tone.view is None else WEBER_FRACTION
+
+    # `add_rows` needs dense rows that are laid out alike, as those of one whole table are.
+    order = sorted(range(weights.ndim), key=lambda axis: -weights.strides[axis])
+    terms = np.zeros((4 * groups + channels + 1, *weights.transpose(order).shape), np.float32)
+    terms[-1] = weights.transpose(order)
+    for c in range(channels):
+        mean, variance, apart = (p.columns[c] for p in plain)
+        rows = x[mean], y[mean], x[variance], y[variance], x[apart], weights
+        numbers = [*(1 / p.factors[c] for p in plain), tone.moments.mean_x[c]]
+        numbers += [kept[c] * shifts[c], kept[c] * (gains[c] - 1), unseen, shares[c]]
+        outputs = [*terms[c % groups : 4 * groups : groups], terms[4 * groups + c]]
+        dense = [np.ascontiguousarray(row.transpose(order)) for row in rows]
+        add_rows(cell_terms, dense, numbers, outputs)
+
+    axes = [i for i, axis in enumerate(order, 1) if cell[axis] > 1 and weights.shape[axis] > 1]
+    for axis in axes:
+        terms = terms[along(axis, slice(1, None))] + terms[along(axis, slice(-1))]
+    terms *= 0.5 ** len(axes)
+    terms = terms.transpose(0, *(1 + order.index(axis) for axis in range(weights.ndim)))
+    sums, coverage = terms[: 4 * groups].reshape(4, groups, -1), terms[-1]
+    # So far the contrast is about the centre of the picture, not that of the region.
+    about = np.square(terms[4 * groups : -1].reshape(channels, -1)) / (2 * coverage.ravel() + 1e-20)
+    about = about if tone.view is None else np.array([shares], np.float32) @ about
+    sums[1] = np.maximum(sums[1] - about, 0)
+    return sums, coverage

@@ -18,7 +18,7 @@ def structural_rp2(
     window: int | Sequence[int] = 8,
     features: FeaturesLike = DEFAULT_FEATURES,
     *,
-    data_range: float | Literal["auto"] | None = None,
+    data_range: float | tuple[float, float] | Literal["auto"] | None = None,
     channel_axis: int | None = None,
     batch_axis: int | None = None,
     mask: Any = None,
@@ -33,9 +33,8 @@ def structural_rp2(
     """Return R_p², the structural similarity of two images, from 0 to 1.
 
     Both images are cut into windows, features are measured in each, and one
-    errors-in-variables line is fitted to all of them. The score is its R². With the default
-    features a uniform shift costs nothing, and `rp2_details` reports it; the perceptual preset
-    counts it.
+    errors-in-variables line is fitted to all of them. The score is its R², which by default is
+    multiplied by ``level``, a factor for how far that line is from y = x.
 
     Parameters
     ----------
@@ -47,10 +46,12 @@ def structural_rp2(
         The side of a window, or one for each spatial axis.
     features : str, Feature, callable, or a sequence of them
         What to measure. ``"perceptual"`` is the set for pictures that are made to be looked at.
-    data_range : float or "auto", optional
+        ``"mulfr"`` is R_p² as published, for which brightness is free and contrast nearly so.
+    data_range : float, (float, float) or "auto", optional
         The span that values could take. Needed unless both images are uint8 or both bool.
-        ``"auto"`` infers it from the valid pixels of `ref`. Values more than 3 ranges from
-        the median in both images, such as a sun or a mark for no data, are left out.
+        ``(low, high)`` clips both images to that window of values, and ``"auto"`` infers a span
+        from the valid pixels of `ref`. Values more than 2 spans from the median in both images,
+        such as a sun or a mark for no data, fade out of the score.
     channel_axis : int, optional
         The axis of colour channels. All channels enter one fit.
     batch_axis : int, optional
@@ -122,6 +123,7 @@ def structural_rp2(
     )
     if known:
         known.shortcut = backend.shortcut(job.pair, request)
+    given = job.pair.dist
     job, found = measure(job, request, backend.backward if gradient else backend.measure)
     score, extras = found.verdict.score, []
     if isinstance(score, float):
@@ -130,6 +132,9 @@ def structural_rp2(
         score = score[0]
     if gradient:
         extras.append(job.axes.restore(found.gradient, backend.xp))
+        if job.pair.dist is not given or isinstance(job.options.data_range, tuple):
+            # Values that were clipped or faded have no slope.
+            extras[0] *= job.axes.restore(job.pair.dist, np) == np.asarray(dist)
     if full:
         extras.append(pixel_map(job, design, found))
     score, *extras = [backend.export(each, job.pair) for each in (score, *extras)]

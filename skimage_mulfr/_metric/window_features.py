@@ -20,7 +20,7 @@ def window_features(
     window: int | Sequence[int] = 8,
     features: FeaturesLike = WINDOW_FEATURES,
     *,
-    data_range: float | Literal["auto"] | None = None,
+    data_range: float | tuple[float, float] | Literal["auto"] | None = None,
     channel_axis: int | None = None,
     mask: Any = None,
     nan_policy: Literal["raise", "omit"] = "raise",
@@ -37,8 +37,8 @@ def window_features(
     window, features, data_range, channel_axis, mask, nan_policy, win_size, workers, **unknown
         As for `structural_rp2`, but `detail` is not among the default features, since it is
         not one number. If it is asked for, its column holds the root mean square of its values.
-        A feature's `emphasis` and `floor` take two images, and are not applied; nor are far
-        values left out.
+        A feature's `emphasis` and `floor` take two images, and are not applied; nor do
+        outliers fade.
 
     Returns
     -------

@@ -10,7 +10,8 @@ from scipy.ndimage import gaussian_filter
 from skimage import data
 
 FOUR = ("mean", "variance", "gradient", "edge_density")
-DEFAULT = (*FOUR, "detail")
+FIVE = (*FOUR, "detail")
+DEFAULT = (*FIVE, "level")
 FAINT = 3 / 255
 
 
@@ -85,7 +86,7 @@ def detail_sums(ref, dist, valid, window, weights):
     return total
 
 
-def score_of_sums(totals, brightness, pixels, floor, data_range=255, symmetric=True):
+def score_of_sums(totals, brightness, pixels, floor, data_range=255, level=False, symmetric=True):
     """Apply the rules. `pixels` holds each image's means and variances, and the weights."""
     x, y, weights = pixels
     (sxx, syy, sxy), (mxx, myy, mxy) = (np.divide(s, weights.sum()) for s in (totals, brightness))
@@ -96,29 +97,22 @@ def score_of_sums(totals, brightness, pixels, floor, data_range=255, symmetric=T
     def spread(values):
         return average((values - average(values)) ** 2)
 
-    def fade(ratio):
-        return max(1 - ratio / 5, 0) ** 4
-
     (mx, vx), (my, vy) = ((t[:, ::2], t[:, 1::2]) for t in (x, y))
     rounding = (0.5 / np.clip(data_range, 255, 65535)) ** 2
     scene, within = spread(mx) + spread(my), average(vx + vy)
     live = (scene + within) / (scene + within + rounding / 1000)
     slack = live * np.minimum((average(mx) ** 2 + average(my) ** 2) / 100, rounding)
-    noise, scene, live = (
-        (within / 4 + slack).sum() + rounding / 1000,
-        scene.sum(),
-        max(live.sum(), 1),
-    )
-    short = max(floor * live - min(sxx, syy), 0)
-    uneven = spread(vx - vy).sum() / (16 * noise * FAINT**2)
-    agreeing = fade(spread(mx - my).sum() / (noise + scene / 10) + uneven)
-    alike = 1 / (1 + ((average(mx - my) ** 2).sum() / live / 0.02**2) ** 2)
-    shared, apart = short * agreeing * alike, short * (1 - alike) * fade(scene / noise)
-    sxx, syy, sxy = sxx + shared + apart, syy + shared + apart, sxy + shared
-    extra = short / (floor * live) * noise / 16 + 1e-20
-    if min(sxx, syy) < 1e-8 * floor or mxy < -0.5 * np.sqrt((mxx + extra) * (myy + extra)):
+    noise, floor = (within / 4 + slack).sum() + rounding / 1000, floor * max(live.sum(), 1)
+    mismatch = spread(mx - my).sum() / (noise + scene.sum() / 10)
+    mismatch += spread(vx - vy).sum() / (16 * noise * FAINT**2)
+    lent = 4 * floor * max(1 - min(sxx, syy) / floor, 0) ** 2 * max(1 - mismatch / 5, 0) ** 4
+    sxx, syy, sxy = sxx + lent, syy + lent, sxy + lent
+    steady = (within.sum() / 4 + lent) / 1000 + 1e-20
+    if min(sxx, syy) < 1e-8 * floor or mxy < -0.5 * np.sqrt((mxx + steady) * (myy + steady)):
         return 0.0
-    return r2(sxx, syy, sxy, symmetric)
+    error, shift = average((mx - my) ** 2).sum(), (average(mx - my) ** 2).sum()
+    factor = max(1 - error / (shift + scene.sum() + within.sum() + lent), 0) if level else 1
+    return factor * r2(sxx, syy, sxy, symmetric)
 
 
 def scaled(image, data_range, channel_axis):
@@ -144,9 +138,12 @@ def score(
     totals = np.array(sums(*columns(features)))
     if "detail" in features:
         totals += 4**2 * detail_sums(ref, dist, valid, window, weights)
-    floor = sum({"variance": FAINT**2, "detail": 4 * FAINT}.get(f, FAINT) ** 2 for f in features)
+    sizes = {"variance": FAINT**2, "detail": 4 * FAINT, "level": 0}
+    floor = sum(sizes.get(name, FAINT) ** 2 for name in features)
     brightness = sums(*columns({"mean"} & set(features)))
-    return score_of_sums(totals, brightness, columns(FOUR[:2]), floor, data_range, **rules)
+    return score_of_sums(
+        totals, brightness, columns(FOUR[:2]), floor, data_range, "level" in features, **rules
+    )
 
 
 def box_mean(plane, size):
@@ -260,7 +257,7 @@ def posterize(image):
 
 
 def reference_cases():
-    """Published scores of the four window features, as (name, ref, dist, options, score)."""
+    """Pinned scores of the four window features, as (name, ref, dist, options, score)."""
     cam, cat, text = data.camera(), data.chelsea(), data.text()
     row, column = np.indices(cam.shape)
     volume = np.stack([np.roll(cam, 3 * k, 0)[:100, 200:300] for k in range(20)])
@@ -291,7 +288,7 @@ def reference_cases():
         ("volume", volume, posterize(volume), {}, 0.996221142),
         ("slices", volume, posterize(volume), {"window": (1, 8, 8)}, 0.994291181),
     ]
-    return [(*case[:3], {"features": FOUR} | case[3], case[4]) for case in cases]
+    return [(*case[:3], {"features": "mulfr"} | case[3], case[4]) for case in cases]
 
 
 def noisy_pair(shape, seed=0, noise=0.05):

@@ -84,6 +84,7 @@ def cases(draw):
     layouts = (layout, draw(st.sampled_from([layout, layout, "C"])))
     ref, dist = (LAYOUTS[k](i.astype(dtype)) for k, i in zip(layouts, images, strict=True))
     features = st.lists(st.sampled_from(plain.DEFAULT), min_size=1, unique=True)
+    features = features.filter(lambda names: names != ["level"])
     options = {
         "window": window,
         "features": draw(st.just(plain.DEFAULT) | features),

@@ -37,7 +37,6 @@ def test_a_black_patch_with_one_level_of_noise(features, shape):
         (0.3, 0.3, 1, 1),
         (0, 1e-300, 1, 1),
         (1, 254 / 255, 0.99, 1),
-        (0.3, 0.7, 0, 0.03),
     ],
 )
 def test_constant_images(features, a, b, low, high):
@@ -46,6 +45,30 @@ def test_constant_images(features, a, b, low, high):
     assert type(score) is np.float64
     assert low <= score <= high
     np.testing.assert_allclose(damage, score)
+
+
+@pytest.mark.parametrize("features", [plain.DEFAULT, "perceptual"])
+def test_constants_far_apart(features):
+    pair = np.full((40, 40), 0.3), np.full((40, 40), 0.7)
+    score, damage = structural_rp2(*pair, 8, features, data_range=1, full=True)
+    assert score < 0.07
+    np.testing.assert_allclose(damage, score, atol=1e-12)
+
+
+@BOTH
+@pytest.mark.parametrize("contrast", [10, 250])
+def test_stripes_whose_means_differ_by_rounding(features, contrast):
+    ref = (2 + contrast * (np.indices((64, 64))[1] % 2)).astype(np.uint8)
+    dist = ref.copy()
+    ref[9, 9] += 1
+    dist[9, 9] -= 1
+    assert structural_rp2(ref, dist, 8, features) > 0.999
+
+
+@pytest.mark.parametrize("window", [8, 16])
+def test_the_negative_of_noise_is_still_one(window):
+    ref = np.random.default_rng(0).integers(0, 256, (128, 128), np.uint8)
+    assert structural_rp2(ref, 255 - ref, window, "mulfr") == 0
 
 
 @BOTH
@@ -65,8 +88,9 @@ def test_faint_scenes_that_were_lost(cam):
     assert structural_rp2(thermal, np.full_like(thermal, 8064), data_range="auto") == 0
 
 
-def test_a_faint_scene_may_shift_freely(cam):
-    assert structural_rp2(cam / 50, cam / 50 + 100, data_range=255) == pytest.approx(1)
+def test_without_level_a_faint_scene_may_shift_freely(cam):
+    pair = cam / 50, cam / 50 + 100
+    assert structural_rp2(*pair, features=plain.FIVE, data_range=255) == pytest.approx(1)
 
 
 @pytest.mark.parametrize(
@@ -80,7 +104,7 @@ def test_a_faint_scene_may_shift_freely(cam):
 )
 def test_the_score_falls_without_a_cliff(cam, make):
     small = 1.0 * cam[::4, ::4]
-    pairs = [make(small, size) for size in np.geomspace(0.01, 50, 400)]
+    pairs = [make(small, size) for size in np.geomspace(0.01, 200, 450)]
     scores = np.array([structural_rp2(*pair, data_range=255) for pair in pairs])
     assert scores[0] > 0.999
     assert scores[-1] < 0.02

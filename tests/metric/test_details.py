@@ -31,7 +31,7 @@ def test_score_map_shift_and_gain_whatever_the_features(cat, features):
 def test_scores_of_single_features_and_channels(cat):
     dist = posterize(cat)
     details = rp2_details(cat, dist, channel_axis=-1)
-    alone = {name: plain.score(cat, dist, 8, [name], channel_axis=-1) for name in plain.DEFAULT}
+    alone = {name: plain.score(cat, dist, 8, [name], channel_axis=-1) for name in plain.FIVE}
     assert details.feature_scores == pytest.approx(alone)
     by_channel = [plain.score(cat[..., c], dist[..., c]) for c in range(3)]
     assert details.channel_scores == pytest.approx(by_channel)

@@ -25,7 +25,8 @@ CASES = {
     "nearly blank": ((29, 37), {"data_range": 9000}),
     "grey preset": ((35, 43), {"features": "perceptual", "window": 16}),
     "declared": ((2, 27, 30), {"channel_axis": 0, "features": MIXED}),
-    **{name: ((29, 37), {"features": name}) for name in plain.DEFAULT},
+    **{name: ((29, 37), {"features": name}) for name in plain.FIVE},
+    "level": ((29, 37), {"features": ("gradient", "level")}),
 }
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._definition.far_values import FAR
+from ..._definition.outliers import FADE_START
 from ..._definition.passes import Pass
 from ..._definition.terms import Term
 from .vectors import DOUBLE, Code, Vector
@@ -17,7 +17,7 @@ def is_moderate(data_range: float) -> bool:
 
 def far_limit(data_range: float) -> float:
     """Return a size that some pixel exceeds if any two are far apart."""
-    return FAR / 2 * data_range
+    return FADE_START / 2 * data_range
 
 
 def write_settings(plan: Pass, data_range: float) -> np.ndarray:
