@@ -1,8 +1,10 @@
-"""The names that scoring takes in a row."""
+"""The names that scoring takes in a row, besides the metrics' columns."""
 
-# What scoring writes besides the metrics' columns.
-MEASURED = {"brightness_shift", "contrast_gain", "flags", "data_range", "bytes", "bpp"}
-MEASURED |= {"frames", "flagged_frame", "flagged_frames", "rp2_min", "worst_frames", "frame_rp2"}
-MEASURED |= {"rp2_local", "local_place", "local_box", "local_channel", "local_frame"}
-MEASURED |= {"features", "findings", "notes"}
-MEASURED |= {"channel_rp2", "exposure_gain", "exposure_offset"}
+from .checks import CHECKS
+
+MEASURED = {check.column for check in CHECKS}
+MEASURED |= {"features", "data_range", "bytes", "bpp", "flags", "findings", "notes", "rp2_db"}
+MEASURED |= {"local_place", "local_box", "local_channel", "local_frame", "tone_channel"}
+MEASURED |= {"brightness_shift", "contrast_gain", "channel_rp2", "exposure_gain", "exposure_offset"}
+MEASURED |= {"frames", "flagged_frame", "flagged_frames", "worst_frames", "frame_numbers"}
+MEASURED |= {"frame_rp2", "rp2_min", "rp2_p5"}

@@ -14,8 +14,8 @@ from .agreement import Floats, agreement, fit_logistic
 from .cases import Roster
 from .evaluate import run_roster, warn_of_errors
 from .evaluation import Evaluation
+from .intervals import group_numbers
 from .metrics import Requested, choose_metrics
-from .resample import group_numbers
 from .settings import Settings
 
 if TYPE_CHECKING:

@@ -14,21 +14,18 @@ from .._definition.options import Options
 from .._files.pairing import NOTES, is_media
 from .._files.picture import MAX_PIXELS
 from .._files.sources import Sources, Spool, is_pipe, parse_size
-from .._files.video import plays
-from .._report.listings import notes
 from .._report.results import Entry
 from . import choice
-from .breakdown import break_down, check_breakdown
 from .cases import Case, Roster, error_entry
 from .custom import UserMeasure
 from .evaluation import Evaluation
 from .load import Reference, frames
 from .metrics import Metric, Requested, choose_metrics
 from .prepare import Preparation
-from .run import Outcome, Progress, run_cases
+from .run import Progress, run_cases
 from .score import Scored
 from .settings import Settings
-from .summary import summarize
+from .summary import check_breakdown, summarize_run
 from .thresholds import check_limits, find_failures
 
 
@@ -39,7 +36,7 @@ def evaluate(
     pairs: Any = None,
     window: int | Sequence[int] = 8,
     features: Any = "auto",
-    data_range: float | Literal["auto"] = "auto",
+    data_range: float | tuple[float, float] | Literal["auto"] = "auto",
     channel_axis: int | None = None,
     batch_axis: int | None = None,
     mask: Any = None,
@@ -86,10 +83,12 @@ def evaluate(
     window : int or sequence of int
         As for `structural_rp2`.
     features : str or sequence
-        By default, the perceptual preset if every reference is made for viewing, and otherwise
-        ``"default"``, the features of `structural_rp2`. Or any features that it takes.
-    data_range : float or "auto"
-        By default, the depth that the files declare or a range found from each reference.
+        By default, the perceptual preset for each reference that is a file made for viewing or a
+        colour array, and otherwise ``"default"``, the features of `structural_rp2`. Or any
+        features that it takes.
+    data_range : float, (float, float) or "auto"
+        As for `structural_rp2`. By default, the depth that the files declare or a range found
+        from each reference.
     channel_axis, batch_axis : int, optional
         For arrays; image files declare their own. A batch is pooled into one row, as a video is.
     mask : path or array, optional
@@ -132,11 +131,12 @@ def evaluate(
     background : str, optional
         A CSS colour to lay transparent pictures on. Needed if only one of a pair is transparent.
     fail_under : float or dict, optional
-        The least rp2 of any pair, or limits by name: any metric, and
-        ``rp2_min`` for the worst frame and ``rp2_local`` for the worst region. A flagged pair fails
-        any limit on rp2. See ``passed`` and ``summary["failures"]``.
+        The least rp2 of any pair, or limits by column: any metric, ``rp2_min`` and ``rp2_p5`` of
+        the frames, and the checks ``rp2_local``, ``tone_error`` and ``scored_share``. With a limit
+        on rp2, the checks have limits of their own. See ``passed`` and ``summary["failures"]``.
     allow_gain_shift : bool
-        Let a pair with changed contrast, brightness or colour balance pass an rp2 threshold.
+        Let brightness, contrast and colour balance change: waive the check of tone, and leave
+        ``level`` out of a score that is chosen unasked.
     reader : callable, optional
         ``reader(path)`` returns the array of a file, masks included.
     pattern : str, optional
@@ -235,9 +235,8 @@ def keep_pipes(roster: Roster, settings: Settings, for_pictures: bool = False) -
     """Copy to disk each pipe that will be read more than once. The others are streamed."""
     inputs = [source for case in roster.cases for source in (case.ref, case.dist)]
     uses = Counter(source for source in inputs if isinstance(source, Path) and is_pipe(source))
-    # A run that mixes kinds of input, or must learn which way a metric runs, reads pairs again.
-    again = for_pictures or (uses and not all(map(plays, inputs)))
-    again = again or not all(metric.sign for metric in settings.metrics)
+    # A run that must learn which way a metric runs reads a pair again.
+    again = for_pictures or not all(metric.sign for metric in settings.metrics)
     spools = {path: Spool(path) for path, count in uses.items() if again or count > 1}
     return replace(settings, sources=replace(settings.sources, spools=spools))
 
@@ -251,8 +250,6 @@ def run_roster(
     if roster.cases:
         check_breakdown(roster.cases, settings)
     outcomes = run_cases(roster.cases, settings, executor, progress)
-    if settings.chooses_features:
-        settings = _settle_features(roster.cases, outcomes, settings, executor, progress)
 
     rows, scored, errors = [], [], list(roster.errors)
     for case, outcome in zip(roster.cases, outcomes, strict=True):
@@ -265,47 +262,12 @@ def run_roster(
         errors.append(error_entry(f"Interrupted with {left} of {len(outcomes)} pairs unscored."))
 
     settings = _settle_signs(rows, scored, settings)
-    signs = {metric.name: metric.sign for metric in settings.metrics}
     finished = [each for each in outcomes if isinstance(each, Scored)]
-    presets = [each.with_preset for each in finished]
-    failures = find_failures(rows, presets, settings.limits, settings.allow_gain_shift, signs)
+    failures = find_failures(rows, settings)
     verdict = {"failures": failures, "interrupted": left > 0, "passed": not errors and not failures}
-    how = settings.allow_gain_shift, settings.metrics, settings.rank_by
-    summary = summarize(rows, roster.methods, *how) | verdict | {"renamed": roster.renamed}
-    summary |= break_down(finished, scored, settings)
-    summary["skipped"] = [str(path) for path in roster.skipped]
-    summary["notes"] = notes(summary)
-    described = settings.describe(roster.mask_name)
+    summary = summarize_run(finished, scored, roster, settings) | verdict
+    described = settings.describe(roster.mask_name, {row["features"] for row in rows})
     return Evaluation(rows, summary, errors, described, scored, settings, roster.inputs)
-
-
-def _settle_features(
-    cases: Sequence[Case],
-    outcomes: list[Outcome | None],
-    settings: Settings,
-    executor: Executor | None,
-    progress: Progress | None,
-) -> Settings:
-    """Return the settings with the one score of the run, and bring `outcomes` to that score.
-
-    Each pair has been scored as suits it, since only decoding tells for sure what a file holds.
-    So a run of one kind reads nothing twice, and a mixed run reads its pictures for viewing again.
-    """
-    scored = {index: each for index, each in enumerate(outcomes) if isinstance(each, Scored)}
-    kinds, options = {each.for_viewing for each in scored.values()}, settings.options
-    settings = replace(settings, chooses_features=False, score_reason=choice.reason(kinds, options))
-    if kinds == {True}:
-        return replace(settings, options=choice.with_preset(options) or options)
-    again = [index for index, each in scored.items() if each.row["features"] == choice.PRESET]
-    redone: Sequence[Outcome | None] = [None] * len(again)
-    if again and None not in outcomes:
-        waiting = progress and (lambda _: progress(0))
-        redone = run_cases([cases[index] for index in again], settings, executor, waiting)
-    for index, outcome in zip(again, redone, strict=True):
-        if isinstance(outcome, Scored):
-            outcome = outcome._replace(with_preset=scored[index].row)
-        outcomes[index] = outcome
-    return settings
 
 
 def _settle_signs(rows: Sequence[Entry], cases: Sequence[Case], settings: Settings) -> Settings:

@@ -1,5 +1,6 @@
 """One picture, volume or frame of a pair, checked and measured once for all the metrics."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,18 +11,17 @@ import numpy as np
 from .._definition.errors import OptionError
 from .._definition.features import Feature, FeaturesLike, sees_grey
 from .._definition.options import Options
-from .._definition.types import Array
+from .._definition.pair import Pair
+from .._definition.types import Array, Namespace
 from .._files.align import AlignedPair
 from .._files.colour_models import YCBCR_TO_RGB
 from .._files.subsampled import Subsampled
 from .._metric.comparison import Comparison, check_pair
 from .._metric.details import details_of, details_of_planes
 from .._metric.details_result import Rp2Details
-from .flags import Inspection, inspect
+from .._metric.regions import Survey, survey_cells
+from .._metric.viewing import view_of
 from .prepare import Exposure
-
-# Once exposure is matched, a gain is a squared correlation. Under this, no scene is left.
-LEAST_MATCHED_GAIN = 0.05
 
 
 class Frame:
@@ -75,24 +75,29 @@ class Frame:
         return pair.ref[0, 0], pair.dist[0, 0], None if mask is None else pair.mask[0, 0]
 
     @cached_property
-    def inspection(self) -> Inspection:
-        """The worst region, each channel's error, and the flags."""
-        seen = inspect(self.source, self.details, lambda: self.comparison.pair)
-        if self.exposure is not None and (seen.gain or 0) >= LEAST_MATCHED_GAIN:
-            # Least squares lowers a noisy output's contrast, which is our doing, not the method's.
-            findings = {k: v for k, v in seen.findings.items() if k not in ("gain", "erased")}
-            seen = seen._replace(findings=findings, is_lost=False)
-        return seen
+    def survey(self) -> Survey:
+        """The worst region and the tone."""
+        source, job = self.source, self.details._job
+        view = view_of(job.pair.channels, bool(source.planes)) if source.for_viewing else None
+        measured = job, self.details._design, self.details._found
+        return survey_cells(*measured, view, may_fade=source.reels is not None)
+
+    @property
+    def scored_share(self) -> float:
+        """The share of the reference's valid pixels for which the output has a value."""
+        source, scored = self.source, self.details._job.pair
+        if not (self.options.nan_policy == "omit" or scored.hidden):
+            return source.kept
+        options = replace(self.options, features="mean", data_range=scored.data_range)
+        alone = check_pair(source.ref, source.ref, source.mask, options, on_host=True)
+        jobs = self.comparison, alone
+        both, own = (sum(job.backend.survey(job.pair, _count_valid)) for job in jobs)
+        return source.kept * both / own
 
     @property
     def squared_errors(self) -> np.ndarray:
         """Each channel's mean squared error, in the input's units."""
-        return self.inspection.squared_errors
-
-    @property
-    def score(self) -> float:
-        """The score; 0 if the scene is gone, even one so faint that the score forgives that."""
-        return 0.0 if self.inspection.is_lost else float(self.details.score)
+        return self.details._channel_errors
 
     def score_with(self, features: FeaturesLike) -> float:
         """Return the score from other features than the run's."""
@@ -149,6 +154,11 @@ def naming_frame(index: int | None) -> Iterator[None]:
             raise
         parts = error.args if isinstance(error, OptionError) else [str(error)]
         raise OptionError(f"frame {index}: ", *parts) from error
+
+
+def _count_valid(tile: Pair, xp: Namespace) -> int:
+    valid = tile.valid(xp)
+    return math.prod(tile.dist.shape[2:]) if valid is None else int(xp.count_nonzero(valid))
 
 
 def _seeing_alpha(features: tuple[Feature, ...]) -> tuple[Feature, ...]:

@@ -14,13 +14,12 @@ from .._definition.errors import Keyword, OptionError
 from .._definition.options import Options
 from .._files.align import AlignedPair, align
 from .._files.geometry import in_order_of
-from .._files.labels import label_range
 from .._files.picture import FileError, Picture, blame
 from .._files.read import as_mask, read_image, read_mask
 from .._files.video import paired_frames, plays
 from .._metric.comparison import check_pair
 from .cases import Case, on_host
-from .choice import with_preset, with_purpose
+from .choice import chosen_for, with_purpose
 from .frame import Frame, naming_frame
 from .prepare import Preparation, Prepared, prepare
 from .settings import Settings
@@ -44,14 +43,9 @@ class Reference:
             self._picture = self._picture or _read(case.ref, case.names["ref"], settings)
         dist = dist or _read(case.dist, case.names["dist"], settings)
         colours: Any = {key: getattr(settings, key) for key in ("ignore_profiles", "background")}
-        ref = self._picture
-        if labels := label_range(ref, dist):  # They are the same numbers at any depth.
-            ref, dist = (
-                replace(each, bit_depth=None, for_viewing=False, profile=None)
-                for each in (ref, dist)
-            )
-        pair = align(ref, dist, **colours, fit=settings.steps.fit)
-        return replace(pair, data_range=labels) if labels else with_purpose(pair, settings.options)
+        colours["nan_policy"] = settings.options.nan_policy
+        pair = align(self._picture, dist, **colours, fit=settings.steps.fit)
+        return with_purpose(pair, settings.options)
 
 
 def frames(
@@ -63,7 +57,8 @@ def frames(
     if all(videos):
         mask = _read_mask(case.mask, settings)
         how: Any = {
-            key: getattr(settings, key) for key in ("rgb", "max_pixels", "offset", "sources")
+            key: getattr(settings, key)
+            for key in ("rgb", "background", "max_pixels", "offset", "sources")
         }
         stream = paired_frames(*paths, **how, luma=steps.luma, fit=steps.fit, start=start)
         steps = replace(steps, luma=False)  # A video has its own.
@@ -126,8 +121,8 @@ def _masked(aligned: AlignedPair, mask: Any, case: Case, steps: Preparation) -> 
 def _options(aligned: AlignedPair, case: Case, settings: Settings) -> Options:
     """The run's options, with what this pair's files and its line of the table settle."""
     options = settings.options
-    if settings.chooses_features and aligned.for_viewing:
-        options = with_preset(options) or options
+    if settings.chooses_features:
+        options = chosen_for(aligned.for_viewing, options, not settings.allow_gain_shift)
     data_range = options.data_range if case.data_range is None else case.data_range
     options = replace(
         options,
@@ -136,7 +131,7 @@ def _options(aligned: AlignedPair, case: Case, settings: Settings) -> Options:
         channel_axis=aligned.channel_axis,
         batch_axis=aligned.batch_axis,
     )
-    if options.batch_axis is None:
+    if options.batch_axis is None or options.data_range != "auto":
         return options
     # One data range serves every item, so "auto" looks at the whole batch.
     plain = replace(options, features="mean")

@@ -2,29 +2,38 @@
 
 import heapq
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from statistics import median
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 
+from .._metric.local import Table, local_scores
 from .._metric.regions import Region
+from .._metric.tone import Tone
 from .._report.results import Entry
-from .flags import FLAGS, Finding, gain_severity, place
 from .frame import Frame
-from .metrics import Metric
+from .metrics import Metric, decibels
 
 # Scores each channel of a frame.
 Channels = Callable[[Frame], list[float]]
 
 WORST_FRAMES = 5
-# A frame for viewing is destroyed if it scores so far below the median frame.
-FRAME_DROP = 0.25
 
 
 class FramePool:
-    """Running totals over frames. Only the curve grows, by one number a frame."""
+    """Running totals over frames, and a few numbers for each.
+
+    Attributes
+    ----------
+    curve : list of float
+        Each frame's score.
+    worst_frame : Frame
+        The one with the lowest score of its own or of a region.
+    """
+
+    worst_frame: Frame
 
     def __init__(self, metrics: Sequence[Metric], channels: Channels | None = None) -> None:
         self.curve: list[float] = []
@@ -32,13 +41,14 @@ class FramePool:
         # The sums of the columns that have a number for each channel.
         self._lists: dict[str, Any] = defaultdict(float)
         self._totals: dict[str, float] = defaultdict(float)
-        self._flagged = 0
-        self._shift = 0.0
-        self._gain: float | None = None
-        self._worst: tuple[Region, int | None] | None = None
-        # For each flag, its gravest finding with its frame, and how many frames raised it.
-        self._findings: dict[str, tuple[Finding, int | None]] = {}
-        self._raised: Counter[str] = Counter()
+        self._numbers: list[int | None] = []
+        self._regions: list[Region] = []
+        self._sums: list[Table] = []
+        self._shares: list[float] = []
+        self._tone: Tone | None = None
+        self._lowest, self._shift = math.inf, 0.0
+        # How far the worst gain is from 1, and that gain.
+        self._gain = (-1.0, math.nan)
 
     def add(self, frame: Frame) -> None:
         """Measure the next frame, and take it in."""
@@ -46,74 +56,84 @@ class FramePool:
         # correlated, which is nearly so in a video and safe in a batch.
         for key, value in (item for metric in self._metrics for item in metric.items(frame)):
             self._totals[key] += math.nan if value is None else float(value)
-        self.curve.append(frame.score)
         if self._channels is not None:
             self._lists["channel_rp2"] += np.array(self._channels(frame))
         for key, values in frame.exposure._asdict().items() if frame.exposure else ():
             self._lists[f"exposure_{key}"] += np.array(values)
-        seen = frame.inspection
-        self._shift = max(self._shift, seen.shift, key=abs)
-        self._gain = max(self._gain, seen.gain, key=gain_severity)
-        if self._worst is None or seen.worst.score < self._worst[0].score:
-            self._worst = seen.worst, frame.index
-        self._flagged += bool(seen.findings)
-        self._raised.update(seen.findings.keys())
-        for flag, finding in seen.findings.items():
-            if flag not in self._findings or finding.severity > self._findings[flag][0].severity:
-                self._findings[flag] = finding, frame.index
 
-    def values(self, last: Frame) -> Entry:
+        details, (region, tone, sums) = frame.details, frame.survey
+        self.curve.append(float(details.score))
+        self._numbers.append(frame.index)
+        self._regions.append(_in_reference(region, frame.source.origin))
+        self._sums.append(sums)
+        self._shares.append(frame.scored_share)
+        self._tone = tone if self._tone is None else self._tone.merged(tone)
+        if (lowest := min(details.score, region.score)) < self._lowest:
+            self._lowest, self.worst_frame = lowest, frame
+        self._shift = max([self._shift, *details.brightness_shift.tolist()], key=abs)
+        # The tone's own gains say which matters: that of a blank channel can be anything.
+        changes = tone.contrast_changes()[: tone.channels].tolist()
+        self._gain = max(self._gain, *zip(changes, details.contrast_gain.tolist(), strict=True))
+
+    def values(self, last: Frame, local_limit: float) -> Entry:
         """Return the row's measured columns, given the last frame that was added."""
         count, scale = len(self.curve), float(last.details.data_range)
         row: Entry = {k: None if math.isnan(t) else t / count for k, t in self._totals.items()}
         for metric in self._metrics:
             if metric.finish and (mean := row[metric.name]) is not None:
                 row[metric.name] = metric.finish(mean, scale)
+        row["rp2_db"] = float(decibels(row["rp2"]))
         row |= {key: (total / count).tolist() for key, total in self._lists.items()}
-        assert self._worst is not None
-        (region, index), findings = self._worst, self._describe(last)
+        assert self._tone is not None
+        local, (tone_error, tone_channel) = self._local_scores(), self._tone.worst()
+        region, number = self._regions[local.argmin()], self._numbers[local.argmin()]
         row |= {
-            # Damage that is spread evenly leaves no region better than the whole.
-            "rp2_local": min(region.score, *self.curve),
-            "local_place": place(region) + ("" if index is None else f" in frame {index}"),
+            "rp2_local": float(local.min()),
+            "local_place": _place(region) + ("" if number is None else f" in frame {number}"),
             "local_box": [end for span in region.box for end in (span.start, span.stop)],
             "local_channel": region.channel,
+            "tone_error": tone_error,
+            "tone_channel": tone_channel,
             "brightness_shift": self._shift,
-            "contrast_gain": self._gain,
-            "flags": sorted(findings),
-            "findings": [findings[flag] for flag in sorted(findings)],
+            "contrast_gain": None if math.isnan(self._gain[1]) else self._gain[1],
+            "scored_share": fmean(self._shares),
             "data_range": scale,
         }
         if last.index is None:
             return row
         worst = heapq.nsmallest(WORST_FRAMES, range(count), key=self.curve.__getitem__)
+        flagged = int((local < local_limit).sum())
         return row | {
             "frames": count,
-            "flagged_frames": self._flagged,
-            "flagged_frame": self._flagged_frame(),
-            "local_frame": index,
+            "flagged_frames": flagged,
+            "flagged_frame": number if flagged else None,
+            "local_frame": number,
             "rp2_min": self.curve[worst[0]],
-            "worst_frames": worst,
+            "rp2_p5": float(np.percentile(self.curve, 5)),
+            "worst_frames": [self._numbers[index] for index in worst],
+            "frame_numbers": self._numbers,
             "frame_rp2": self.curve,
         }
 
-    def _flagged_frame(self) -> int | None:
-        """The frame of the gravest finding, if possible another than the lowest-scoring one."""
-        found = [self._findings[flag][1] for flag in FLAGS if flag in self._findings]
-        worst = self.curve.index(min(self.curve))
-        return min(found, key=lambda index: index == worst, default=None)
+    def _local_scores(self) -> np.ndarray:
+        """Return each frame's score by its worst region, or as one region among the frames."""
+        scores = np.array([region.score for region in self._regions])
+        if len(scores) > 1:
+            for sums in np.array(self._sums).transpose(2, 1, 0):
+                scores = np.minimum(scores, local_scores(sums, np.ones_like(sums[0])))
+        return scores
 
-    def _describe(self, last: Frame) -> dict[str, str]:
-        found = {}
-        for flag, (finding, index) in self._findings.items():
-            found[flag] = finding.text + self._in_frames(index, self._raised[flag])
-        bar = median(self.curve) - FRAME_DROP
-        if last.source.for_viewing and (low := sum(score < bar for score in self.curve)):
-            where = self._in_frames(self.curve.index(min(self.curve)), low)
-            found["frame"] = f"rp2 falls to {min(self.curve):.2f}{where}"
-        return found
 
-    def _in_frames(self, index: int | None, count: int) -> str:
-        if index is None:
-            return ""
-        return f" in frame {index}" + f", the worst of {count:,} such frames" * (count > 1)
+def _in_reference(region: Region, origin: tuple[int, ...]) -> Region:
+    """Return a region of what was scored in the coordinates of the reference's file."""
+    spans = zip(region.box, origin or (0,) * len(region.box), strict=True)
+    return region._replace(box=tuple(slice(s.start + at, s.stop + at) for s, at in spans))
+
+
+def _place(region: Region) -> str:
+    """Return where a region is, with the last pixel of each span included."""
+    spans = [
+        f"{s.start}-{s.stop - 1}" if s.stop > s.start + 1 else str(s.start) for s in region.box
+    ]
+    where = f"x {spans[1]}, y {spans[0]}" if len(spans) == 2 else f"index [{', '.join(spans)}]"
+    return where if region.channel is None else f"{where} of channel {region.channel}"

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from .._report.results import Entry
 from .cases import Case
+from .checks import LOCAL
 from .choice import score_name
 from .columns import MEASURED
 from .curves import given_rate
@@ -17,18 +18,14 @@ from .load import Reference, frames
 from .metrics import METRICS
 from .pool import FramePool
 from .settings import Settings
+from .thresholds import flags_of
 
 
 class Scored(NamedTuple):
-    """A row, whether its reference was made for viewing, and its bits per pixel on a curve.
-
-    `with_preset` is the row that a picture for viewing had before a mixed run scored it again.
-    """
+    """A row, and its bits per pixel on a curve."""
 
     row: Entry
-    for_viewing: bool
     rate: float | None
-    with_preset: Entry | None = None
 
 
 def score_case(
@@ -54,9 +51,11 @@ def score_case(
     coded = size if frame.source.reels is None else frame.source.reels[1].size
     count = len(pool.curve) if frame.source.reels is None else frame.source.reels[1].frames
     pixels = (frame.source.area or math.prod(frame.comparison.pair.dist.shape[2:])) * count
-    row = case.names | pool.values(frame) | {"features": score_name(frame.options)}
+    row = case.names | pool.values(frame, settings.limit_of(LOCAL))
+    row["features"] = score_name(frame.options)
     bpp = None if coded is None else 8 * coded / pixels
+    row |= flags_of(row, settings)
     row |= {"bytes": size, "bpp": bpp, "notes": list(frame.source.notes)}
     taken = MEASURED.union(*(metric.columns for metric in [*METRICS, *settings.metrics]))
     row |= {f"input_{key}" if key in taken else key: cell for key, cell in case.columns.items()}
-    return Scored(row, frame.source.for_viewing, given_rate(case.columns, pixels, bpp))
+    return Scored(row, given_rate(case.columns, pixels, bpp))

@@ -1,6 +1,6 @@
 """What holds for every pair of a run."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,11 +11,11 @@ from .._definition.options import Options
 from .._files.colour import background_colour
 from .._files.sources import Sources
 from .._version import __version__
-from .choice import PRESET, score_name
-from .flags import FLAGS, TONE_FLAGS
+from . import choice
+from .checks import CHECKS, Check
+from .intervals import CONFIDENCE_LEVEL
 from .metrics import METRICS, Metric
 from .prepare import Preparation
-from .resample import CONFIDENCE_LEVEL
 
 
 @dataclass(frozen=True)
@@ -37,9 +37,8 @@ class Settings:
     spell: Callable[[Keyword], str] = str
     ignore_profiles: bool = False
     background: str | None = None
-    # Whether a pair for viewing gets the preset in place of the features in `options`.
+    # Whether each pair gets the features that suit it, in place of those in `options`.
     chooses_features: bool = False
-    score_reason: str = "it was asked for"
     steps: Preparation = field(default_factory=Preparation)
     sources: Sources = field(default_factory=Sources)
     offset: int = 0
@@ -64,18 +63,34 @@ class Settings:
     @property
     def waived(self) -> frozenset[str]:
         """The names of the checks that a pair may miss and still pass."""
-        return TONE_FLAGS if self.allow_gain_shift else frozenset()
+        return frozenset({"tone"} if self.allow_gain_shift else ())
 
-    def describe(self, mask: str | None) -> dict[str, Any]:
-        """Return the settings as plain values, with names in place of functions."""
-        options, names = self.options, [feature.name for feature in self.options.features]
+    def limit_of(self, check: Check) -> float:
+        """Return the user's limit on a check's column, or else its own."""
+        return self.limits.get(check.column, check.limit)
+
+    def is_decided_by(self, check: Check) -> bool:
+        """Return whether a pair that misses this check fails."""
+        joins = any(name.startswith(check.joins) for name in self.limits)
+        return check.column in self.limits or (joins and check.name not in self.waived)
+
+    def describe(self, mask: str | None, scores: Collection[str]) -> dict[str, Any]:
+        """Return the settings as plain values, given the names of the `scores` that pairs got."""
+        options, why = self.options, "it was asked for"
+        if self.chooses_features:
+            why = choice.reason(scores, options)
+            options = choice.chosen_for(choice.PRESET in scores, options, not self.allow_gain_shift)
+        score = choice.MIXED if len(scores) > 1 else choice.score_name(options)
+        names = [feature.name for feature in options.features]
+        if score in (choice.PRESET, choice.MIXED):
+            names = sorted(scores or [score])
         plain = ("data_range", "channel_axis", "batch_axis", "nan_policy", "symmetric")
         return {
             "version": __version__,
             "window": options.window,
-            "features": [PRESET] if score_name(options) == PRESET else names,
-            "score": score_name(options),
-            "score_reason": self.score_reason,
+            "features": names,
+            "score": score,
+            "score_reason": why,
             **{name: getattr(options, name) for name in plain},
             "ssim": any(metric.name == "ssim" for metric in self.metrics),
             "metrics": [metric.name for metric in self.metrics],
@@ -91,7 +106,16 @@ class Settings:
             "reader": getattr(self.reader, "__name__", repr(self.reader)) if self.reader else None,
             "mask": mask,
             "fail_under": dict(self.limits),
-            "checks": {name: {"meaning": text} for name, text in FLAGS.items()},
+            "checks": {
+                check.name: {
+                    "column": check.column,
+                    "limit": self.limit_of(check),
+                    "sign": check.sign,
+                    "decides": self.is_decided_by(check),
+                    "meaning": check.meaning,
+                }
+                for check in CHECKS
+            },
             "allow_gain_shift": self.allow_gain_shift,
             "confidence_level": CONFIDENCE_LEVEL,
         }

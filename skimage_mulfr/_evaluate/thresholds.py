@@ -1,80 +1,74 @@
-"""Limits that every pair must reach."""
+"""The verdict: each pair's columns against the limits of the run."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from .._definition.errors import Keyword, OptionError
 from .._report.results import Entry
-from .flags import TONE_FLAGS, explain
+from .checks import CHECKS
 from .metrics import METRICS, Metric
+from .settings import Settings
 
-_ON_RP2 = ("rp2", "rp2_min", "rp2_local")
-_BY_PRESET = "with the perceptual preset, which a picture for viewing must pass in a mixed run too"
+# The score of the worst frame, and their fifth percentile. A still picture is its only frame.
+_OF_FRAMES = ("rp2_min", "rp2_p5")
 
 
 def check_limits(
     given: Iterable[tuple[str, float | str]], metrics: Sequence[Metric]
 ) -> dict[str, float]:
-    """Return the strictest limit of each metric."""
-    bounded = dict.fromkeys(_ON_RP2, True) | {m.name: m.bounded for m in [*METRICS, *metrics]}
+    """Return the strictest limit of each column."""
+    bounded = {m.name: m.bounded for m in [*METRICS, *metrics]} | dict.fromkeys(_OF_FRAMES, True)
+    bounded |= {check.column: check.sign > 0 for check in CHECKS}
+    ceilings = {check.column for check in CHECKS if check.sign < 0}
     limits: dict[str, float] = {}
-    for metric, limit in given:
-        if metric not in bounded:
-            raise ValueError(f"A threshold is for one of {', '.join(bounded)}, not {metric!r}.")
+    for name, limit in given:
+        if name not in bounded:
+            raise ValueError(f"A threshold is for one of {', '.join(bounded)}, not {name!r}.")
         if isinstance(limit, str) or math.isnan(limit):
-            raise OptionError(Keyword("fail_under"), f" for {metric} is not a number: {limit!r}.")
-        if bounded[metric] and not 0 <= limit <= 1:
+            raise OptionError(Keyword("fail_under"), f" for {name} is not a number: {limit!r}.")
+        if bounded[name] and not 0 <= limit <= 1:
             raise ValueError(
-                f"A threshold for {metric} lies between 0 and 1, not at {limit:g}. "
+                f"A threshold for {name} lies between 0 and 1, not at {limit:g}. "
                 "For decibels, name the metric: psnr."
             )
-        limits[metric] = max(float(limit), limits.get(metric, -math.inf))
+        limits[name] = (min if name in ceilings else max)(float(limit), limits.get(name, limit))
     return limits
 
 
-def find_failures(
-    rows: Iterable[Entry],
-    presets: Iterable[Entry | None],
-    limits: Mapping[str, float],
-    allow_gain_shift: bool,
-    signs: Mapping[str, int],
-) -> list[Entry]:
-    """Return one entry for each pair that misses a limit, with all its reasons.
-
-    A row's entry in `presets` must reach the limits on rp2 too, so that a picture for viewing
-    does not pass merely because measurements have joined its run.
-    """
-    flags_count = any(metric.startswith("rp2") for metric in limits)
-    allowed = TONE_FLAGS if allow_gain_shift else frozenset()
-    failures = []
-    for index, (row, preset) in enumerate(zip(rows, presets, strict=True)):
-        misses = (_miss(row, name, limit, signs.get(name, 1)) for name, limit in limits.items())
-        reasons = list(filter(None, misses))
-        if preset is not None and not reasons:
-            misses = (_miss(preset, name, limits[name], 1) for name in limits if name in _ON_RP2)
-            reasons = [f"{miss} {_BY_PRESET}" for miss in misses if miss]
-        if flags_count:
-            # A limit on the worst region replaces the built-in one.
-            reasons += _flag_reasons(row, allowed | ({"local"} if "rp2_local" in limits else set()))
-        if reasons:
-            names = {key: row[key] for key in ("ref", "dist", "method")}
-            failures.append(names | {"row": index, "reasons": reasons})
-    return failures
+def flags_of(row: Entry, settings: Settings) -> Entry:
+    """Return the columns that name the checks which a row misses, and say what each found."""
+    found = {}
+    for check in CHECKS:
+        if miss := _miss(check.column, row[check.column], settings.limit_of(check), check.sign):
+            found[check.name] = f"{check.finding(row)} ({miss})"
+    return {"flags": list(found), "findings": list(found.values())}
 
 
-def _miss(row: Entry, metric: str, limit: float, sign: int) -> str | None:
-    # A still picture is its own worst frame.
-    value = row.get(metric, row["rp2"])
+def reasons_of(row: Entry, settings: Settings) -> list[str]:
+    """Return why a row fails. A metric whose direction is not known yet is passed over."""
+    signs = {metric.name: metric.sign for metric in settings.metrics} | dict.fromkeys(_OF_FRAMES, 1)
+    reasons = []
+    for name, limit in settings.limits.items():
+        if name in signs and (miss := _miss(name, row.get(name, row["rp2"]), limit, signs[name])):
+            is_frame = name == "rp2_min" and "frames" in row
+            reasons.append(f"{miss} in frame {row['worst_frames'][0]}" if is_frame else miss)
+    deciding = {check.name for check in CHECKS if settings.is_decided_by(check)}
+    findings = zip(row["flags"], row["findings"], strict=True)
+    return reasons + [finding for flag, finding in findings if flag in deciding]
+
+
+def find_failures(rows: Iterable[Entry], settings: Settings) -> list[Entry]:
+    """Return one entry for each pair that misses a limit, with all its reasons."""
+    return [
+        {key: row[key] for key in ("ref", "dist", "method")} | {"row": index, "reasons": reasons}
+        for index, row in enumerate(rows)
+        if (reasons := reasons_of(row, settings))
+    ]
+
+
+def _miss(name: str, value: float | None, limit: float, sign: int) -> str | None:
     if value is None:
-        return f"{metric} could not be computed"
-    where = f" at {row['local_place']}" if metric == "rp2_local" else ""
-    if metric == "rp2_min" and "frames" in row:
-        where = f" in frame {row['worst_frames'][0]}"
+        return f"{name} could not be computed"
     if sign * value >= sign * limit:
         return None
-    return f"{metric} {value:.5f} is {'under' if sign > 0 else 'over'} {limit:g}{where}"
-
-
-def _flag_reasons(row: Entry, allowed: frozenset[str]) -> list[str]:
-    found = dict(zip(row["flags"], row["findings"], strict=True))
-    return explain({flag: text for flag, text in found.items() if flag not in allowed})
+    return f"{name} {value:.5f} is {'under' if sign > 0 else 'over'} {limit:g}"

@@ -14,13 +14,13 @@ def check(ref, dist, **options):
     ("gain", "shift", "flags"),
     [
         (0.89, 0, []),
-        (0.87, 0, ["gain"]),
+        (0.87, 0, ["tone"]),
         (1.13, 0, []),
-        (1.15, 0, ["gain"]),
+        (1.15, 0, ["tone"]),
         (1, 10, []),
-        (1, 11, ["cast"]),
-        (1, -13, ["cast", "shift"]),
-        (0.5, 20, ["cast", "gain", "shift"]),
+        (1, 11, ["tone"]),
+        (1, -13, ["tone"]),
+        (0.5, 20, ["tone"]),
     ],
 )
 def test_one_channel_is_enough(photo, gain, shift, flags):
@@ -47,13 +47,13 @@ def test_constant_channel_has_no_gain(photo, noisy, level):
 def test_dim_picture_still_has_a_gain(grey):
     ref = grey / 40
     ref[0, 0] = 255
-    assert check(ref, ref / 2, data_range=255) == (["gain"], False)
+    assert check(ref, ref / 2, data_range=255) == (["tone"], False)
 
 
 @pytest.mark.parametrize("ruin", [np.zeros_like, np.invert, lambda a: np.full_like(a, a.mean())])
 def test_ruined_output_fails_even_when_allowed(photo, ruin):
     flags, passed = check(photo, ruin(photo), allow_gain_shift=True)
-    assert "gain" in flags
+    assert "tone" in flags
     assert not passed
 
 
@@ -67,13 +67,13 @@ def test_blank_pair_passes_and_counts(grey, noisy):
 
 
 def test_black_against_grey_fails(grey):
-    assert check(np.zeros_like(grey), np.full_like(grey, 40)) == (["shift"], False)
+    assert check(np.zeros_like(grey), np.full_like(grey, 40)) == (["local", "tone"], False)
 
 
 def test_lost_stars_fail():
     sky = np.zeros((256, 256), np.uint8)
     sky[50, 60] = sky[200, 100] = 255
-    assert check(sky, np.zeros_like(sky)) == (["erased", "gain"], False)
+    assert check(sky, np.zeros_like(sky)) == (["local"], False)
 
 
 def test_flags_are_judged_within_the_mask(grey, noisy):
@@ -87,6 +87,6 @@ def test_a_faint_scene_must_be_kept_but_faint_noise_need_not(photo, dtype, unit)
     scene = ((8000 + photo[..., 1] / 2) * unit).astype(dtype)
     noise = (np.random.default_rng(0).normal(8000, 30, (2, *scene.shape)) * unit).astype(dtype)
     flags, passed = check(scene, noise[0])
-    assert "erased" in flags
+    assert "tone" in flags
     assert not passed
     assert check(*noise) == ([], True)

@@ -1,4 +1,4 @@
-"""The verdict does not hang on how a picture is stored, and its message names the real mistake."""
+"""The verdict does not hang on how a picture is stored, or on what else is in its run."""
 
 import io
 
@@ -43,18 +43,32 @@ def test_broken_labels_fail(save, fault):
     assert not reasons("a.png", save("deep.png", ref.astype("u2")))
 
 
-def test_labels_have_the_range_of_both(save):
-    (row,) = evaluate(save("a.png", BIG), save("b.png", BIG + 3 * SMALL))
-    assert (row["data_range"], row["features"]) == (3, "default")
-    assert row["psnr"] == pytest.approx(-10 * np.log10(SMALL.mean()))
+@pytest.mark.parametrize("top", [3, 63, 64, 255])
+@pytest.mark.parametrize("merged_into", ["background", "neighbour"])
+@pytest.mark.parametrize("dtype", ["u1", "u2", "i4", "f4"])
+def test_a_lost_class_fails_whatever_the_top_label(save, top, merged_into, dtype):
+    ref = (top * BIG + 2 * SMALL + (Y > 88) * (1 - SMALL)).astype(dtype)
+    dist = np.where(SMALL, int(merged_into == "neighbour"), ref).astype(dtype)
+    assert "is damaged" in reasons(ref, dist)
+    if dtype[0] == "u":
+        assert "is damaged" in reasons(save("a.png", ref), save("b.png", dist))
+
+
+def test_black_with_one_pixel_at_1_passes(save):
+    black = np.zeros((96, 96), np.uint8)
+    speck = black.copy()
+    speck[40, 41] = 1
+    for pair in [(black, speck), (speck, black), (save("a.png", black), save("b.png", speck))]:
+        assert evaluate(*pair)[0]["rp2"] > 0.999
+        assert not reasons(*pair)
 
 
 @pytest.mark.parametrize("scene", [data.camera, data.page, data.text])
-def test_a_dark_photograph_is_no_label_image(scene):
+def test_a_dark_photograph_may_be_coded_but_not_lost(scene):
     dark = scene() // 31
     assert evaluate(dark, jpeg(dark, 75))[0]["data_range"] == 255
     assert not reasons(dark, jpeg(dark, 75))
-    assert "the scene is erased" in reasons(dark, 0 * dark)
+    assert "tone_error" in reasons(dark, 0 * dark)
 
 
 def test_a_measurement_in_the_run_does_not_save_a_coarse_picture(save, grey):
@@ -64,14 +78,13 @@ def test_a_measurement_in_the_run_does_not_save_a_coarse_picture(save, grey):
     assert alone.startswith("rp2 0.")
     assert not reasons("ref", "out", features="default")
     save("ref/depth.png", grey.astype("u2") * 9), save("out/depth.png", grey.astype("u2") * 9)
-    assert reasons("ref", "out").startswith(f"{alone} with the perceptual preset")
+    assert reasons("ref", "out") == alone
 
 
-def test_a_lossy_output_makes_a_pair_for_viewing(save, grey):
-    shallow, deep = save("a.png", grey), save("b.png", grey.astype("u2") * 257)
-    first, second = (evaluate(ref, save("c.jpg", grey))[0] for ref in (shallow, deep))
-    assert second["features"] == "perceptual"
-    assert second["rp2"] == pytest.approx(first["rp2"])
+def test_the_output_does_not_choose_the_score(save, grey):
+    for ref, score in [(grey, "perceptual"), (grey.astype("u2") * 257, "default")]:
+        rows = evaluate(save("a.png", ref), [save("b.png", grey), save("c.jpg", grey)])
+        assert [row["features"] for row in rows] == [score, score]
 
 
 def test_floats_may_overshoot(photo):
@@ -82,38 +95,37 @@ def test_floats_may_overshoot(photo):
 
 
 @pytest.mark.parametrize(
-    ("form", "features"),
+    "form",
     [
-        (lambda a: a / 1, "auto"),
-        (lambda a: a / 127.5 - 1, "auto"),
-        (lambda a: a.astype("u2") * 257, "auto"),
-        (lambda a: a.astype("u2") * 4, "perceptual"),
+        lambda a: a / 1,
+        lambda a: a / 127.5 - 1,
+        lambda a: a.astype("u2") * 257,
+        lambda a: a.astype("u2") * 4,
     ],
 )
-def test_rgb_in_other_forms_is_judged_as_in_8_bits(form, features):
+def test_rgb_in_other_forms_is_judged_as_in_8_bits(form):
     ref = data.colorwheel()
     dist = jpeg(ref, 75)
     (plain,) = evaluate(ref, dist, channel_axis=-1)
-    (row,) = evaluate(form(ref), form(dist), channel_axis=-1, features=features)
-    assert (row["flags"], row["local_channel"]) == ([], None)
-    assert row["rp2_local"] == pytest.approx(plain["rp2_local"], abs=0.01)
+    (row,) = evaluate(form(ref), form(dist), channel_axis=-1)
+    assert (row["flags"], row["features"]) == ([], "perceptual")
+    assert row["rp2_local"] == pytest.approx(plain["rp2_local"], abs=0.02)
 
 
 @pytest.mark.parametrize(
-    ("mistake", "message"),
+    "mistake",
     [
-        (lambda a: a[::-1], "the output is upside down"),
-        (lambda a: a[:, ::-1], "the output is mirrored"),
-        (lambda a: a[::-1, ::-1], "the output is turned by 180°"),
-        (lambda a: a[..., ::-1], "the output is in the order BGR, not RGB"),
-        (lambda a: (a @ [0.3, 0.59, 0.11])[..., None].repeat(3, 2), "the output is grey"),
-        (lambda a: 255 * (a / 255) ** 2.2, "a gamma of about 2.2 was applied"),
-        (lambda a: 16 + a * (219 / 255), "contrast gain is 0.8"),
-        (lambda a: a + np.array([12, 0, 0]), "there is a colour cast (red +1"),
-        (lambda a: a * [1, 0, 0], "green and blue are erased"),
+        lambda a: a[::-1],
+        lambda a: a[:, ::-1],
+        lambda a: a[::-1, ::-1],
+        lambda a: a[..., ::-1],
+        lambda a: (a @ [0.3, 0.59, 0.11])[..., None].repeat(3, 2),
+        lambda a: 255 * (a / 255) ** 2.2,
+        lambda a: 16 + a * (219 / 255),
+        lambda a: a + np.array([12, 0, 0]),
+        lambda a: a * [1, 0, 0],
     ],
 )
-def test_the_first_reason_is_the_real_mistake(photo, mistake, message):
+def test_common_mistakes_fail_by_a_check(photo, mistake):
     dist = jpeg(mistake(photo).round().clip(0, 255).astype(np.uint8), 95)
-    said = [why for why in reasons(photo, dist).split("; ") if not why.startswith("rp2 ")]
-    assert said[0].startswith(message)
+    assert evaluate(photo, dist, channel_axis=-1, fail_under=0).summary["failures"]

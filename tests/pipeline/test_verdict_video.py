@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from PIL import Image
+from scipy import ndimage
 from skimage import data
 
 from skimage_mulfr import evaluate, structural_rp2
@@ -61,18 +62,18 @@ def test_x264_with_a_cut_and_a_fade_passes(judge, film):
 
 
 @pytest.mark.parametrize(
-    ("recolour", "cause"),
+    "recolour",
     [
-        (lambda u, v: (0 * u + 128, 0 * v + 128), "the colour (U and V) is erased"),
-        (lambda u, v: (0 * u, 0 * v), "colour cast"),
-        (lambda u, v: (u - 12, v - 12), "colour cast"),
-        (lambda u, v: (v, u), "the colour (U and V) is inverted or exchanged"),
+        lambda u, v: (0 * u + 128, 0 * v + 128),
+        lambda u, v: (0 * u, 0 * v),
+        lambda u, v: (u - 12, v - 12),
+        lambda u, v: (v, u),
     ],
 )
-def test_wrong_colour_fails_unless_only_luma_is_asked_for(judge, film, recolour, cause):
+def test_wrong_colour_fails_unless_only_luma_is_asked_for(judge, film, recolour):
     frames = [(y, *recolour(u, v)) for y, u, v in film]
     row, why = judge(frames)
-    assert cause in why
+    assert "the colour is off" in why
     assert row["psnr"] < 35
     row, why = judge(frames, luma=True)
     assert (row["rp2"], row["psnr"], why) == (1, np.inf, "")
@@ -87,27 +88,27 @@ def test_a_few_wrong_frames_fail_and_are_shown(judge, film):
 
 
 @pytest.mark.parametrize("codec", ["ffv1", "libx264"])
-def test_a_freeze_is_named(judge, film, codec):
+def test_a_freeze_fails(judge, film, codec):
     row, why = judge([*film[:20], *[film[19]] * 10, *film[30:]], codec)
-    assert "the output is frozen in frames 20-29" in why
-    assert "offset" not in row["flags"]
+    assert "is damaged" in why
+    assert 20 <= row["local_frame"] < 30
 
 
 @pytest.mark.parametrize("codec", ["ffv1", "libx264"])
-def test_a_stream_that_is_early_or_late_is_named(judge, film, codec):
-    assert "the output is 3 frames late" in judge([film[0]] * 3 + film[:-3], codec)[1]
-    assert "the output is 1 frame early" in judge(film[1:] + film[-1:], codec)[1]
-    dropped = film[:30] + film[32:] + film[-2:]
-    assert "2 frames early from about frame 30" in judge(dropped, codec)[1]
+def test_a_stream_that_is_out_of_step_fails(judge, film, codec):
+    late, early = [film[0]] * 3 + film[:-3], film[1:] + film[-1:]
+    for frames in (late, early, film[:30] + film[32:] + film[-2:]):
+        assert "local" in judge(frames, codec)[0]["flags"]
 
 
-def test_a_shorter_stream_says_where_it_lost_its_frames(tmp_path, film):
-    with pytest.warns(UserWarning, match=r"has 28 frames, .* has 30; the output is 2 frames early"):
-        evaluate(write(tmp_path / "a.mkv", film[:30]), write(tmp_path / "b.mkv", film[2:30]))
-
-
-def test_another_frame_rate_is_named(judge, film):
-    assert "plays for 2.00 s, but the reference for 4.00 s" in judge(film, rate=50)[1]
+@pytest.mark.parametrize(
+    "spoil", [lambda y: ndimage.gaussian_filter(y, 3), lambda y: y + 12], ids=["blur", "flash"]
+)
+def test_a_frame_is_a_region_in_time(judge, film, spoil):
+    row, why = judge([*film[:20], (spoil(film[20][0]), *film[20][1:]), *film[21:]])
+    assert (row["flags"], row["local_frame"], row["flagged_frames"]) == (["local"], 20, 1)
+    assert row["rp2_p5"] == pytest.approx(np.percentile(row["frame_rp2"], 5))
+    assert "in frame 20" in why
 
 
 def test_psnr_counts_each_stored_sample_once_and_bpp_no_sound(tmp_path, film, noisy):
@@ -140,15 +141,3 @@ def test_planes_score_and_show_as_their_rgb(tmp_path, film, noisy):
 def test_b_frames_in_avi_play_for_as_long(tmp_path, film):
     paths = write(tmp_path / "a.mkv", film[:40]), write(tmp_path / "b.avi", film[:40], "libx264")
     assert evaluate(*paths)[0]["flags"] == []
-
-
-def test_a_fade_that_lags_is_no_late_stream(tmp_path, film):
-    def faded(lag):
-        levels = np.clip((np.arange(12) + 2 - lag) / 14, 0, 1)
-        return [
-            ((235 + a * (y - 235.0)).round().astype(np.uint8), u, v)
-            for a, (y, u, v) in zip(levels, film, strict=False)
-        ]
-
-    paths = write(tmp_path / "a.mkv", faded(0)), write(tmp_path / "b.mkv", faded(1))
-    assert "offset" not in evaluate(*paths)[0]["flags"]
