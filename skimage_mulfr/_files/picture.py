@@ -140,7 +140,6 @@ class Picture:
     profile: Profile | None = None
     linear: bool = False
     nodata: float | None = None
-    lossy: bool = False
     mirror: float | None = None
     grid: np.ndarray | None = None
     is_x_first: bool = False

@@ -88,7 +88,7 @@ def test_statistics_merge_in_any_order_and_pickle(cat):
 
 
 def test_the_interval_is_a_logit_jackknife_over_sixteen_blocks(cam):
-    details = rp2_details(np.asfortranarray(cam), np.asfortranarray(posterize(cam)))
+    details = rp2_details(np.asfortranarray(cam), np.asfortranarray(posterize(cam)), 8, plain.FIVE)
     images, valid = [plain.scaled(image, 255, None) for image in (cam, posterize(cam))], cam >= 0
     x, y = (plain.table(image, valid, (8, 8))[0] for image in images)
     rows, columns = np.indices((64, 64)) // 16

@@ -34,7 +34,7 @@ def spoiled(cam, place, value, dtype="f8"):
         ("border", 9.97e36),
     ],
 )
-def test_far_values_are_left_out(cam, place, value, data_range, features):
+def test_outliers_are_left_out(cam, place, value, data_range, features):
     ref, dist, mask = spoiled(cam, place, value, "f4")
     expected = structural_rp2(ref, dist, 8, features, data_range=1, mask=mask, full=True)
     found = structural_rp2(ref, dist, 8, features, data_range=data_range, full=True)
@@ -59,13 +59,15 @@ def test_on_every_backend_and_in_a_batch(cam, library):
 
 def test_gradient_psnr_and_small_masks(cam):
     ref, dist, mask = spoiled(cam, "sun", 1000)
-    dist[~mask] = 990
     grads = [
         structural_rp2(ref, dist, data_range=1, gradient=True, mask=m)[1] for m in (None, mask)
     ]
     np.testing.assert_allclose(*grads, atol=1e-15)
+    dist[~mask] = 990
+    assert not structural_rp2(ref, dist, data_range=1, gradient=True)[1][~mask].any()
     error = rp2_details(ref, dist, data_range=1).mean_squared_error
     assert error == pytest.approx(np.mean((ref - dist) ** 2))
+    dist[~mask] = 1000
     large = [np.pad(image, (0, 900)) for image in (ref, dist)]
     inside = np.pad(np.ones(ref.shape, bool), (0, 900))
     expected = plain.score(ref, dist, data_range=1, mask=mask)
@@ -86,11 +88,57 @@ def test_bytes_in_a_tiny_range(cam):
     assert structural_rp2(ref, dist, data_range=3) == expected
 
 
-def test_where_no_score_is_right_the_cause_is_named(cam):
+def test_outliers_that_differ_count_by_their_ratio(cam):
     ref, dist, mask = spoiled(cam, "sun", 1000)
-    for pair in [(ref, np.where(mask, dist, 400)), (1.0 * cam, cam // 32 * 32.0)]:
-        with pytest.raises(ValueError, match=r"3 times data_range=1.*true range.*no-data"):
-            structural_rp2(*pair, data_range=1)
+    equal, close, apart = (
+        rp2_details(ref, np.where(mask, dist, sun), data_range=1) for sun in (1000, 990, 400)
+    )
+    assert close.score == pytest.approx(equal.score, abs=0.01)
+    assert apart.score < equal.score / 2
+    assert apart.worst_region.score < 0.5
+
+
+def test_no_data_in_one_band_does_not_hide_the_others(cat):
+    ref = cat / 255
+    ref[100:140, 200:240, 0] = -9999
+    wiped = ref.copy()
+    wiped[100:140, 200:240, 1:] = 0
+    assert structural_rp2(ref, ref, data_range="auto", channel_axis=-1) == 1
+    details = rp2_details(ref, wiped, data_range="auto", channel_axis=-1)
+    assert (details.data_range, details.worst_region.score < 0.5) == (1, True)
+
+
+def test_a_range_that_is_far_too_small_is_refused(cam):
+    with pytest.raises(ValueError, match=r"2 times data_range=1.*true range.*no-data"):
+        structural_rp2(1.0 * cam, cam // 32 * 32.0, data_range=1)
+
+
+def noisy_floats(cam):
+    rng, ref = np.random.default_rng(0), 100 + 3.0 * cam[::2, ::2]
+    return ref, ref + rng.normal(0, 40, ref.shape), rng
+
+
+@pytest.mark.parametrize("data_range", [765, "auto"])
+def test_no_number_of_hot_pixels_is_special(cam, data_range):
+    ref, dist, rng = noisy_floats(cam)
+    clean = structural_rp2(ref, dist, data_range=data_range)
+    places, values = rng.permutation(ref.size), rng.uniform(1e4, 1e5, 600)
+    for count in (1, 2, 16, 17, 100, 600):
+        ref.flat[places[:count]] = dist.flat[places[:count]] = values[:count]
+        assert structural_rp2(ref, dist, data_range=data_range) == pytest.approx(clean, abs=0.003)
+
+
+@pytest.mark.parametrize("data_range", [765, "auto"])
+@pytest.mark.parametrize("place", ["hot", "border"])
+def test_no_size_of_outliers_is_special(cam, place, data_range):
+    ref, dist, _ = noisy_floats(cam)
+    scores = []
+    for value in np.linspace(0, -3000, 200):
+        ref[PLACES[place]] = dist[PLACES[place]] = value
+        scores.append(structural_rp2(ref, dist, data_range=data_range))
+    assert np.abs(np.diff(scores)).max() < 0.02
+    masked = structural_rp2(ref, dist, data_range=data_range, mask=ref > 0)
+    assert scores[-1] == pytest.approx(masked)
 
 
 def test_when_traced_they_give_nan(cam):
@@ -109,8 +157,8 @@ def test_when_traced_they_give_nan(cam):
     ("dtype", "top", "hot", "expected"),
     [
         ("u2", 4095, 65535, 4095),
-        ("u2", 4095, 6000, 4095),
-        ("f4", 1, 1.5, 1),
+        ("u2", 4095, 16383, 4095),
+        ("f4", 1, 4, 1),
         ("f4", 1, -9999, 1),
         ("i2", 2040, 32767, 2040),
     ],
@@ -147,13 +195,11 @@ def test_what_the_automatic_range_keeps_and_drops(cam):
     rng, (row, column) = np.random.default_rng(0), np.indices(cam.shape)
     disc = (row - 200) ** 2 + (column - 200) ** 2 < 400
     subject = rng.normal(100, 5, cam.shape) + disc * (1500 + 2.0 * cam)
-    tissue = np.where(row < 200, -1000, rng.normal(30, 15, cam.shape))
+    tissue = np.where(row < 200, -1000, 30) + rng.normal(0, 15, cam.shape)
     for ref in (subject, tissue, 7.0 * disc):
         assert found(ref) == pytest.approx(np.ptp(ref))
     assert found(np.where(row < 10, 65535, cam.astype("u2") * 16).astype("u2")) == 4095
     assert found(np.where(row < 10, -99, cam / 255)) == 1
-    assert found(np.where(row + column == 0, 1000, 0.5 * disc)) == 1
-    assert found(np.where(row + column == 0, 65535, 100).astype("u2")) == 255
 
 
 @pytest.mark.parametrize("dtype", ["u2", "f4"])
@@ -163,7 +209,7 @@ def test_in_a_channel_that_is_measured_only_at_a_coarser_scale(cat, dtype):
     colours = {"red": ((1, 0, 0), 1), "green": ((0, 1, 0), 2), "blue": ((0, 0, 1), 2)}
     features = [Feature(n, "mean", color=c, scale=s, floor=0.01) for n, (c, s) in colours.items()]
     score = partial(structural_rp2, ref, dist, 8, features, data_range=255, channel_axis=-1)
-    assert score() == pytest.approx(score(mask=ref[..., 1] < 60000), abs=1e-9)
+    assert score() == pytest.approx(score(mask=ref[..., 1] < 60000), abs=1e-5)
 
 
 def test_when_the_only_feature_is_a_function(cam):

@@ -59,10 +59,11 @@ def test_equal_images_score_exactly_one(seed, dtype):
 
 
 @given(seeds, st.floats(-1e4, 1e4), st.floats(-1e4, 1e4))
-def test_shifts_change_nothing(seed, a, b):
+def test_shifts_are_free_without_level_and_a_common_one_with_it(seed, a, b):
     x, y = plain.noisy_pair((32, 32), seed)
-    expected = structural_rp2(x, y, data_range=1)
-    assert structural_rp2(x + a, y + b, data_range=1) == pytest.approx(expected, abs=1e-9)
+    for features, other in (("mulfr", b), (plain.FIVE, b), (plain.DEFAULT, a)):
+        expected = pytest.approx(structural_rp2(x, y, 8, features, data_range=1), abs=1e-9)
+        assert structural_rp2(x + a, y + other, 8, features, data_range=1) == expected
 
 
 @given(seeds, st.integers(-250, 250))
