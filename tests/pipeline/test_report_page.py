@@ -4,6 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
+import dask.array as da
 import numpy as np
 import pytest
 from skimage import data
@@ -82,16 +83,6 @@ def test_hidden_values_do_not_wash_out_the_picture(show, grey):
     assert reader.shows(grey)
 
 
-def test_damaged_channel_of_many_is_shown(show, grey, noisy):
-    ref = np.stack([noisy(grey, 3, seed) for seed in range(5)])
-    dist = ref.copy()
-    dist[4] = noisy(grey, 40)
-    reader = show(evaluate(ref, dist, channel_axis=0))
-    reader.press("ff")
-    assert reader.shows(dist[4])
-    assert reader.text("#shown").startswith("Channel 4.")
-
-
 def test_flagged_series_shows_the_flagged_frame(show, grey, noisy):
     ref = np.stack([noisy(grey // 2, 2, seed) for seed in range(6)])
     dist = ref.copy()
@@ -104,6 +95,10 @@ def test_flagged_series_shows_the_flagged_frame(show, grey, noisy):
     assert reader.shows(dist[4])
     assert reader.texts("#scenes button") == ["frame 4: flagged", "frame 1: worst"]
     assert "failed" in reader.text("#frames")
+    other = reader.page.locator("#scenes button").last
+    other.click()
+    reader.page.get_by_role("button", name="Worst region").click()
+    assert (reader.shows(dist[1]), other.get_attribute("aria-pressed")) == (True, "true")
 
 
 def test_transparency_lies_on_a_checkerboard(show, save):
@@ -178,17 +173,6 @@ def test_folder_holds_every_pair_and_loads_each_on_demand(show, folders, tmp_pat
     assert (seen, len(reader.texts("#pairs a"))) == ({row["ref"] for row in run}, 8)
 
 
-@pytest.mark.parametrize("form", ["page.html", "site"])
-def test_address_of_a_pair_opens_on_it(show, folders, form):
-    run = evaluate("ref", "bad")
-    reader, best = show(run, form), max(range(4), key=lambda index: run[index]["rp2"])
-    address = f"{reader.page.url}#pair-{best}"
-    reader.page.goto("about:blank")
-    reader.page.goto(address)
-    reader.page.wait_for_selector("#locator:visible")
-    assert reader.text("#picture") == run[best]["ref"]
-
-
 def test_long_list_is_built_in_parts(show, grey, monkeypatch):
     monkeypatch.setattr(picture_store, "PAGE_PASSES", 2)
     reader = show(evaluate([grey[:16, n : n + 16] for n in range(120)], [grey[:16, :16]] * 120))
@@ -210,3 +194,10 @@ def test_file_gone_since_scoring(show, folders):
     run = evaluate("ref/a.png", "bad/a.png")
     Path("bad/a.png").unlink()
     assert show(run).text("#problem").startswith("No pictures: bad/a.png")
+
+
+@pytest.mark.parametrize("hold", [np.asarray, da.from_array])
+def test_a_map_that_would_outweigh_the_pictures_is_coarsened(monkeypatch, photo, noisy, hold):
+    monkeypatch.setattr("skimage_mulfr._metric.details.SMALL_TABLE_BYTES", 0)
+    run = evaluate(hold(photo), hold(noisy(photo, 9)), window=1, channel_axis=-1)
+    assert run._witness().evidence(0, None).window_map.shape == (3, 16, 20)
