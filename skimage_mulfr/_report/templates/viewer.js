@@ -134,7 +134,7 @@ function describe() {
     return `${each.name || `close-up ${place + 1}`}: ${each.layers[owner.id].reason}${whose}`;
   };
   refill($("scenes"), scenes.length < 2 && !scene?.name ? [] : scenes.map((each, place) =>
-    button(each === scene, () => ((slice = undefined), show(chosen, each)), name(each, place))));
+    button(each === scene && slice === slices()[0], () => ((slice = undefined), show(chosen, each)), name(each, place))));
 
   const numbers = (chosen.cells ?? []).map((cell, column) => {
     const { textContent, title } = headings[column + 2];
