@@ -35,7 +35,7 @@ def summarize_run(
     scored: Sequence[Scored], cases: Sequence[Case], roster: Roster, settings: Settings
 ) -> Entry:
     """Return the summary of the `scored` pairs of `cases`, with all of the roster's methods."""
-    rows = [each.row | {"bpp": each.rate} for each in scored]
+    rows: list[Entry] = [each.row | {"bpp": each.rate} for each in scored]
     kinds = Counter(row["features"] for row in rows)
     # Two kinds of score are never averaged. Each is a data set, and the commonest stands for the
     # run, unless another metric ranks.
@@ -48,7 +48,7 @@ def summarize_run(
     whole = _compare(compared, settings)
     # Among the settings of rival codecs, the one that spends most bits would simply win.
     rivals = settings.anchor is not None or len(whole["curves"]) > 1
-    ranges = [row["data_range"] for row in rows]
+    ranges: list[float] = [row["data_range"] for row in rows]
     summary = {
         "answer": None,
         "pairs": len(rows),
@@ -130,8 +130,3 @@ def _means(rows: list[Entry], metrics: Sequence[Metric]) -> Entry:
         "mean_bpp": student([row["bpp"] for row in rows], range(len(rows))).mean,
         "worst": [{key: row[key] for key in ("ref", "dist", "rp2")} for row in worst],
     }
-
-
-def summarize(*_: object) -> Entry:
-    """Give way to `summarize_run`."""
-    return {}

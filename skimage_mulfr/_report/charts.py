@@ -133,7 +133,8 @@ class Dots(NamedTuple):
 
 def marks_of(methods: Sequence[str], curves: Sequence[Entry]) -> dict[str, Mark]:
     """Return each method's mark. Among rival codecs, the colour is the codec's."""
-    rivals, marks = curves if len(curves) > 1 else [], {}
+    rivals = curves if len(curves) > 1 else []
+    marks: dict[str, Mark] = {}
     for index, curve in enumerate(rivals):
         settings = [
             *filter(None, (point["method"] for point in curve["points"])),
@@ -253,7 +254,14 @@ def draw_frames(ax: Axes, rows: Sequence[Entry], marks: Mapping[str, Mark]) -> N
     for row in rows:
         curve, mark = np.array(row["frame_rp2"], dtype=float), marks[row["method"]]
         marker = MARKERS[mark.shape] if len(curve) <= 60 else ""
-        ax.plot(curve, color=mark.colour, marker=marker, markersize=3, linewidth=1.2)
+        ax.plot(
+            row["frame_numbers"],
+            curve,
+            color=mark.colour,
+            marker=marker,
+            markersize=3,
+            linewidth=1.2,
+        )
     ax.set(xlabel="frame", ylabel="rp2")
     ax.locator_params(axis="x", integer=True, nbins=6)
 

@@ -13,12 +13,13 @@ import numpy as np
 from .text import printable
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+# A film's would overflow a cell; JSON has them.
+_BY_FRAME = ("frame_rp2", "frame_numbers")
 
 
 def to_csv(rows: Sequence[dict[str, Any]]) -> str:
     """Return `rows` as CSV in which no cell is a formula to a spreadsheet."""
-    # A film's scores would overflow a cell; JSON has them.
-    columns = list({key: None for row in rows for key in row if key != "frame_rp2"})
+    columns = list({key: None for row in rows for key in row if key not in _BY_FRAME})
     text = io.StringIO()
     if columns:
         lines: list[list[Any]] = [columns, *([row.get(key) for key in columns] for row in rows)]

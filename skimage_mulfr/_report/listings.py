@@ -4,9 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from .notes import _on_pairing
 from .results import Entry, shown_parts
-from .text import MISSING, counted, interval, number, p_text, printable
+from .text import MISSING, counted, interval, number, p_text, printable, some
 
 
 @dataclass(frozen=True)
@@ -224,11 +223,6 @@ def _over_interval(key: str, entry: Entry) -> str:
     return f"{number(entry[key])}\n{interval(entry, key, '#.4g' if key == 'rmse' else '.3f')}"
 
 
-def notes(summary: Entry) -> list[str]:
-    """Give way to `notes.notes`."""
-    return [*_on_pairing(summary), *summary["notes"]]
-
-
 def explained(row: Entry, reasons: Sequence[str] = ()) -> list[str]:
     """Return a pair's `reasons` for failing, then its other findings, then their cause."""
     said = "\n".join(reasons)
@@ -256,8 +250,15 @@ def verdict(run: Entry) -> str:
     if summary["skipped"]:
         parts.append(f"{counted(len(summary['skipped']), 'file')} skipped")
     if limits and summary["pairs"]:
-        sides = dict.fromkeys(run["settings"]["lower_is_better"], "most")
-        wanted = " and ".join(f"{m} at {sides.get(m, 'least')} {at:g}" for m, at in limits.items())
+        checks = [check for check in run["settings"]["checks"].values() if check["decides"]]
+        limits = limits | {check["column"]: check["limit"] for check in checks}
+        ceilings = [
+            *run["settings"]["lower_is_better"],
+            *(c["column"] for c in checks if c["sign"] < 0),
+        ]
+        wanted = [
+            f"{m} at {'most' if m in ceilings else 'least'} {at:g}" for m, at in limits.items()
+        ]
         failed = f"{len(summary['failures']):,}" if summary["failures"] else "none"
-        parts.append(f"{failed} failed (required: {wanted})")
+        parts.append(f"{failed} failed (required: {some(wanted, len(wanted))})")
     return ", ".join(parts) + "."

@@ -85,9 +85,9 @@ def _on_ranking(part: Entry, summary: Entry) -> Iterator[str]:
         cause = lacking or f"the others have no {by}"
         yield f"The ranking uses {used:,} of {used + left_out:,} references: {cause}."
     ranked = {entry["method"] for entry in ranking}
-    others = [entry["method"] for entry in summary["methods"] if entry["method"] not in ranked]
-    if ranked and others:
-        yield f"Not ranked, for want of any {by}: {some(others)}."
+    unranked = [entry["method"] for entry in summary["methods"] if entry["method"] not in ranked]
+    if ranked and unranked:
+        yield f"Not ranked, for want of any {by}: {some(unranked)}."
 
 
 def curve_notes(part: Entry) -> Iterator[str]:

@@ -28,6 +28,8 @@ _SAMPLE = 512
 _STRAY_SHARE = 0.001
 # The viewer can step so many planes to either side, and to so many slices in all.
 NEAR_PLANES, MOST_SLICES = 4, 48
+# Each slice of an array with more values than this may cost a long read, so it gets few.
+_HUGE = 2**28
 
 
 class Slice(NamedTuple):
@@ -39,10 +41,7 @@ class Slice(NamedTuple):
 
 def worst_slice(pair: Evidence) -> Slice:
     """Return the plane and the channel with most damage."""
-    channel = None if len(pair.ref) == 1 or pair.has_alpha else pair.channel
-    if channel is None and len(pair.ref) not in (1, 3) and not pair.has_alpha:
-        damage = np.nansum(1 - pair.window_map, axis=tuple(range(1, pair.ref.ndim)))
-        channel = int(damage.argmax())
+    channel = pair.channel
     if pair.ref.ndim <= 3:
         return Slice((), channel)
     # A region or a layer of windows spans several planes. Take the one that differs most there.
@@ -70,7 +69,9 @@ class Plane:
         self._pair, self.part, self._like = pair, part, like
         # A signal is a picture of one row.
         self.shape: tuple[int, ...] = (1, *pair.ref.shape[1:])[-2:]
-        self._window = (1, *pair.window)[-2:]
+        self._window, self.corner = (1, *pair.window)[-2:], (0, *pair.origin)[-2:]
+        # Its index in the reference's file, which is what findings name.
+        self.index = [at + start for at, start in zip(part.plane, pair.origin, strict=False)]
 
     def reference(self, region: Region) -> np.ndarray:
         """Return a region of the reference as grey, RGB or RGBA bytes."""
@@ -97,15 +98,12 @@ class Plane:
         """Return the other channels and the planes close by, those one step away first."""
         pair, (plane, channel) = self._pair, self.part
         channels: list[int | None] = [channel]
-        if (
-            len(pair.ref) > 1
-            and not pair.has_alpha
-            and (not pair.is_plain or self._has_dim_channel)
-        ):
+        if len(pair.ref) > 1 and not (pair.has_alpha or pair.is_plain):
             channels = [*[None] * (len(pair.ref) == 3), *range(len(pair.ref))]
         anchors = {own: Plane(pair, Slice(plane, own)) for own in channels} | {channel: self}
-        steps = range(-NEAR_PLANES, NEAR_PLANES + 1)
-        steps = [n for n in steps if 0 <= plane[-1] + n < pair.ref.shape[-3]] if plane else [0]
+        near = range(-NEAR_PLANES, NEAR_PLANES + 1)
+        steps = [n for n in near if 0 <= plane[-1] + n < pair.ref.shape[-3]] if plane else [0]
+        most = len(near) if pair.ref.size > _HUGE else MOST_SLICES
 
         def distance(move: tuple[int, int | None]) -> tuple[bool, int]:
             step, own = move
@@ -116,7 +114,7 @@ class Plane:
             Plane(pair, Slice((*plane[:-1], plane[-1] + step), own), anchors[own])
             if step
             else anchors[own]
-            for step, own in sorted(product(steps, channels), key=distance)[1:MOST_SLICES]
+            for step, own in sorted(product(steps, channels), key=distance)[1:most]
         ]
 
     def damage(self, region: Region) -> np.ndarray:
@@ -192,15 +190,19 @@ class Plane:
         """The values shown as black and white: the data range, unless that would hide the scene."""
         if self._like is not None:
             return self._like.levels
-        full, values = float(self._pair.data_range), self._sampled
+        region, full = self.sample(_SAMPLE), float(self._pair.data_range)
+        pixels = self._cut(self._pair.ref, region)
+        values = pixels[np.isfinite(pixels) & self._valid(region)]
         if self._pair.has_alpha or not values.size:
             return 0.0, full
         low, high = float(values.min()), float(values.max())
         strays = math.ceil(_STRAY_SHARE * values.size) * (values.size > 2)
-        lower, upper = map(float, np.sort(values, axis=None)[[strays, -1 - strays]])
+        lower, upper = map(float, np.sort(values)[[strays, -1 - strays]])
         if span := upper - lower:
             low, high = low if lower - low < span else lower, high if high - upper < span else upper
-        if low >= 0 and high <= full and not (low < high and self._is_faint(high)):
+        # A dark photograph is meant to look dark, but measurements often use little of their range.
+        faint = low < high < full / (16 if full == 255 else 4)
+        if low >= 0 and high <= full and not faint:
             return 0.0, full
         return low, high if high > low else low + full
 
@@ -208,22 +210,6 @@ class Plane:
     def is_as_stored(self) -> bool:
         """Whether its bytes are the pair's own values."""
         return self.levels == (0, 255) and self._pair.dist.dtype == np.uint8
-
-    @property
-    def _has_dim_channel(self) -> bool:
-        peaks = [self._sampled[:, c].max(initial=0) for c in range(self._sampled.shape[1])]
-        return any(peak > 0 and self._is_faint(peak) for peak in peaks)
-
-    def _is_faint(self, peak: float) -> bool:
-        # A dark photograph is meant to look dark, but measurements often use little of their range.
-        return peak < self._pair.data_range / (16 if self._pair.data_range == 255 else 4)
-
-    @cached_property
-    def _sampled(self) -> np.ndarray:
-        """Valid pixels of the reference, as (pixel, channel)."""
-        region = self.sample(_SAMPLE)
-        pixels = self._cut(self._pair.ref, region)
-        return pixels[(np.isfinite(pixels) & self._valid(region)).all(axis=-1)]
 
     @cached_property
     def _local(self) -> np.ndarray:

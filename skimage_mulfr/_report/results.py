@@ -26,11 +26,13 @@ class Evidence(NamedTuple):
     channel_map : callable
         Returns the scores by window of one channel alone, against that channel's own contrast.
     is_plain : bool
-        Whether it is a picture for viewing in which no check found fault.
+        Whether it is a picture for viewing that has no flag and no dim channel.
+    origin : tuple of int
+        Where the first pixel lies in the reference's file.
     focus : tuple of slice or None
         The region that a check found destroyed.
     channel : int or None
-        The channel of the worst region, if they were judged one by one.
+        The channel to show first, or None for all in one picture.
     """
 
     ref: Any
@@ -42,6 +44,7 @@ class Evidence(NamedTuple):
     channel_map: Callable[[int], Any]
     has_alpha: bool
     is_plain: bool
+    origin: tuple[int, ...]
     focus: tuple[slice, ...] | None
     channel: int | None
 

@@ -55,14 +55,7 @@ class Scene:
 
     def describe(self) -> Entry:
         """Return what the viewer needs."""
-        plane, channel = self.part
-        places = {"frame": self.frame, "plane": ", ".join(map(str, plane)), "channel": channel}
-        return {
-            "name": ", ".join(f"{k} {at}" for k, at in places.items() if at not in (None, "")),
-            "frame": self.frame,
-            "size": self.shape[::-1],
-            "layers": self.layers,
-        }
+        return {"frame": self.frame, "size": self.shape[::-1], "layers": self.layers}
 
 
 class Album:
@@ -139,7 +132,9 @@ class Album:
     def _slice(self, plane: Plane, region: Region, scene: Scene) -> Entry:
         point = plane.worst_point(region)
         found: Entry = {
-            **plane.part._asdict(),
+            "plane": plane.index,
+            "channel": plane.part.channel,
+            "corner": plane.corner[::-1],
             "box": _box(region),
             "worst": point and point[::-1],
             "levels": plane.levels,

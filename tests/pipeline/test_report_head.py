@@ -110,12 +110,12 @@ def test_long_names_are_whole_on_a_phone_and_never_move_the_picture(phone, grey,
     assert [tick[-4:] for tick in ticks] == ["0100", "0200"]
 
 
-def test_two_kinds_of_score_get_their_own_tables_and_charts(show, grey, noisy):
-    refs = [grey, grey.T, grey[::-1], grey[:, ::-1]]
-    outputs = {name: [noisy(ref, sigma) for ref in refs] for name, sigma in (("a", 2), ("b", 9))}
-    refs[2:] = [ref.astype(np.float32) * 9 for ref in refs[2:]]
-    for own in outputs.values():
-        own[2:] = [dist.astype(np.float32) * 9 for dist in own[2:]]
+def test_two_kinds_of_score_get_their_own_tables_and_charts(show, save, grey, noisy):
+    refs = [save("a.png", grey), save("b.png", grey.T), grey[::-1], grey[:, ::-1]]
+    outputs = {
+        name: [noisy(ref, sigma) for ref in (grey, grey.T, *refs[2:])]
+        for name, sigma in (("a", 2), ("b", 9))
+    }
     run = evaluate(refs, outputs)
     assert [row["features"] for row in run] == (["perceptual"] * 2 + ["default"] * 2) * 2
     titles = show(run).texts("h2")

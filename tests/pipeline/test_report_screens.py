@@ -119,7 +119,9 @@ def test_pinch_and_wheel_zoom_about_their_point(reader):
 
 def test_failures_and_finding(reader):
     page = reader.page
-    assert "2 failed (required: psnr at least 30)" in reader.text("#verdict")
+    assert "2 failed (required: psnr at least 30 and scored_share at least 0.8)" in reader.text(
+        "#verdict"
+    )
     assert reader.texts("#failures a") == ["rough/cat.png", "rough/cup.png"]
     assert reader.text("#picture") == "ref/cat.png"
     for part in ("#captions", "#outputs", "#ranking", "#methods"):

@@ -91,16 +91,13 @@ def test_an_erased_dim_channel_shows_in_the_picture_and_the_map(show, grey, dtyp
     dist[1] = 0
     run = evaluate(ref, dist, channel_axis=0)
     reader = show(run)
-    reader.page.select_option("#channel", "1")
-    reader.page.locator("#stage").focus()
     reader.press("f")
     assert differs_from(reader, shaded(ref[1], ref[1].min(), ref[1].max())) == 0
     reader.press("fm")
     reader.page.locator("#opacity").fill("1")
     assert reader.middle()[0][..., 0].min() > 200
-    if dtype == np.uint16:  # It is the first that is shown, and what --map writes.
-        pair = run._witness().evidence(0, None)
-        assert Plane(pair, worst_slice(pair)).damage(np.s_[:, :])[..., 0].min() > 200
+    pair = run._witness().evidence(0, None)  # What --map writes.
+    assert Plane(pair, worst_slice(pair)).damage(np.s_[:, :])[..., 0].min() > 200
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -201,3 +198,13 @@ def test_a_missing_tile_is_told_for_as_long_as_it_shows(show, noisy, tmp_path):
         reader.press(key)
         reader.settle()
         assert (tile.name in reader.text("#problem")) == is_told
+
+
+def test_places_are_those_of_the_file_whatever_was_cropped(show, grey):
+    ref = np.stack([np.roll(grey, z, axis=1)[:64, :96] for z in range(28)])
+    dist = ref.copy()
+    dist[17] = 0
+    reader = show(evaluate(ref, dist, crop=6))
+    reader.press("a")
+    reader.settle()
+    assert reader.text("#shown").startswith("Plane 17. 84 × 52 pixels, centred on x 48, y 32.")

@@ -131,9 +131,9 @@ function describe() {
   const name = (each, place) => {
     const owner = [chosen, ...outputs()].find((row) => each.layers[row.id]?.reason);
     const whose = owner === chosen ? "" : ` of ${owner.label}`;
-    return `${each.name || `close-up ${place + 1}`}: ${each.layers[owner.id].reason}${whose}`;
+    return `${placeOf(each, each.layers[owner.id].slices[0]) || `close-up ${place + 1}`}: ${each.layers[owner.id].reason}${whose}`;
   };
-  refill($("scenes"), scenes.length < 2 && !scene?.name ? [] : scenes.map((each, place) =>
+  refill($("scenes"), scenes.length < 2 && !(slice && placeOf(scene, slices()[0])) ? [] : scenes.map((each, place) =>
     button(each === scene && slice === slices()[0], () => ((slice = undefined), show(chosen, each)), name(each, place))));
 
   const numbers = (chosen.cells ?? []).map((cell, column) => {
@@ -151,6 +151,11 @@ function describe() {
   if (slice) describeSlice();
   redraw();
   remember();
+}
+
+function placeOf({ frame }, { plane, channel }) {
+  const places = Object.entries({ frame, plane: plane.join(", ") || null, channel });
+  return places.filter(([, at]) => at !== null).map((both) => both.join(" ")).join(", ");
 }
 
 const short = (level) => +level.toPrecision(7);
@@ -172,13 +177,12 @@ function describeSlice() {
 function describeView(isFar) {
   $("zoom").textContent = `${Math.round(100 * view.scale)}%`;
   const [black, white] = (ownLevels() ?? slice.levels).map(short);
-  const places = Object.entries({ frame: scene.frame, plane: slice.plane.join(", ") || null, channel: slice.channel });
-  const place = places.filter(([, at]) => at !== null).map((both) => both.join(" ")).join(", ");
+  const place = placeOf(scene, slice);
   const [left, top, right, bottom] = slice.ref.values ?? [];
   const isDeep = right - left === scene.size[0] && bottom - top === scene.size[1];
   $("shown").textContent = [
     place && `${place[0].toUpperCase()}${place.slice(1)}.`,
-    `${scene.size.join(" × ")} pixels, centred on x ${Math.floor(view.x)}, y ${Math.floor(view.y)}.`,
+    `${scene.size.join(" × ")} pixels, centred on x ${Math.floor(view.x) + slice.corner[0]}, y ${Math.floor(view.y) + slice.corner[1]}.`,
     isCropped() && "The exact pixels are those inside a dashed line, around the worst region; the rest is a preview.",
     isCropped() && !run.folder && "A report folder has more of them.",
     isFar && "This is a preview; zoom in for the exact pixels.",
