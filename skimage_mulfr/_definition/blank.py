@@ -15,6 +15,8 @@ NOISE_SHARE, SCENE_SHARE = 0.25, 0.1
 LOST_SCENE = 5.0
 # A constant picture is lent this many `FAINT` textures, so that a level of noise costs about 0.03.
 LENT_TEXTURES = 4.0
+# A variance of this share of another counts as none beside it.
+NEGLIGIBLE = 1e-3
 
 
 def lent_texture(
@@ -24,9 +26,9 @@ def lent_texture(
 
     It falls smoothly to 0 as that picture reaches a `FAINT` texture, or if a scene was lost.
     """
-    # Half a level of 8 to 16 bits, and far less than that where there is no level to round.
+    # Half a level, for 8 to 16 bits.
     rounding = (0.5 / min(max(data_range, 255.0), 65535.0)) ** 2
-    least, rows = rounding / 1000, []
+    least, rows = NEGLIGIBLE * rounding, []
     for mean, variance in fit.pixels:
         x, y = moments.mean_x, moments.mean_y
         varying = (

@@ -12,7 +12,7 @@ import numpy as np
 
 from .._model.line import FLOATS, direction, residual_sum
 from .._model.stats import Moments
-from .blank import NOISE_SHARE, lent_texture
+from .blank import NEGLIGIBLE, NOISE_SHARE, lent_texture
 from .design import Fit
 from .level import level_factor, levels_of
 from .standardise import standardised_sums
@@ -28,8 +28,6 @@ MIN_WINDOWS = 3
 MAX_SLOPE = 4.0
 # Window means that correlate below this are a negative, which keeps its variances and edges.
 INVERTED = -0.5
-# Unless they vary by less than this share of the texture, as they do in fine stripes.
-STEADY_MEANS = 1e-3
 # As a share of a fit's floor, a spread that is only rounding.
 _NO_SPREAD = 1e-8
 
@@ -115,7 +113,8 @@ def decide(
         if ((sxx > most) & (syy > most)) is not True:
             lent = lent_texture(moments, fit, levels, xp.minimum(sxx, syy), data_range, xp)
         sums = (sxx + lent, syy + lent, sxy + lent)
-        steady = STEADY_MEANS * (NOISE_SHARE * levels.within + lent)
+        # Means that hardly vary beside the texture, as in fine stripes, have no correlation.
+        steady = NEGLIGIBLE * (NOISE_SHARE * levels.within + lent)
         verdict = _plain(moments, fit, sums, steady, symmetric, xp, whole)
         if whole:
             # What is lent lies on the line y = x, so its error belongs to no window.

@@ -10,17 +10,22 @@ from numpy.typing import NDArray
 
 from .._definition.cells import ROUNDING
 
-# An error is typical if this share of the regions that show something have no more.
+# benchmarks/verdicts.py shows what these constants give.
+# An error is typical if this share of the regions that show something have no more. With the
+# median, the liveliest regions of a coded picture would stand out.
 TYPICAL = 0.75
 # Flat regions show nothing, but together they count as this many. So a few damaged spots are
 # not typical of a picture that is otherwise empty.
 FLAT_REGIONS = 32
-# Flat regions are lent a contrast of this many times the typical error, but no more than this.
-LENT_ERRORS, MOST_LENT = 8.0, 6 / 255
-# A region is an outlier at this many times the typical ratio of error to contrast. That ratio
-# counts as at least this, so that one picture's anti-aliasing may differ from the other's.
-OUTLIER, LEAST_RATIO = 40.0, 0.0015
-# And in any case at this ratio. Noise, however strong, adds as much contrast as error.
+# Coding leaves errors in flat regions too, so they are lent a contrast of this many typical errors.
+LENT_ERRORS = 8.0
+# But no more than this, or widespread damage would excuse itself.
+MOST_LENT = 6 / 255
+# A region is an outlier at this many times the typical ratio of error to contrast.
+OUTLIER = 40.0
+# That ratio is taken as this much more, so that the anti-aliasing of one line may differ.
+LEAST_RATIO = 0.0015
+# Any region is an outlier at this ratio. Noise, however strong, adds as much contrast as error.
 MOST_RATIO = 2.0
 # Under one level of 16 bits, squared.
 _NO_ERROR = 1e-10
@@ -40,7 +45,7 @@ def local_scores(sums: Table, coverage: Table, scale: float = 1.0) -> Table:
     contrast = contrast + (min(allowed, (MOST_LENT * scale) ** 2) + _NO_ERROR)
     ratio = min(OUTLIER * (_typical(error / contrast, weights) + LEAST_RATIO), MOST_RATIO)
     # A change of tone is no local damage, provided that it is typical.
-    tolerated = ratio * contrast + np.minimum(2 * by_tone, allowed) + unnoticed + _NO_ERROR
+    tolerated = ratio * contrast + np.minimum(MOST_RATIO * by_tone, allowed) + unnoticed + _NO_ERROR
     return tolerated / (tolerated + error)
 
 

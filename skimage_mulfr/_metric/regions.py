@@ -15,7 +15,7 @@ import numpy as np
 from .._backends.numpy import InMemory
 from .._backends.protocol import Measurement, Request
 from .._backends.simd.rowwise import add_rows
-from .._definition.cells import cell_terms
+from .._definition.cells import ROUNDING, cell_terms
 from .._definition.design import Design, Plain, design_for
 from .._definition.features import Feature
 from .._definition.pair import Pair, Tile, spans
@@ -161,8 +161,10 @@ def _region_sums(
     shares = (1.0,) * channels if tone.view is None else tone.view.shares
     groups = channels if tone.view is None else 1
     (shifts, gains), (before, after) = tone.line(), tone.variances()
-    # What leaves less contrast than the fit's least slope would is no mere change of tone.
-    kept = np.sqrt(np.minimum(MAX_SLOPE**2 * np.abs(after) / (np.abs(before) + 1e-20), 1))
+    # What leaves less contrast than the fit's least slope would is no mere change of tone. Nor is
+    # a shift of a picture that has no contrast, which may be a mask that was filled.
+    before = np.abs(before) + np.minimum(shifts[:channels] ** 2, ROUNDING) + 1e-20
+    kept = np.sqrt(np.minimum(MAX_SLOPE**2 * np.abs(after) / before, 1))
     unseen = 0 if tone.view is None else WEBER_FRACTION
 
     # `add_rows` needs dense rows that are laid out alike, as those of one whole table are.

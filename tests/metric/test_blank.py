@@ -126,3 +126,11 @@ def test_many_empty_channels_lend_no_texture(cam):
 def test_small_unrelated_noise_stays_low(features):
     ref, dist = np.random.default_rng(0).integers(0, 256, (2, 2000, 32, 32), np.uint8)
     assert structural_rp2(ref, dist, 8, features, batch_axis=0).max() < 0.15
+
+
+@pytest.mark.parametrize("correlation", [-0.4, -0.6])
+def test_brightness_may_be_a_little_inverted(correlation):
+    x, other = (np.kron(noise((32, 32), seed), np.ones((8, 8))) for seed in (1, 2))
+    y, texture = correlation * x + np.sqrt(1 - correlation**2) * other, 30 * noise(x.shape, 3)
+    score = structural_rp2(25 * x + texture, 25 * y + texture, 8, plain.FIVE, data_range=255)
+    assert (score > 0.5) == (correlation > -0.5)

@@ -1,5 +1,6 @@
 """A sun, hot pixels and no-data values must not hide damage elsewhere."""
 
+from contextlib import nullcontext
 from functools import partial
 
 import dask.array as da
@@ -218,3 +219,32 @@ def test_when_the_only_feature_is_a_function(cam):
     feature = Feature("level", partial(np.nanmean, axis=(1, 2)), floor=0.01)
     score = partial(structural_rp2, ref, dist, 8, feature, data_range=255)
     assert score() == pytest.approx(score(mask=ref >= 0), abs=1e-9)
+
+
+@pytest.mark.parametrize(("far", "near"), [(1.9, 1.9), (2.2, 1.6), (2.9, 0.2), (-2.5, -1)])
+def test_they_fade_along_a_straight_line(far, near):
+    ref = np.random.default_rng(0).choice([0.25, 0.375, 0.5, 0.5, 0.625, 0.75], (64, 64))
+    dist = np.roll(ref, 1)
+
+    def pair(distance):
+        ref[9, 9] = dist[9, 9] = 0.5 + distance
+        return ref, dist
+
+    expected = plain.score(*pair(near), data_range=1)
+    assert structural_rp2(*pair(far), data_range=1) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("share", [0.09, 0.11])
+def test_a_tenth_of_the_values_may_be_outliers_that_differ(share):
+    ref, dist = np.random.default_rng(0).random((2, 60, 60))
+    ref.flat[: int(share * ref.size)] += 100
+    dist.flat[: int(share * ref.size)] += 100
+    with pytest.raises(ValueError, match="11% of") if share > 0.1 else nullcontext():
+        assert structural_rp2(ref, dist, data_range=1) < 0.5
+
+
+@pytest.mark.parametrize(("rows", "expected"), [(15, 1000), (16, 1)])
+def test_the_range_of_a_tiny_picture_has_all_its_values(rows, expected):
+    ref = np.random.default_rng(0).random((rows, 16))
+    ref[0, 0], ref[5, 5] = 0, 1000
+    assert rp2_details(ref, ref, 4, data_range="auto").data_range == expected

@@ -109,7 +109,7 @@ def test_detail_is_further_dimensions_of_the_same_fit(cam):
         return np.vstack([both, -both])
 
     dist = plain.posterize(cam)
-    details, expected = rp2_details(cam, dist), fit_mulfr(table(cam), table(dist))
+    details, expected = rp2_details(cam, dist, 8, plain.FIVE), fit_mulfr(table(cam), table(dist))
     assert details.slope == pytest.approx(expected.slope)
     assert details.score == pytest.approx(min(expected.r2, fit_mulfr(table(dist), table(cam)).r2))
     lengths = np.linalg.norm(table(dist)[:4096, 4:], axis=1)

@@ -313,3 +313,14 @@ def test_a_tensor_beside_linear_light(tmp_path, photo):
     light = (photo / 255).astype("f4") ** 2
     (tmp_path / "a.pfm").write_bytes(b"PF\n160 128\n-1\n" + light[::-1].tobytes())
     assert evaluate(tmp_path / "a.pfm", torch.tensor(light, requires_grad=True))[0]["rp2"] == 1
+
+
+def test_scans_fail_for_their_level_and_for_wiped_tissue():
+    pydicom = pytest.importorskip("pydicom")
+    path = Path(pydicom.__file__).parent / "data/test_files/J2K_pixelrep_mismatch.dcm"
+    dataset = pydicom.dcmread(path)
+    head = pydicom.pixels.apply_rescale(dataset.pixel_array, dataset)
+    assert "is damaged" in judge(head, np.where((head >= 0) & (head <= 80), 35, head))[1]
+    assert judge(head, ndimage.gaussian_filter(head, 0.5))[1] == ""
+    for dist in (head + 1024, head / 2):
+        assert structural_rp2(head, dist, data_range="auto") < 0.9

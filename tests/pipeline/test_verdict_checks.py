@@ -1,7 +1,12 @@
+"""Each check is a column against a limit that the user can see and set."""
+
+import json
+
 import numpy as np
 import pytest
 
-from skimage_mulfr import evaluate
+import skimage_mulfr
+from skimage_mulfr import evaluate, rp2_details
 
 
 def check(ref, dist, **options):
@@ -90,3 +95,61 @@ def test_a_faint_scene_must_be_kept_but_faint_noise_need_not(photo, dtype, unit)
     assert "tone" in flags
     assert not passed
     assert check(*noise) == ([], True)
+
+
+def test_limits_are_shown_and_can_be_set(cli, save, grey):
+    paths = save("a.png", grey), save("b.png", 16 + grey // 5 * 4)
+
+    def compare(*limits):
+        result = cli("compare", *paths, "--format", "json", *[f"--fail-under={x}" for x in limits])
+        return result.exit_code, json.loads(result.stdout)["settings"]
+
+    status, settings = compare(0.5)
+    assert (status, settings["version"]) == (1, skimage_mulfr.__version__)
+    shown = {c["column"]: (c["limit"], c["decides"]) for c in settings["checks"].values()}
+    assert shown == {
+        "rp2_local": (0.5, True),
+        "tone_error": (0.04, True),
+        "scored_share": (0.8, True),
+    }
+    status, settings = compare(0.5, "tone_error=0.2", "tone_error=0.1")
+    assert (status, settings["checks"]["tone"]["limit"]) == (0, 0.1)
+    assert compare("tone_error=0.05")[0] == 1
+    assert [c["decides"] for c in compare("psnr=9")[1]["checks"].values()] == [False, False, True]
+
+
+@pytest.mark.parametrize("colour", [False, True])
+def test_a_row_has_the_function_s_numbers(photo, grey, noisy, colour):
+    ref, options = (photo, {"channel_axis": -1}) if colour else (grey, {})
+    dist = noisy(ref * 0.9, 4)
+    (row,) = evaluate(ref, dist, **options)
+    details = rp2_details(ref, dist, **options, **{"features": "perceptual"} if colour else {})
+    expected = details.score, details.worst_region.score, details.tone_error
+    assert (row["rp2"], row["rp2_local"], row["tone_error"]) == expected
+
+
+def test_allowing_gain_and_shift_leaves_level_out_of_the_chosen_score(grey):
+    assert check(grey, grey / 2 + 9, data_range=255) == (["tone"], False)
+    assert check(grey, grey / 2 + 9, data_range=255, allow_gain_shift=True) == (["tone"], True)
+
+
+@pytest.mark.parametrize("limit", [0.95, {"psnr": 30}])
+@pytest.mark.parametrize("columns", [32, 126, 130, 160])
+@pytest.mark.parametrize("how", ["crop", "omit", "masked"])
+def test_an_output_must_cover_most_of_its_reference(grey, how, columns, limit):
+    ref, lacking = 1.0 * grey, np.broadcast_to(np.arange(160) >= columns, grey.shape)
+    dist, options = {
+        "crop": (ref[:, :columns], {"fit": "crop"}),
+        "omit": (np.where(lacking, np.nan, ref), {"nan_policy": "omit"}),
+        "masked": (np.ma.array(ref, mask=lacking), {}),
+    }[how]
+    run = evaluate(ref, dist, fail_under=limit, **options)
+    assert (run[0]["rp2"], run[0]["scored_share"]) == (1, pytest.approx(columns / 160))
+    assert run.passed == (columns > 128)
+
+
+def test_what_the_reference_or_the_mask_lacks_is_no_loss(grey):
+    ref = np.where(np.arange(160) >= 32, np.nan, grey)
+    for dist in (ref, 1.0 * grey):
+        run = evaluate(ref, dist, nan_policy="omit", mask=grey > 30, fail_under=0.95)
+        assert (run.passed, run[0]["scored_share"]) == (True, 1)
