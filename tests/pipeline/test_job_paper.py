@@ -75,7 +75,7 @@ def test_the_pages_python(upscaled):
 
 def test_a_size_mismatch_names_the_options(upscaled, cli):
     result = cli("compare", "HR", "bicubic")
-    assert (result.exit_code, result.stderr.count("use --fit crop or --fit resize")) == (2, 4)
+    assert (result.exit_code, result.stderr.count("--fit crop or --fit resize")) == (2, 4)
 
 
 def test_resizing_counts_bits_over_the_references_pixels(upscaled, save):

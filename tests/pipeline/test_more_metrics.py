@@ -101,7 +101,7 @@ def test_a_clear_disagreement_is_told(save, cli):
         save(f"ref/{n}.png", scene)
         save(f"lifted/{n}.png", scene + 11)
         save(f"soft/{n}.png", ndimage.gaussian_filter(scene, 0.6))
-    command = "compare", "ref", "soft", "lifted", "--features", "default"
+    command = "compare", "ref", "soft", "lifted", "--allow-gain-shift", "--window", "4"
     assert "lifted clearly leads soft by rp2, but is clearly behind by psnr" in cli(*command).stdout
     by_psnr = cli(*command, "--rank-by", "PSNR").stdout
     assert "soft clearly leads lifted by psnr, but is clearly behind by rp2" in by_psnr

@@ -86,8 +86,7 @@ def test_hidden_values_do_not_wash_out_the_picture(show, grey):
 def test_flagged_series_shows_the_flagged_frame(show, grey, noisy):
     ref = np.stack([noisy(grey // 2, 2, seed) for seed in range(6)])
     dist = ref.copy()
-    dist[1], dist[4] = np.roll(ref[1], 3, axis=1), ref[4] + 14
-    dist[1, 40:70, 40:70], dist[1, 80:110, 40:70] = ref[1, 80:110, 40:70], ref[1, 40:70, 40:70]
+    dist[1], dist[4, 60:76, 60:76] = np.roll(ref[1], 3, axis=1), 255
     run = evaluate(ref, dist, batch_axis=0, fail_under=0.1)
     assert run[0]["worst_frames"][0] == 1
     reader = show(run)

@@ -88,7 +88,7 @@ def test_viewer(reader, job):
     page.get_by_role("button", name="Damage map").click()
     page.locator("#opacity").fill("1")
     page.get_by_role("button", name="Worst region").click()
-    (pixels, place), scale = reader.middle(100), reader.view()[2]
+    (pixels, place), scale = reader.middle(140), reader.view()[2]
     changed = (pictures["ref/cup"] != pictures["rough/cup"]).any(axis=-1)[place]
     assert 0 < changed.mean() < 1
     assert np.array_equal(pixels[:: int(scale), :: int(scale)].any(axis=-1), changed)

@@ -43,7 +43,7 @@ def test_stepping_through_planes_and_channels_keeps_the_place(show, grey, noisy)
     outputs = {"zeroed": ref.copy(), "noisy": noisy(ref, 2)}
     outputs["zeroed"][1, 6] = 0
     reader = show(evaluate(ref, outputs, channel_axis=0))
-    reader.page.locator("#flagged a").first.click()
+    reader.page.locator("#pairs").get_by_role("link", name="zeroed").click()
     reader.press("ff+")
     place = reader.view()
     assert reader.text("#shown").startswith("Plane 6, channel 1.")
