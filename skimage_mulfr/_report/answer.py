@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from scipy import special
+
 from .results import DECIBEL_CAP, Entry
 from .text import counted, p_text, printable, some
 
@@ -61,9 +63,11 @@ def _margin(best: Entry) -> str:
     text = f"by {lead:{spec}}{unit} on average"
     if low is None:
         return text
-    p_value = p_text(best["p_value"])
-    test = f"p {p_value}" if p_value.startswith("<") else f"p = {p_value}"
-    return f"{text} (95% interval {low:{spec}} to {high:{spec}}, {test})"
+    return f"{text} (95% interval {low:{spec}} to {high:{spec}}, {_p(best['p_value'])})"
+
+
+def _p(p_value: float) -> str:
+    return f"p = {p_text(p_value)}".replace("= <", "<")
 
 
 def _certainty(best: Entry, part: Entry) -> str:
@@ -74,6 +78,12 @@ def _certainty(best: Entry, part: Entry) -> str:
         return f"One {noun} cannot show whether the lead holds: more are needed."
     if best["lead_rests_on_flags"]:
         return "The lead is not clear, since it rests on pairs where only the leader is flagged."
+    # One huge lead, such as an exact copy's, widens Student's interval, but not the sign test.
+    chance = 2 * special.bdtr(best["lost"], best["won"] + best["lost"], 0.5)
+    if noun == "picture" and chance < 0.05:
+        return (
+            f"The mean lead is not clear, but so many wins are no chance (sign test, {_p(chance)})."
+        )
     needed = best["groups_needed"]
     if needed is None:
         return f"The lead is not clear, as no value counts for more than {DECIBEL_CAP:g} dB."

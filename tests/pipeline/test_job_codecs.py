@@ -146,7 +146,7 @@ def test_the_pages_command_for_video(clip, cli):
 def test_the_pages_pipe_with_an_offset(clip, cli):
     decoded = decode("out.mkv")
     encode("late.y4m", decoded[:1] * 2 + decoded, "rawvideo")
-    assert "2 frames late (use --offset 2)" in cli("compare", "source.y4m", "late.y4m").stderr
+    assert "2 frames late; use --offset 2" in cli("compare", "source.y4m", "late.y4m").stderr
     (row,) = piped(commands("codecs.md")[2], "late.y4m")
     assert row["psnr"] == pytest.approx(plain_psnr(clip, decoded)[1], abs=1e-4)
     assert (row["frames"], row["bpp"], row["flags"]) == (FRAMES, 12, [])

@@ -129,6 +129,12 @@ def test_an_exact_copy_is_a_win():
     assert any("exact copy as 100 dB" in note for note in summary["notes"])
 
 
+def test_one_exact_copy_does_not_hide_a_run_of_wins():
+    summary = summary_of({"a": [math.inf] + [31.0] * 7, "b": [30.0] * 8}, "psnr", "psnr")
+    assert summary["ranking"][0]["lead_is_clear"] is False
+    assert f"(sign test, p = {stats.binomtest(8, 8).pvalue:.3f})" in summary["answer"]
+
+
 def test_methods_above_the_cap_keep_their_order():
     summary = summary_of({"single": [140.0] * 2, "exact": [math.inf] * 2}, "psnr", "psnr")
     assert [(e["rank"], e["method"]) for e in summary["ranking"]] == [(1, "exact"), (2, "single")]
