@@ -53,6 +53,7 @@ def outputs(arguments: argparse.Namespace, scratch: Path) -> Iterator[tuple[str,
 
 def main(arguments: argparse.Namespace, scratch: Path) -> None:
     counts: dict[str, Counter[str]] = defaultdict(Counter)
+    scores: dict[tuple[str, str], list[float]] = defaultdict(list)
     for content, (kind, name, ref, dist) in outputs(arguments, scratch):
         axis = -1 if np.shape(ref)[2:] == (3,) else None
         run = evaluate(ref, dist, channel_axis=axis, fail_under=LIMIT)
@@ -60,11 +61,15 @@ def main(arguments: argparse.Namespace, scratch: Path) -> None:
         found = {"bugs": is_bug, "caught": is_bug and not run.passed}
         found |= {"by a check": is_bug and bool(row["flags"]), "sound": not is_bug}
         found |= {"failed by a check": not is_bug and bool(row["flags"])}
+        if not is_bug:
+            scores[content, name].append(row["rp2"])
         for key in (content, "all"):
             counts[key].update(name for name, holds in found.items() if holds)
         if found["failed by a check"] or (is_bug and run.passed):
             numbers = (f"{key} {row[key]:.3f}" for key in ("rp2", "rp2_local", "tone_error"))
             print(f"wrong: {content}, {kind}, {name}: {', '.join(numbers)}", flush=True)
+    for (content, name), own in scores.items():
+        print(f"{content}, {name}: rp2 {np.median(own):.3f} ({min(own):.3f} to {max(own):.3f})")
     print(f"\n| | {' | '.join(found)} |\n{'|---' * (len(found) + 1)}|")
     for content in sorted(counts, key=lambda name: name == "all"):
         print(f"| {content} | {' | '.join(str(counts[content][key]) for key in found)} |")

@@ -128,7 +128,7 @@ def test_small_unrelated_noise_stays_low(features):
     assert structural_rp2(ref, dist, 8, features, batch_axis=0).max() < 0.15
 
 
-@pytest.mark.parametrize("correlation", [-0.4, -0.6])
+@pytest.mark.parametrize("correlation", [-0.45, -0.6])
 def test_brightness_may_be_a_little_inverted(correlation):
     x, other = (np.kron(noise((32, 32), seed), np.ones((8, 8))) for seed in (1, 2))
     y, texture = correlation * x + np.sqrt(1 - correlation**2) * other, 30 * noise(x.shape, 3)
