@@ -78,9 +78,8 @@ def _evidence(frame: Frame, row: Entry) -> Evidence:
     def channel_map(channel: int) -> Array:
         ref, dist = (image[channel] for image in images)
         alone = Options(pair.window, data_range="auto", nan_policy="omit", workers=workers)
-        return details_of(
-            check_pair(ref, dist, None if mask is None else mask[0], alone)
-        ).window_map
+        inside = None if mask is None else mask[0]
+        return details_of(check_pair(ref, dist, inside, alone)).window_map
 
     origin = frame.source.origin or (0,) * len(pair.window)
     focus, (channel, has_dim) = None, _worst_channel(frame)

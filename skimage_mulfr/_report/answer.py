@@ -81,9 +81,7 @@ def _certainty(best: Entry, part: Entry) -> str:
     # One huge lead, such as an exact copy's, widens Student's interval, but not the sign test.
     chance = 2 * special.bdtr(best["lost"], best["won"] + best["lost"], 0.5)
     if noun == "picture" and chance < 0.05:
-        return (
-            f"The mean lead is not clear, but so many wins are no chance (sign test, {_p(chance)})."
-        )
+        return f"The lead is not clear, but so many wins are no luck (sign test, {_p(chance)})."
     needed = best["groups_needed"]
     if needed is None:
         return f"The lead is not clear, as no value counts for more than {DECIBEL_CAP:g} dB."

@@ -12,6 +12,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -152,11 +153,9 @@ class Album:
         if self._spare():
             area = min(TILE**2, math.prod(span.stop - span.start for span in region))
             part = plane.around(scene.point, area)
-            for name, content in zip(cuts, plane.values(part), strict=False):
-                found[name]["values"] = [
-                    *_box(part),
-                    self._file(content, ".bin", content.__bytes__),
-                ]
+            for name, content in zip(("ref", "dist"), plane.values(part), strict=False):
+                file = self._file(content, ".bin", partial(bytes, content))
+                found[name]["values"] = [*_box(part), file]
         return found
 
     def _picture(self, pixels: np.ndarray, is_preview: bool = False) -> str:

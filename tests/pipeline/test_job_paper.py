@@ -114,6 +114,7 @@ def test_by_a_column_counts_only_shared_references(folders, cli):
     good, bad = (line.split(" & ") for line in Path("t.tex").read_text().splitlines()[6:8])
     assert good[::2] == [r"g\_1", rf"\textbf{{{psnr[0]:.2f}}}", rf"{np.mean(psnr[2:4]):.2f} \\"]
     assert bad[::2] == [r"b\&w", f"{psnr[4]:.2f}", r"-- \\"]
+    assert "means of x are over 1 of 2 references, as b&w lacks" in Path("t.tex").read_text()
     assert "y: Ranking on 2 shared" in cli("compare", "--pairs", "p.csv", "--by", "Data").stdout
     assert "--by must be one of" in cli("compare", "--pairs", "p.csv", "--by", "set").stderr
 

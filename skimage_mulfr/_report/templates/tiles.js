@@ -73,9 +73,9 @@ function fromBytes(image, black, white) {
 // Returns a loaded file as something to draw. `stored` are its own levels, and `box` its place.
 function shaded(entry, box, stored, levels) {
   if (!levels) return entry.content;
-  if (entry.levels !== String(levels)) {
+  if (entry.levels !== String([stored, levels])) {
     const above = levels.map((level) => level - stored[0]);
-    entry.levels = String(levels);
+    entry.levels = String([stored, levels]);
     entry.canvas = entry.content instanceof Float32Array ? fromValues(entry.content, box, ...above)
       : fromBytes(entry.content, ...above.map((level) => (255 * level) / (stored[1] - stored[0])));
   }
