@@ -1,0 +1,1 @@
+"""The common mistakes: each fits a correction to a pair, and has a sentence and an option."""

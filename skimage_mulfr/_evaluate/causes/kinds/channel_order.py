@@ -1,0 +1,35 @@
+"""The output has its channels in another order, such as OpenCV's BGR."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+
+from ...._definition.errors import Keyword
+from ..contract import Cause, View
+
+
+@dataclass
+class ChannelOrder(Cause):
+    """`places` says where the output has each of the reference's channels."""
+
+    places: list[int]
+    is_rgb: bool
+    option = Keyword("undo", "order")
+    # Exchanging two channels also takes a good part of a strong cast.
+    leaves = 1 / 4
+
+    @classmethod
+    def fit(cls, view: View) -> Self | None:
+        places = linear_sum_assignment(cdist(*view.samples(), "sqeuclidean"))[1].tolist()
+        return None if places == sorted(places) else cls(places, view.is_rgb)
+
+    def undo(self, view: View) -> View:
+        return view.with_colours(view.dist[self.places])
+
+    def __str__(self) -> str:
+        order = [self.places.index(place) for place in range(len(self.places))]
+        if self.is_rgb:
+            return f"the output is in the order {''.join('RGB'[c] for c in order)}, not RGB"
+        return f"the output has its channels in the order {', '.join(map(str, order))}"

@@ -1,0 +1,36 @@
+"""A gamma curve was applied to the output, as when linear light is taken for sRGB."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from ...._definition.errors import Keyword
+from ..arrays import mean_square, real_type
+from ..contract import Cause, View
+
+
+@dataclass
+class Gamma(Cause):
+    gamma: float
+    option = Keyword("undo", "gamma")
+    # A curve through black and white also takes a good part of any other change of tone.
+    leaves = 1 / 3
+
+    @classmethod
+    def fit(cls, view: View) -> Self | None:
+        ref, dist = (image.clip(0) / view.white for image in view.samples())
+        if not (view.for_viewing and ref.size and ref.std() > 0.02):  # Any curve fits a flat one.
+            return None
+        best = minimize_scalar(
+            lambda gamma: mean_square(ref**gamma - dist), bounds=(0.2, 5), options={"xatol": 1e-3}
+        )
+        return cls(float(best.x))
+
+    def undo(self, view: View) -> View:
+        dist = view.dist[: view.colours].astype(real_type(view.dist))
+        return view.with_colours(view.white * (np.maximum(dist, 0) / view.white) ** (1 / self.gamma))
+
+    def __str__(self) -> str:
+        return f"a gamma of about {self.gamma:.2g} was applied"

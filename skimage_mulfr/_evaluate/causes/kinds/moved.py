@@ -1,0 +1,92 @@
+"""The output is moved, or one picture is a part of the other."""
+
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add, and_
+from typing import Self
+
+import numpy as np
+
+from ...._definition.errors import Keyword
+from ...._definition.types import Array
+from ..arrays import as_floats, real_type
+from ..contract import Cause, View
+from ..registration import mismatch, overlap, register
+
+_LOBES = 3
+# A bar of one colour varies by less than this share of the picture's contrast, even once coded.
+_FLAT = 0.05
+
+
+@dataclass
+class Moved(Cause):
+    """`shift` is, for each axis, where the output has the reference's first pixel."""
+
+    shift: np.ndarray
+    option = Keyword("align", True)
+
+    @classmethod
+    def fit(cls, view: View) -> Self | None:
+        shift = register(view)
+        # Unrelated pictures too match best somewhere.
+        return cls(shift) if mismatch(view, shift) < 1 / 2 else None
+
+    def undo(self, view: View) -> View:
+        whole = self.shift.round()
+        part = overlap(view, whole)
+        dist, mask = view.dist, part.mask
+        starts = np.subtract(part.origin, view.origin) + whole.astype(int)
+        for axis, (start, length) in enumerate(zip(starts, part.shape, strict=True)):
+            if not (fraction := (self.shift - whole)[axis]):
+                dist = dist[:, *[slice(None)] * axis, start : start + length]
+                continue
+            taps = np.arange(-_LOBES, _LOBES) + (fraction > 0)
+            weights = np.sinc(taps - fraction) * np.sinc((taps - fraction) / _LOBES)  # Lanczos.
+            near = _neighbours(dist.astype(real_type(dist)), axis + 1, start + taps, length)
+            with np.errstate(invalid="ignore", over="ignore"):
+                mixed = reduce(add, map(np.multiply, near, (weights / weights.sum()).tolist()))
+            # Kept between the pixels on either side, a hard edge does not ring.
+            sides = near[_LOBES - 1 : _LOBES + 1]
+            dist = np.minimum(np.maximum(mixed, np.minimum(*sides)), np.maximum(*sides))
+            if mask is not None:  # What a mask hides may be anything, and has now spread.
+                mask = reduce(and_, _neighbours(mask, axis, taps, length))
+        return replace(part, dist=dist, mask=mask)
+
+    def __str__(self) -> str:
+        sizes = [f"{size:+z.1f}".replace("-", "−") for size in self.shift]
+        by = f"x {sizes[1]}, y {sizes[0]}" if len(sizes) == 2 else f"[{', '.join(sizes)}]"
+        return f"the output is moved by {by}"
+
+
+def kept_share(whole: View, part: View) -> float:
+    """Return the share of the reference that is in `part`. Bars of one colour are no loss."""
+    if whole.shape == part.shape:
+        return 1.0
+    values = part.samples()[0]
+    tolerance = _FLAT * values.std(axis=1).max() if values.size else 0
+    share = 1.0
+    for axis, length in enumerate(part.shape):
+        start = part.origin[axis] - whole.origin[axis]
+        lines = np.moveaxis(whole.ref, axis + 1, 0)
+        lost = (_beyond_bar(a, tolerance) for a in (lines[:start], lines[start + length :][::-1]))
+        share *= length / (length + sum(lost))
+    return share
+
+
+def _beyond_bar(lines: Array, tolerance: float) -> int:
+    """Count the `lines`, which run inwards from an edge, from the first that is no part of a bar."""
+    if not len(lines):
+        return 0
+    # Large volumes are sampled, lest they be loaded whole.
+    across = [slice(None, None, n // 256 | 1) for n in lines.shape[2:]]
+    values = np.nan_to_num(as_floats(lines[:, :, *across])).reshape(*lines.shape[:2], -1)
+    colour = np.median(values[0], axis=1, keepdims=True)
+    is_bar = np.square(values - colour, dtype=float).mean(axis=(1, 2)) <= tolerance**2
+    return len(lines) - int(np.logical_and.accumulate(is_bar).sum())
+
+
+def _neighbours(array: Array, axis: int, starts: np.ndarray, length: int) -> list[Array]:
+    """Return a run of `length` from each of consecutive `starts`. Edges are repeated."""
+    index = np.arange(starts[0], starts[-1] + length).clip(0, array.shape[axis] - 1)
+    padded = np.take(array, index, axis)
+    return [padded[*[slice(None)] * axis, k : k + length] for k in range(len(starts))]

@@ -1,0 +1,23 @@
+"""The output is a negative."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from ..contract import Cause, View
+
+
+@dataclass
+class Negative(Cause):
+    # What a value and its negative add up to.
+    total: float
+
+    @classmethod
+    def fit(cls, view: View) -> Self | None:
+        ref, dist = view.samples()
+        return cls(float((ref + dist).mean())) if (ref + dist).std() < ref.std() / 2 else None
+
+    def undo(self, view: View) -> View:
+        return view.with_colours(self.total - view.dist[: view.colours])
+
+    def __str__(self) -> str:
+        return "the output is a negative"
