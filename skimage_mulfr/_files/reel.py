@@ -20,6 +20,10 @@ class Reel:
     size: int = 0
     # Whether decoding it takes work.
     is_coded: bool = True
+    # False if reading stopped early, so that `size` is not that of `frames`.
+    is_whole: bool = True
+    # The share of a reference's frames that lie within the time of its output.
+    covered: float = 1.0
     # The earliest and latest time of the current segment, and the steps between its frames.
     _span: tuple[float, float, int] | None = None
     # The seconds and steps of all the segments.
@@ -40,9 +44,9 @@ class Reel:
         self._elapsed, self._steps = self._elapsed + max(time - last, 0), self._steps + 1
 
     @property
-    def seconds(self) -> float | None:
-        """How long it plays; None if the stream has no clock."""
-        return self._elapsed * self.frames / self._steps if self._steps else None
+    def rate(self) -> float | None:
+        """Its mean number of frames a second; None if the stream has no clock."""
+        return self._steps / self._elapsed if self._elapsed else None
 
 
 class Planes(NamedTuple):

@@ -106,7 +106,11 @@ def align_clips(
     is_retimed = bool((np.diff(a) != 1).any())
     reach = _ROUNDING * max(ref.period, dist.period) * 1.05
     probe = dist.thumbnails[b[: len(a)]].std(axis=(1, 2)).argmax()
-    near = np.flatnonzero(np.abs(ref.times - ref.times[a[probe]]) <= reach) if is_retimed else a[[probe]]
+    near = (
+        np.flatnonzero(np.abs(ref.times - ref.times[a[probe]]) <= reach)
+        if is_retimed
+        else a[[probe]]
+    )
     moved = _move(ref, near, dist, b[probe])
     if is_retimed and abs(lag) * tick <= reach:
         reach, lag = reach + abs(lag) * tick, 0
@@ -114,7 +118,10 @@ def align_clips(
         return ClipAlignment(Timetable(lag), moved)
     boxes = shared_boxes(ref.shape, dist.shape, moved.shift.round() if moved else np.zeros(2))
     steps = lattice(tuple(span.stop - span.start for span in boxes[0]), _GLANCE)
-    parts = [tuple(slice(s.start, s.stop, t.step) for s, t in zip(box, steps, strict=True)) for box in boxes]
+    parts = [
+        tuple(slice(s.start, s.stop, t.step) for s, t in zip(box, steps, strict=True))
+        for box in boxes
+    ]
     glances = partial(ref.grey, part=parts[0]), partial(dist.grey, part=parts[1])
     return ClipAlignment(Timetable(lag, (ref.period, tick), reach, is_retimed, glances), moved)
 

@@ -12,6 +12,9 @@ from .arrays import as_floats, lattice
 
 # So many pixels settle a handful of parameters.
 _SAMPLES = 2**14
+# ITU-R BT.601 in studio range: the weights of R, G and B, and black, as shares of white.
+LUMA_WEIGHTS = 65.481 / 255, 128.553 / 255, 24.966 / 255
+LUMA_BLACK = 16 / 255
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +87,12 @@ class View:
         counted = np.isfinite(ref).all(axis=0) & np.isfinite(dist).all(axis=0)
         ref, dist = (image[: self.colours, counted].astype(float) for image in (ref, dist))
         return ref, dist
+
+    def greys(self) -> list[np.ndarray]:
+        """Return what `loaded` does, in one channel. Coding treats luma best."""
+        count = len(self.ref)
+        mix = [*LUMA_WEIGHTS, 0.3][:count] if self.is_rgb else [1 / count] * count
+        return [np.tensordot(np.array(mix, image.dtype), image, 1) for image in self.loaded()]
 
     def with_colours(self, colours: Array) -> View:
         """Return the view with other colours in the output, beside any alpha."""

@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .arrays import mean_square
+from .contract import Cause, View
 from .kinds.blur import Blur
 from .kinds.border import Border
 from .kinds.channel_order import ChannelOrder
-from .arrays import mean_square
-from .contract import Cause, View
 from .kinds.erased import Erased
 from .kinds.exposure import Exposure
 from .kinds.flipped import Flipped
 from .kinds.frozen import Frozen
-from .kinds.late import Late
 from .kinds.gamma import Gamma
+from .kinds.late import Late
 from .kinds.moved import Moved
 from .kinds.negative import Negative
 from .kinds.noise import Noise

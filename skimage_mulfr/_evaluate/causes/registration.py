@@ -9,10 +9,10 @@ from scipy import ndimage
 from .arrays import blurred, bulk_range, lattice, shrunk, steps_for
 from .contract import View
 
-# In pixels: the shrunken pictures that are searched whole, the part that gives the fraction, and
-# the most that is loaded for shrinking.
-_COARSE, _FINE, _LOADED = 2**13, 2**17, 2**22
-# A shrunken picture keeps at least so many pixels along each axis.
+# In pixels: the usual and the greatest size of the shrunken pictures that are searched whole, the
+# most that is loaded for shrinking, and the part that gives the fraction.
+_COARSE, _SEARCHED, _LOADED, _FINE = 2**13, 2**20, 2**22, 2**17
+# A shrunken picture keeps so many pixels along each axis, and more if it is to be found in another.
 _LEAST_SIDE = 16
 # Nothing is looked for along a shorter axis, such as a few pages.
 _THIN = 8
@@ -68,11 +68,12 @@ def _rough(view: View) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     larger = tuple(sizes.max(axis=0).tolist())
     # Volumes have far more pixels for the same side.
     steps = np.array(steps_for(larger, _COARSE * 4 ** (len(larger) > 2)))
-    steps = np.minimum(steps, np.maximum(sizes.min(axis=0) // _LEAST_SIDE, 1))
+    least = _LEAST_SIDE * (1 if (sizes[0] == sizes[1]).all() else 4)
+    steps = np.minimum(steps, np.maximum(sizes.min(axis=0) // least, steps_for(larger, _SEARCHED)))
     strides = np.minimum(steps_for(larger, _LOADED), steps)
     blocks = steps // strides
     steps, every = blocks * strides, tuple(slice(None, None, n) for n in strides.tolist())
-    small = [shrunk(_tamed(a.mean(axis=0)), blocks) for a in view.cut(every).loaded()]
+    small = [shrunk(_tamed(image), blocks) for image in view.cut(every).greys()]
     shape = np.maximum(*(image.shape for image in small))
     ref, dist = (
         np.pad(_detail(a, 0), [(0, n) for n in shape - a.shape], constant_values=np.nan)
@@ -101,7 +102,7 @@ def _refined(view: View, start: np.ndarray, busiest: np.ndarray) -> np.ndarray:
         sides = np.minimum(shape, round(_FINE ** (1 / (shape >= _THIN).sum().clip(1))))
         corner = (busiest + view.origin - part.origin - sides // 2).clip(0, shape - sides)
         part = part.cut(tuple(map(slice, corner.tolist(), (corner + sides).tolist())))
-        ref, dist = (image.mean(axis=0) for image in part.loaded())
+        ref, dist = part.greys()
         tapers = [np.hanning(n + 2)[1:-1] if n >= _THIN else np.ones(n) for n in sides]
         taper = math.prod(np.ix_(*tapers)).astype(ref.dtype)
         # Resampling and coding spoil the phases of the finest detail.

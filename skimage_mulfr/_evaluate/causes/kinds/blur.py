@@ -20,7 +20,7 @@ class Blur(Cause):
 
     @classmethod
     def fit(cls, view: View) -> Self | None:
-        ref, dist = (image.mean(axis=0) for image in (view.ref, view.dist))
+        ref, dist = view.greys()
         # Blur takes away steepness, which is quick to see.
         if mean_square(np.diff(dist)) >= 0.9 * mean_square(np.diff(ref)):
             return None

@@ -83,7 +83,10 @@ class Exposure(Cause):
         grey = self.levels.mean() if self.is_rgb else self.levels
         moves = (grey - self.offset) * gain - grey
         # One line for all channels keeps grey grey.
-        if self.is_rgb and np.ptp(moves) > max(np.abs(moves).max(), abs(gain.mean() - 1) * grey) / 2:
+        if (
+            self.is_rgb
+            and np.ptp(moves) > max(np.abs(moves).max(), abs(gain.mean() - 1) * grey) / 2
+        ):
             sizes = map("{} {:+z.3g}".format, ("red", "green", "blue"), moves.round(3))
             return f"there is a colour cast ({', '.join(sizes)})"
         pairs = [(gain.mean(), moves.mean())] if self.is_rgb else zip(gain, moves, strict=True)

@@ -30,7 +30,9 @@ class Gamma(Cause):
 
     def undo(self, view: View) -> View:
         dist = view.dist[: view.colours].astype(real_type(view.dist))
-        return view.with_colours(view.white * (np.maximum(dist, 0) / view.white) ** (1 / self.gamma))
+        return view.with_colours(
+            view.white * (np.maximum(dist, 0) / view.white) ** (1 / self.gamma)
+        )
 
     def __str__(self) -> str:
         return f"a gamma of about {self.gamma:.2g} was applied"

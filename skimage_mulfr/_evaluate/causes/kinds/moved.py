@@ -28,8 +28,9 @@ class Moved(Cause):
     @classmethod
     def fit(cls, view: View) -> Self | None:
         shift = register(view)
-        # Unrelated pictures too match best somewhere.
-        return cls(shift) if mismatch(view, shift) < 1 / 2 else None
+        # Unrelated pictures too match best somewhere, and a scaled copy has many places to try.
+        bar = 1 / 2 if view.ref.shape == view.dist.shape else 1 / 4
+        return cls(shift) if mismatch(view, shift) < bar else None
 
     def undo(self, view: View) -> View:
         whole = self.shift.round()
@@ -74,7 +75,7 @@ def kept_share(whole: View, part: View) -> float:
 
 
 def _beyond_bar(lines: Array, tolerance: float) -> int:
-    """Count the `lines`, which run inwards from an edge, from the first that is no part of a bar."""
+    """Count the `lines`, which run inwards from an edge, that are left after any bar."""
     if not len(lines):
         return 0
     # Large volumes are sampled, lest they be loaded whole.

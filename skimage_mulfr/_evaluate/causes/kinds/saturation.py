@@ -8,11 +8,7 @@ import numpy as np
 from ...._definition.errors import Keyword
 from ...._definition.types import Array
 from ..arrays import mean_square, real_type
-from ..contract import Cause, View
-
-# ITU-R BT.601 in studio range: the weights of R, G and B, and black, as shares of white.
-LUMA_WEIGHTS = 65.481 / 255, 128.553 / 255, 24.966 / 255
-LUMA_BLACK = 16 / 255
+from ..contract import LUMA_BLACK, LUMA_WEIGHTS, Cause, View
 
 
 @dataclass
