@@ -138,6 +138,8 @@ def _lags(clips: View) -> Iterator[tuple[float, int]]:
     ours, theirs = shared_boxes(clips.shape[1:], clips.dist.shape[2:], centred[1:])
     in_place = replace(clips, ref=clips.ref[..., *ours], dist=clips.dist[..., *theirs])
     late = Late.fit(in_place) or Late(0)
+    if late.since:  # Frames that are lost on the way are damage, and no offset.
+        yield mismatch(in_place.cut((slice(late.since), slice(None), slice(None))), np.zeros(3)), 0
     lags = dict.fromkeys([0, late.lag, round(register(clips)[0])])
     pairs = {lag: Late(lag).undo(clips) for lag in lags}
     # What is as good without a move is likelier than with one.

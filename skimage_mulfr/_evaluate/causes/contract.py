@@ -37,6 +37,8 @@ class View:
         Whether the last channel is alpha, by which the others are multiplied.
     stack : int or None
         The spatial axis along which a file's pages lie.
+    is_ycbcr : bool
+        Whether the channels are a video's planes, which are not `for_viewing` as they are.
     """
 
     ref: Array
@@ -47,6 +49,7 @@ class View:
     for_viewing: bool = False
     has_alpha: bool = False
     stack: int | None = None
+    is_ycbcr: bool = False
 
     @property
     def shape(self) -> tuple[int, ...]:

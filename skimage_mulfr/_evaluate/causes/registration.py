@@ -98,26 +98,33 @@ def _refined(view: View, start: np.ndarray, busiest: np.ndarray) -> np.ndarray:
         part = overlap(view, whole := found.round())
         if not min(part.shape):
             return start.astype(float)
-        shape = np.array(part.shape)
-        sides = np.minimum(shape, round(_FINE ** (1 / (shape >= _THIN).sum().clip(1))))
-        corner = (busiest + view.origin - part.origin - sides // 2).clip(0, shape - sides)
-        part = part.cut(tuple(map(slice, corner.tolist(), (corner + sides).tolist())))
-        ref, dist = part.greys()
-        tapers = [np.hanning(n + 2)[1:-1] if n >= _THIN else np.ones(n) for n in sides]
-        taper = math.prod(np.ix_(*tapers)).astype(ref.dtype)
-        # Resampling and coding spoil the phases of the finest detail.
-        ref, dist = (
-            np.nan_to_num(_detail(_tamed(a + 0 * b), 1)) * taper
-            for a, b in ((ref, dist), (dist, ref))
-        )
+        ref, dist = _details(part, busiest + view.origin - part.origin, _FINE)
         if not (ref.any() and dist.any()):
             break
-        ref, dist = ref / np.abs(ref).max(), dist / np.abs(dist).max()
         step = phase_cross_correlation(dist, ref, upsample_factor=50, normalization=None)[0]
-        found = whole + np.where(sides < _THIN, 0, step.astype(float).round(2))
+        found = whole + np.where(np.less(ref.shape, _THIN), 0, step.astype(float).round(2))
         if (np.abs(found - whole) < 0.6).all():
             break
     return found
+
+
+def shared_detail(view: View) -> float:
+    """Return the correlation of an aligned pair's detail, which a scaled copy lacks."""
+    ref, dist = _details(view, np.array(view.shape) // 2, 2 * _FINE)
+    return float(np.vdot(ref, dist) / (np.linalg.norm(ref) * np.linalg.norm(dist) or 1))
+
+
+def _details(view: View, centre: np.ndarray, count: int) -> list[np.ndarray]:
+    """Return about `count` pixels of each image's detail, tapered towards the edges."""
+    shape = np.array(view.shape)
+    sides = np.minimum(shape, round(count ** (1 / (shape >= _THIN).sum().clip(1))))
+    corner = (centre - sides // 2).clip(0, shape - sides)
+    ref, dist = view.cut(tuple(map(slice, corner.tolist(), (corner + sides).tolist()))).greys()
+    tapers = [np.hanning(n + 2)[1:-1] if n >= _THIN else np.ones(n) for n in sides]
+    taper = math.prod(np.ix_(*tapers)).astype(ref.dtype)
+    # Resampling and coding spoil the phases of the finest detail. NaN in either hides both.
+    found = (np.nan_to_num(_detail(_tamed(a + 0 * b), 1)) for a, b in ((ref, dist), (dist, ref)))
+    return [image * taper / (np.abs(image).max() or 1) for image in found]
 
 
 def _tamed(image: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ class ChannelOrder(Cause):
     """`places` says where the output has each of the reference's channels."""
 
     places: list[int]
-    is_rgb: bool
+    names: str | None
     option = Keyword("undo", "order")
     # Exchanging two channels also takes a good part of a strong cast.
     leaves = 1 / 4
@@ -23,13 +23,14 @@ class ChannelOrder(Cause):
     @classmethod
     def fit(cls, view: View) -> Self | None:
         places = linear_sum_assignment(cdist(*view.samples(), "sqeuclidean"))[1].tolist()
-        return None if places == sorted(places) else cls(places, view.is_rgb)
+        names = "RGB" if view.is_rgb else "YUV" if view.is_ycbcr else None
+        return None if places == sorted(places) else cls(places, names)
 
     def undo(self, view: View) -> View:
         return view.with_colours(view.dist[self.places])
 
     def __str__(self) -> str:
         order = [self.places.index(place) for place in range(len(self.places))]
-        if self.is_rgb:
-            return f"the output is in the order {''.join('RGB'[c] for c in order)}, not RGB"
+        if names := self.names:
+            return f"the output is in the order {''.join(names[c] for c in order)}, not {names}"
         return f"the output has its channels in the order {', '.join(map(str, order))}"

@@ -1,5 +1,6 @@
 """The output has another exposure or a colour cast: a gain and an offset in each channel."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, Self
@@ -41,9 +42,8 @@ class Exposure(Cause):
 
     gain: np.ndarray
     offset: np.ndarray
-    # The reference's means, whether the channels are RGB, and the bulk if there are outliers.
-    levels: np.ndarray
-    is_rgb: bool
+    sentence: str
+    # It is kept if there are outliers.
     bulk: _Bulk | None
     option = Keyword("match_exposure", True)
 
@@ -64,7 +64,8 @@ class Exposure(Cause):
         gain = np.maximum(shared, 0) / np.where(spread > 1e-12 * yy, spread, np.inf)
         levels = bulk.ref + mean_x
         offset = levels - gain * (bulk.dist + mean_y)
-        return cls(gain, offset, levels, view.is_rgb, bulk if outliers.any() else None)
+        sentence = _sentence(gain, offset, levels, view)
+        return cls(gain, offset, sentence, bulk if outliers.any() else None)
 
     def undo(self, view: View) -> View:
         ref, dist = view.ref[: view.colours], view.dist[: view.colours]
@@ -79,20 +80,24 @@ class Exposure(Cause):
         return view.with_colours(matched)
 
     def __str__(self) -> str:
-        gain = 1 / np.where(self.gain > 0, self.gain, np.inf)
-        grey = self.levels.mean() if self.is_rgb else self.levels
-        moves = (grey - self.offset) * gain - grey
-        # One line for all channels keeps grey grey.
-        if (
-            self.is_rgb
-            and np.ptp(moves) > max(np.abs(moves).max(), abs(gain.mean() - 1) * grey) / 2
-        ):
-            sizes = map("{} {:+z.3g}".format, ("red", "green", "blue"), moves.round(3))
-            return f"there is a colour cast ({', '.join(sizes)})"
-        pairs = [(gain.mean(), moves.mean())] if self.is_rgb else zip(gain, moves, strict=True)
-        gains, shifts = zip(*((f"{a:.3g}", f"{b:+z.3g}") for a, b in pairs), strict=True)
-        sizes = f"contrast × {', '.join(gains)}; brightness {', '.join(shifts)}"
-        return f"the exposure differs ({sizes})"
+        return self.sentence
+
+
+def _sentence(gain: np.ndarray, offset: np.ndarray, levels: np.ndarray, view: View) -> str:
+    """Say what the output did to the reference's contrast, and to its mean `levels`."""
+    gain = 1 / np.where(gain > 0, gain, np.inf)
+    grey = levels.mean() if view.is_rgb else levels
+    moves = (grey - offset) * gain - grey
+    decimals = max(2 - math.floor(math.log10(view.white)), 0)
+    # One line for all channels keeps grey grey.
+    if view.is_rgb and np.ptp(moves) > max(*np.abs(moves), abs(gain.mean() - 1) * grey) / 2:
+        red, green, blue = (f"{move:+z.{decimals}f}" for move in moves)
+        return f"there is a colour cast (red {red}, green {green}, blue {blue})"
+    if view.is_rgb:
+        gain, moves = gain.mean(keepdims=True), moves.mean(keepdims=True)
+    gains = ", ".join(f"{each:.3g}" for each in gain)
+    shifts = ", ".join(f"{move:+z.{decimals}f}" for move in moves)
+    return f"the exposure differs (contrast × {gains}; brightness {shifts})"
 
 
 def _bulk(ref: np.ndarray, dist: np.ndarray) -> tuple[float, ...]:

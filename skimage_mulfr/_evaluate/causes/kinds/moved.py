@@ -11,7 +11,7 @@ from ...._definition.errors import Keyword
 from ...._definition.types import Array
 from ..arrays import as_floats, real_type
 from ..contract import Cause, View
-from ..registration import mismatch, overlap, register
+from ..registration import mismatch, overlap, register, shared_detail
 
 _LOBES = 3
 # A bar of one colour varies by less than this share of the picture's contrast, even once coded.
@@ -29,8 +29,10 @@ class Moved(Cause):
     def fit(cls, view: View) -> Self | None:
         shift = register(view)
         # Unrelated pictures too match best somewhere, and a scaled copy has many places to try.
-        bar = 1 / 2 if view.ref.shape == view.dist.shape else 1 / 4
-        return cls(shift) if mismatch(view, shift) < bar else None
+        if mismatch(view, shift) > 1 / 2:
+            return None
+        is_part = view.ref.shape != view.dist.shape
+        return None if is_part and shared_detail(overlap(view, shift.round())) < 0.6 else cls(shift)
 
     def undo(self, view: View) -> View:
         whole = self.shift.round()
