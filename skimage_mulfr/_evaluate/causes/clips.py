@@ -105,7 +105,7 @@ def align_clips(
 
     is_retimed = bool((np.diff(a) != 1).any())
     reach = _ROUNDING * max(ref.period, dist.period) * 1.05
-    probe = dist.thumbnails[b[: len(a)]].std(axis=(1, 2)).argmax()
+    probe = _first_lively(dist.thumbnails[b[: len(a)]])
     near = (
         np.flatnonzero(np.abs(ref.times - ref.times[a[probe]]) <= reach)
         if is_retimed
@@ -124,6 +124,12 @@ def align_clips(
     ]
     glances = partial(ref.grey, part=parts[0]), partial(dist.grey, part=parts[1])
     return ClipAlignment(Timetable(lag, (ref.period, tick), reach, is_retimed, glances), moved)
+
+
+def _first_lively(frames: np.ndarray) -> int:
+    """Return the first frame that is past any black and any fade."""
+    contrast = frames.std(axis=(1, 2))
+    return int((contrast >= 0.7 * contrast.max()).argmax())
 
 
 def _likeliest[T: tuple](found: list[T]) -> T:
@@ -146,8 +152,8 @@ def _lags(clips: View) -> Iterator[tuple[float, int]]:
     yield from ((mismatch(pairs[lag], centred * [0, 1, 1]), lag) for lag in lags)
     for lag, pair in pairs.items():
         if pair.shape[0]:
-            busiest = pair.dist[0].std(axis=(1, 2)).argmax()
-            shift = register(View(pair.ref[:, busiest], pair.dist[:, busiest], None, (0, 0)))
+            probe = _first_lively(pair.dist[0])
+            shift = register(View(pair.ref[:, probe], pair.dist[:, probe], None, (0, 0)))
             yield mismatch(Moved(np.r_[0, shift]).undo(pair), np.zeros(3)), lag
 
 

@@ -12,7 +12,7 @@ from .contract import View
 # In pixels: the usual and the greatest size of the shrunken pictures that are searched whole, the
 # most that is loaded for shrinking, and the part that gives the fraction.
 _COARSE, _SEARCHED, _LOADED, _FINE = 2**13, 2**20, 2**22, 2**17
-# A shrunken picture keeps so many pixels along each axis, and more if it is to be found in another.
+# A shrunken picture keeps so many pixels along each axis, and more if it is a small part.
 _LEAST_SIDE = 16
 # Nothing is looked for along a shorter axis, such as a few pages.
 _THIN = 8
@@ -68,7 +68,7 @@ def _rough(view: View) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     larger = tuple(sizes.max(axis=0).tolist())
     # Volumes have far more pixels for the same side.
     steps = np.array(steps_for(larger, _COARSE * 4 ** (len(larger) > 2)))
-    least = _LEAST_SIDE * (1 if (sizes[0] == sizes[1]).all() else 4)
+    least = _LEAST_SIDE * (4 if 4 * sizes.prod(axis=1).min() < math.prod(larger) else 1)
     steps = np.minimum(steps, np.maximum(sizes.min(axis=0) // least, steps_for(larger, _SEARCHED)))
     strides = np.minimum(steps_for(larger, _LOADED), steps)
     blocks = steps // strides

@@ -20,6 +20,10 @@ class ChannelOrder(Cause):
     # Exchanging two channels also takes a good part of a strong cast.
     leaves = 1 / 4
 
+    def __post_init__(self) -> None:
+        if self.names == "YUV":  # The option works on RGB.
+            self.option = None
+
     @classmethod
     def fit(cls, view: View) -> Self | None:
         places = linear_sum_assignment(cdist(*view.samples(), "sqeuclidean"))[1].tolist()
