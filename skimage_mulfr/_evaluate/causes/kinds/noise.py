@@ -19,9 +19,9 @@ class Noise(Cause):
         # Noise adds its steepness to the picture's. Coding and blur take from it, a move trades
         # it, and sharpening multiplies it.
         before, own, after = (mean_square(np.diff(a)) for a in (ref, error, ref + error))
-        # It also covers the whole picture.
+        # It also covers the whole picture, where coding spares the flat parts.
         energy = shrunk(error**2, [max(side // 8, 1) for side in view.shape])
-        is_even = np.nanpercentile(energy, 20) > np.nanmean(energy) / 2
+        is_even = np.nanpercentile(energy, 20) > 0.65 * np.nanmean(energy)
         if not (is_even and abs(after - before - own) < own / 2):
             return None
         return cls(mean_square(view.dist - view.ref) ** 0.5)
