@@ -24,8 +24,8 @@ def steps_for(shape: tuple[int, ...], count: int) -> list[int]:
     """Return a step for each axis that leaves about `count` pixels. Short axes are spared."""
     steps = [1] * len(shape)
     for left, axis in zip(range(len(shape), 0, -1), np.argsort(shape), strict=True):
-        steps[axis] = math.ceil(shape[axis] / count ** (1 / left))
-        count //= math.ceil(shape[axis] / steps[axis])
+        steps[axis] = math.ceil(shape[axis] / count ** (1 / left)) or 1
+        count //= math.ceil(shape[axis] / steps[axis]) or 1
     return steps
 
 

@@ -14,7 +14,7 @@ from ..._files.frame_pairing import Decoded, Timetable
 from ..._files.picture import FileError
 from ..._files.video_decoder import FULL_RANGE, Video, colour_range, depth_of, is_rgb
 from .arrays import lattice, shrunk
-from .contract import View
+from .contract import PairView
 from .kinds.late import Late
 from .kinds.moved import Moved
 from .registration import mismatch, register, shared_boxes
@@ -30,9 +30,11 @@ _ROUNDING = 2
 class _Head:
     """The first frames of a video as grey thumbnails, with their times if it has a clock."""
 
+    shape: tuple[int, ...]
+
     def __init__(self, open_video: Callable[[], Video], skip: int, like: _Head | None) -> None:
         self._open, self._skip = open_video, skip
-        self._size: tuple[int, int] | None = like and (like.shape[1], like.shape[0])
+        self._size = None if like is None else (like.shape[1], like.shape[0])
         if not (first := list(self.read(0, 1))):
             raise FileError(self._video.path, f"has no frames after the first {skip}")
         self.shape = self.grey(first[0]).shape
@@ -98,7 +100,7 @@ def align_clips(
         a, b = ref.at_ticks(tick), dist.at_ticks(tick)
         if (key := (a.tolist(), b.tolist())) not in tried:
             tried.append(key)
-            clips = View(ref.thumbnails[None, a], dist.thumbnails[None, b], None, (0, 0, 0))
+            clips = PairView(ref.thumbnails[None, a], dist.thumbnails[None, b], None, (0, 0, 0))
             found += [(left, lag, tick, a, b) for left, lag in _lags(clips)]
     _, lag, tick, a, b = _likeliest(found)
     a, b = a[max(-lag, 0) :], b[max(lag, 0) :]
@@ -138,7 +140,7 @@ def _likeliest[T: tuple](found: list[T]) -> T:
     return next(entry for entry in found if entry[0] <= 1.3 * least + 1e-5)
 
 
-def _lags(clips: View) -> Iterator[tuple[float, int]]:
+def _lags(clips: PairView) -> Iterator[tuple[float, int]]:
     """Yield lags with the mismatch that each leaves, since in a pan a lag looks like a move."""
     centred = np.subtract(clips.dist.shape[1:], clips.shape) // 2
     ours, theirs = shared_boxes(clips.shape[1:], clips.dist.shape[2:], centred[1:])
@@ -153,7 +155,7 @@ def _lags(clips: View) -> Iterator[tuple[float, int]]:
     for lag, pair in pairs.items():
         if pair.shape[0]:
             probe = _first_lively(pair.dist[0])
-            shift = register(View(pair.ref[:, probe], pair.dist[:, probe], None, (0, 0)))
+            shift = register(PairView(pair.ref[:, probe], pair.dist[:, probe], None, (0, 0)))
             yield mismatch(Moved(np.r_[0, shift]).undo(pair), np.zeros(3)), lag
 
 
@@ -162,7 +164,7 @@ def _move(ref: _Head, near: np.ndarray, dist: _Head, number: int) -> Moved | Non
     (theirs,) = map(dist.grey, dist.read(number, number + 1))
     centred, found = np.subtract(dist.shape, ref.shape) // 2, []
     for ours in map(ref.grey, ref.read(near[0], near[-1] + 1)):
-        view = View(ours[None], theirs[None], None, (0, 0))
+        view = PairView(ours[None], theirs[None], None, (0, 0))
         if moved := Moved.fit(view):
             found.append((mismatch(moved.undo(view), np.zeros(2)), moved))
     found.sort(key=lambda entry: np.abs(entry[1].shift - centred).sum())

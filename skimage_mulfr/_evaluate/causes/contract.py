@@ -18,7 +18,7 @@ LUMA_BLACK = 16 / 255
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class PairView:
     """A pair with axes (channel, *spatial). The arrays may be lazy or masked, and may hold NaN.
 
     Attributes
@@ -69,7 +69,7 @@ class View:
         """The arrays' spatial axes, other than the stack."""
         return [axis for axis in range(1, self.ref.ndim) if axis - 1 != self.stack]
 
-    def cut(self, box: tuple[slice, ...], theirs: tuple[slice, ...] | None = None) -> View:
+    def cut(self, box: tuple[slice, ...], theirs: tuple[slice, ...] | None = None) -> PairView:
         """Return a part. `theirs` is where the output has it, if that is elsewhere."""
         return replace(
             self,
@@ -97,7 +97,7 @@ class View:
         mix = [*LUMA_WEIGHTS, 0.3][:count] if self.is_rgb else [1 / count] * count
         return [np.tensordot(np.array(mix, image.dtype), image, 1) for image in self.loaded()]
 
-    def with_colours(self, colours: Array) -> View:
+    def with_colours(self, colours: Array) -> PairView:
         """Return the view with other colours in the output, beside any alpha."""
         parts = [colours, self.dist[-1:]]
         return replace(self, dist=np.concatenate(parts) if self.has_alpha else colours)
@@ -113,11 +113,11 @@ class Cause(ABC):
 
     @classmethod
     @abstractmethod
-    def fit(cls, view: View) -> Self | None:
+    def fit(cls, view: PairView) -> Self | None:
         """Return the mistake of this kind that fits best, or None if there is no sign of one."""
 
     @abstractmethod
-    def undo(self, view: View) -> View:
+    def undo(self, view: PairView) -> PairView:
         """Return the pair without the mistake. Lazy arrays stay lazy if there is an option."""
 
     @abstractmethod

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .arrays import mean_square
-from .contract import Cause, View
+from .contract import Cause, PairView
 from .kinds.blur import Blur
 from .kinds.border import Border
 from .kinds.channel_order import ChannelOrder
@@ -36,7 +36,7 @@ _EXCERPT = 2**19
 _CODING = (2 / 255) ** 2
 
 
-class Named(NamedTuple):
+class Diagnosis(NamedTuple):
     """A cause, and the share of the error that its correction leaves."""
 
     cause: Cause
@@ -44,8 +44,8 @@ class Named(NamedTuple):
 
 
 def best_cause(
-    view: View, kinds: Iterable[type[Cause]], regions: Sequence[np.ndarray | None] = (None,)
-) -> Named | None:
+    view: PairView, kinds: Iterable[type[Cause]], regions: Sequence[np.ndarray | None] = (None,)
+) -> Diagnosis | None:
     """Return the cause of the error in the first of `regions` that has one. None is everywhere."""
     if not view.samples()[0].size:
         return None
@@ -57,13 +57,13 @@ def best_cause(
             left = _error(mended := cause.undo(part)) / error
             is_better = best is None or left < _ABOUT_THE_SAME * best.left - 1e-6
             if is_better and left < cause.leaves and _is_alike(replace(mended, mask=None)):
-                best = Named(cause, left)
+                best = Diagnosis(cause, left)
         if best is not None:
             return best
     return None
 
 
-def excerpt(view: View, region: Sequence[range]) -> tuple[View, np.ndarray]:
+def excerpt(view: PairView, region: Sequence[range]) -> tuple[PairView, np.ndarray]:
     """Return a pair in memory, with NaN where it does not count, and a mask of `region` in it.
 
     Of a long axis it keeps the middle, the ends, the region and the region's mirror image, so that
@@ -94,12 +94,12 @@ def excerpt(view: View, region: Sequence[range]) -> tuple[View, np.ndarray]:
     return replace(view, ref=ref, dist=dist, mask=None), inside
 
 
-def _error(view: View) -> float:
+def _error(view: PairView) -> float:
     errors = view.ref - view.dist
     return mean_square(errors if view.mask is None else errors[:, view.mask])
 
 
-def _is_alike(view: View) -> bool:
+def _is_alike(view: PairView) -> bool:
     """Whether each channel shows the scene. The best line through any output finds the mean."""
     ref, dist = view.samples()
     if not ref.size:

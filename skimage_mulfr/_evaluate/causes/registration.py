@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 from scipy import ndimage
 
 from .arrays import blurred, bulk_range, lattice, shrunk, steps_for
-from .contract import View
+from .contract import PairView
 
 # In pixels: the usual and the greatest size of the shrunken pictures that are searched whole, the
 # most that is loaded for shrinking, and the part that gives the fraction.
@@ -20,7 +21,7 @@ _THIN = 8
 _NO_FRACTION = 0.07
 
 
-def register(view: View) -> np.ndarray:
+def register(view: PairView) -> np.ndarray:
     """Return, for each axis, where the output has the reference's first pixel.
 
     A normalised cross-correlation of shrunken pictures (Padfield, 2012) finds the rough place,
@@ -46,21 +47,21 @@ def shared_boxes(
     return [tuple(map(slice, (starts + by).tolist(), (stops + by).tolist())) for by in (0, shift)]
 
 
-def overlap(view: View, shift: np.ndarray) -> View:
+def overlap(view: PairView, shift: np.ndarray) -> PairView:
     """Return what both pictures show, for a `shift` of whole pixels."""
     return view.cut(*shared_boxes(view.shape, view.dist.shape[1:], shift))
 
 
-def mismatch(view: View, shift: np.ndarray) -> float:
+def mismatch(view: PairView, shift: np.ndarray) -> float:
     """Return one less the correlation of the overlap, which no change of exposure moves."""
-    part = overlap(view, shift.round())
-    ref, dist = (each.mean(axis=0) for each in part.samples()) if min(part.shape) else ([], [])
-    if not (len(ref) and np.ptp(ref) and np.ptp(dist)):
+    ref, dist = (image.mean(axis=0) for image in overlap(view, shift.round()).samples())
+    if not (ref.size and np.ptp(ref) and np.ptp(dist)):
         return 1.0
-    return 1 - float(np.corrcoef(_tamed(np.array(ref)), _tamed(np.array(dist)))[0, 1]) + 1e-6
+    # Equal pictures must tie, whatever the rounding.
+    return max(1 - float(np.corrcoef(_tamed(ref), _tamed(dist))[0, 1]), 1e-6)
 
 
-def _rough(view: View) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _rough(view: PairView) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the rough shift, its precision, and the reference's busiest place."""
     from skimage.registration import phase_cross_correlation
 
@@ -89,7 +90,7 @@ def _rough(view: View) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return np.where(sizes.max(axis=0) < _THIN, 0, shift.round() * steps), steps, busiest
 
 
-def _refined(view: View, start: np.ndarray, busiest: np.ndarray) -> np.ndarray:
+def _refined(view: PairView, start: np.ndarray, busiest: np.ndarray) -> np.ndarray:
     from skimage.registration import phase_cross_correlation
 
     found = start.astype(float)
@@ -108,20 +109,20 @@ def _refined(view: View, start: np.ndarray, busiest: np.ndarray) -> np.ndarray:
     return found
 
 
-def shared_detail(view: View) -> float:
+def shared_detail(view: PairView) -> float:
     """Return the correlation of an aligned pair's detail, which a scaled copy lacks."""
     ref, dist = _details(view, np.array(view.shape) // 2, 2 * _FINE)
     return float(np.vdot(ref, dist) / (np.linalg.norm(ref) * np.linalg.norm(dist) or 1))
 
 
-def _details(view: View, centre: np.ndarray, count: int) -> list[np.ndarray]:
+def _details(view: PairView, centre: np.ndarray, count: int) -> list[np.ndarray]:
     """Return about `count` pixels of each image's detail, tapered towards the edges."""
     shape = np.array(view.shape)
     sides = np.minimum(shape, round(count ** (1 / (shape >= _THIN).sum().clip(1))))
     corner = (centre - sides // 2).clip(0, shape - sides)
     ref, dist = view.cut(tuple(map(slice, corner.tolist(), (corner + sides).tolist()))).greys()
     tapers = [np.hanning(n + 2)[1:-1] if n >= _THIN else np.ones(n) for n in sides]
-    taper = math.prod(np.ix_(*tapers)).astype(ref.dtype)
+    taper = reduce(np.multiply.outer, tapers).astype(ref.dtype)
     # Resampling and coding spoil the phases of the finest detail. NaN in either hides both.
     found = (np.nan_to_num(_detail(_tamed(a + 0 * b), 1)) for a, b in ((ref, dist), (dist, ref)))
     return [image * taper / (np.abs(image).max() or 1) for image in found]

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from ..arrays import blurred, mean_square
-from ..contract import Cause, View
+from ..contract import Cause, PairView
 
 _SIGMAS = 0.3, 16
 
@@ -19,7 +19,7 @@ class Blur(Cause):
     leaves = 1 / 3
 
     @classmethod
-    def fit(cls, view: View) -> Self | None:
+    def fit(cls, view: PairView) -> Self | None:
         ref, dist = view.greys()
         # Blur takes away steepness, which is quick to see.
         if mean_square(np.diff(dist)) >= 0.9 * mean_square(np.diff(ref)):
@@ -32,7 +32,7 @@ class Blur(Cause):
         )
         return cls(float(np.exp(best.x)))
 
-    def undo(self, view: View) -> View:
+    def undo(self, view: PairView) -> PairView:
         return replace(view, ref=blurred(view.ref, self.sigma, view.plane_axes))
 
     def __str__(self) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...._definition.errors import Keyword
 from ...._report.text import counted
-from ..contract import Cause, View
+from ..contract import Cause, PairView
 
 # A wider band is damage to the picture, and so is one that takes more than an eighth of a side.
 _WIDEST = 32
@@ -21,7 +21,7 @@ class Border(Cause):
         self.option = Keyword("crop", self.width)
 
     @classmethod
-    def fit(cls, view: View) -> Self | None:
+    def fit(cls, view: PairView) -> Self | None:
         errors, width = np.nan_to_num(np.square(view.ref - view.dist).mean(axis=0)), 0
         reach = [min(_WIDEST, side // 8) for side in view.shape]
         inside = errors[*(slice(n, side - n) for n, side in zip(reach, view.shape, strict=True))]
@@ -33,7 +33,7 @@ class Border(Cause):
                 width = max(width, int(is_wrong.argmin()))
         return cls(width) if width else None
 
-    def undo(self, view: View) -> View:
+    def undo(self, view: PairView) -> PairView:
         widths = (0 if axis == view.stack else self.width for axis in range(len(view.shape)))
         return view.cut(tuple(slice(n, -n or None) for n in widths))
 

@@ -7,7 +7,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from ...._definition.errors import Keyword
-from ..contract import Cause, View
+from ..contract import Cause, PairView
 
 
 @dataclass
@@ -22,15 +22,15 @@ class ChannelOrder(Cause):
 
     def __post_init__(self) -> None:
         if self.names == "YUV":  # The option works on RGB.
-            self.option = None
+            self.option: Keyword | None = None
 
     @classmethod
-    def fit(cls, view: View) -> Self | None:
+    def fit(cls, view: PairView) -> Self | None:
         places = linear_sum_assignment(cdist(*view.samples(), "sqeuclidean"))[1].tolist()
         names = "RGB" if view.is_rgb else "YUV" if view.is_ycbcr else None
         return None if places == sorted(places) else cls(places, names)
 
-    def undo(self, view: View) -> View:
+    def undo(self, view: PairView) -> PairView:
         return view.with_colours(view.dist[self.places])
 
     def __str__(self) -> str:

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from ..contract import Cause, View
+from ..contract import Cause, PairView
 
 
 @dataclass
@@ -14,7 +14,7 @@ class Erased(Cause):
     names: list[str]
 
     @classmethod
-    def fit(cls, view: View) -> Self | None:
+    def fit(cls, view: PairView) -> Self | None:
         ref, dist = (image - image.mean(axis=1, keepdims=True) for image in view.samples())
         before, after, shared = np.vecdot(ref, ref), np.vecdot(dist, dist), np.vecdot(ref, dist)
         is_blank = after < 1e-12 * before
@@ -26,7 +26,7 @@ class Erased(Cause):
         names = [("red", "green", "blue")[c] if view.is_rgb else f"channel {c}" for c in lost]
         return cls(lost, names) if lost else None
 
-    def undo(self, view: View) -> View:
+    def undo(self, view: PairView) -> PairView:
         dist = view.dist.copy()
         dist[self.channels] = view.ref[self.channels]
         return replace(view, dist=dist)

@@ -12,7 +12,7 @@ from ...._definition.errors import Keyword
 from ...._definition.pair import Pair
 from ...._definition.types import Array, Namespace
 from ..arrays import bulk_range, real_type
-from ..contract import Cause, View
+from ..contract import Cause, PairView
 
 # A value has full weight up to so many times the range of most values from their line, and none
 # from twice as far.
@@ -48,7 +48,7 @@ class Exposure(Cause):
     option = Keyword("match_exposure", True)
 
     @classmethod
-    def fit(cls, view: View) -> Self:
+    def fit(cls, view: PairView) -> Self:
         bulk = _Bulk(*np.transpose(list(map(_bulk, *view.samples()))))
         backend, _ = choose_backend([view.ref, view.dist, None], 1, on_host=True)
         (ref, ours), (dist, theirs) = backend.adopt(view.ref), backend.adopt(view.dist)
@@ -67,7 +67,7 @@ class Exposure(Cause):
         sentence = _sentence(gain, offset, levels, view)
         return cls(gain, offset, sentence, bulk if outliers.any() else None)
 
-    def undo(self, view: View) -> View:
+    def undo(self, view: PairView) -> PairView:
         ref, dist = view.ref[: view.colours], view.dist[: view.colours]
         real = np.result_type(real_type(ref), real_type(dist))
         gain, offset = (_by_channel(each.astype(real), dist) for each in (self.gain, self.offset))
@@ -83,7 +83,7 @@ class Exposure(Cause):
         return self.sentence
 
 
-def _sentence(gain: np.ndarray, offset: np.ndarray, levels: np.ndarray, view: View) -> str:
+def _sentence(gain: np.ndarray, offset: np.ndarray, levels: np.ndarray, view: PairView) -> str:
     """Say what the output did to the reference's contrast, and to its mean `levels`."""
     gain = 1 / np.where(gain > 0, gain, np.inf)
     grey = levels.mean() if view.is_rgb else levels

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...._definition.errors import Keyword
 from ..arrays import mean_square
-from ..contract import Cause, View
+from ..contract import Cause, PairView
 
 _NAMES = {(0,): "upside down", (1,): "mirrored", (0, 1): "turned by 180°"}
 
@@ -20,14 +20,14 @@ class Flipped(Cause):
     option = Keyword("undo", "flip")
 
     @classmethod
-    def fit(cls, view: View) -> Self | None:
+    def fit(cls, view: PairView) -> Self | None:
         ndim = len(view.shape)
         choices = (itertools.combinations(range(ndim), count) for count in range(ndim + 1))
         flips = [cls(axes, ndim) for axes in itertools.chain(*choices)]
         best = min(flips, key=lambda flip: mean_square(np.subtract(*flip.undo(view).samples())))
         return best if best.axes else None
 
-    def undo(self, view: View) -> View:
+    def undo(self, view: PairView) -> PairView:
         steps = (-1 if axis in self.axes else 1 for axis in range(self.ndim))
         return replace(view, dist=view.dist[:, *(slice(None, None, step) for step in steps)])
 

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from ..arrays import frame_errors
-from ..contract import Cause, View
+from ..contract import Cause, PairView
 
 
 @dataclass
@@ -17,13 +17,13 @@ class Frozen(Cause):
     last: int
 
     @classmethod
-    def fit(cls, view: View) -> Self | None:
+    def fit(cls, view: PairView) -> Self | None:
         errors = frame_errors(view.ref, view.dist)
         saved = np.triu(errors.diagonal() - errors, 1).cumsum(axis=1)
         held, last = np.add(np.unravel_index(saved.argmax(), saved.shape), view.origin[0]).tolist()
         return cls(held, last) if last > held else None
 
-    def undo(self, view: View) -> View:
+    def undo(self, view: PairView) -> PairView:
         ref, held = view.ref.copy(), self.held - view.origin[0]
         ref[:, held : self.last - view.origin[0] + 1] = view.ref[:, held, None]
         return replace(view, ref=ref)

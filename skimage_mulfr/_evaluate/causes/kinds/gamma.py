@@ -8,7 +8,7 @@ from scipy.optimize import minimize_scalar
 
 from ...._definition.errors import Keyword
 from ..arrays import mean_square, real_type
-from ..contract import Cause, View
+from ..contract import Cause, PairView
 
 
 @dataclass
@@ -19,7 +19,7 @@ class Gamma(Cause):
     leaves = 1 / 3
 
     @classmethod
-    def fit(cls, view: View) -> Self | None:
+    def fit(cls, view: PairView) -> Self | None:
         ref, dist = (image.clip(0) / view.white for image in view.samples())
         if not (view.for_viewing and ref.size and ref.std() > 0.02):  # Any curve fits a flat one.
             return None
@@ -28,7 +28,7 @@ class Gamma(Cause):
         )
         return cls(float(best.x))
 
-    def undo(self, view: View) -> View:
+    def undo(self, view: PairView) -> PairView:
         dist = view.dist[: view.colours].astype(real_type(view.dist))
         return view.with_colours(
             view.white * (np.maximum(dist, 0) / view.white) ** (1 / self.gamma)

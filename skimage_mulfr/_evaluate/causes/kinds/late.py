@@ -8,7 +8,7 @@ import numpy as np
 from ...._definition.errors import Keyword
 from ...._report.text import counted
 from ..arrays import frame_errors
-from ..contract import Cause, View
+from ..contract import Cause, PairView
 
 
 @dataclass
@@ -22,7 +22,7 @@ class Late(Cause):
         self.option = None if self.since else Keyword("offset", self.lag)
 
     @classmethod
-    def fit(cls, view: View) -> Self | None:
+    def fit(cls, view: PairView) -> Self | None:
         errors = frame_errors(view.ref, view.dist)
         in_step, best = np.r_[0, errors.diagonal().cumsum()], (errors.diagonal().mean(), 0, 0)
         for lag in sorted(range(1 - len(errors), errors.shape[1]), key=abs)[1:]:
@@ -35,7 +35,7 @@ class Late(Cause):
                 best = means[first], lag, int(first and view.origin[0] + first)
         return cls(*best[1:]) if best[1] else None
 
-    def undo(self, view: View) -> View:
+    def undo(self, view: PairView) -> PairView:
         ours, theirs = (np.arange(image.shape[1]) for image in (view.ref, view.dist))
         first = max(self.since - view.origin[0], 0)
         ours = np.delete(ours, slice(first, first + max(-self.lag, 0)))

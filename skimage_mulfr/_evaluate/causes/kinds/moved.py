@@ -10,7 +10,7 @@ import numpy as np
 from ...._definition.errors import Keyword
 from ...._definition.types import Array
 from ..arrays import as_floats, real_type
-from ..contract import Cause, View
+from ..contract import Cause, PairView
 from ..registration import mismatch, overlap, register, shared_detail
 
 _LOBES = 3
@@ -26,7 +26,7 @@ class Moved(Cause):
     option = Keyword("align", True)
 
     @classmethod
-    def fit(cls, view: View) -> Self | None:
+    def fit(cls, view: PairView) -> Self | None:
         shift = register(view)
         # Unrelated pictures too match best somewhere, and a scaled copy has many places to try.
         if mismatch(view, shift) > 1 / 2:
@@ -34,7 +34,7 @@ class Moved(Cause):
         is_part = view.ref.shape != view.dist.shape
         return None if is_part and shared_detail(overlap(view, shift.round())) < 0.6 else cls(shift)
 
-    def undo(self, view: View) -> View:
+    def undo(self, view: PairView) -> PairView:
         whole = self.shift.round()
         part = overlap(view, whole)
         dist, mask = view.dist, part.mask
@@ -61,7 +61,7 @@ class Moved(Cause):
         return f"the output is moved by {by}"
 
 
-def kept_share(whole: View, part: View) -> float:
+def kept_share(whole: PairView, part: PairView) -> float:
     """Return the share of the reference that is in `part`. Bars of one colour are no loss."""
     if whole.shape == part.shape:
         return 1.0

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from ..contract import Cause, View
+from ..contract import Cause, PairView
 
 
 @dataclass
@@ -12,11 +12,11 @@ class Negative(Cause):
     total: float
 
     @classmethod
-    def fit(cls, view: View) -> Self | None:
+    def fit(cls, view: PairView) -> Self | None:
         ref, dist = view.samples()
         return cls(float((ref + dist).mean())) if (ref + dist).std() < ref.std() / 2 else None
 
-    def undo(self, view: View) -> View:
+    def undo(self, view: PairView) -> PairView:
         return view.with_colours(self.total - view.dist[: view.colours])
 
     def __str__(self) -> str:

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from ..arrays import blurred, mean_square, shrunk
-from ..contract import Cause, View
+from ..contract import Cause, PairView
 
 
 @dataclass
@@ -14,7 +14,7 @@ class Noise(Cause):
     sigma: float
 
     @classmethod
-    def fit(cls, view: View) -> Self | None:
+    def fit(cls, view: PairView) -> Self | None:
         ref, error = view.ref.mean(axis=0), (view.dist - view.ref).mean(axis=0)
         # Noise adds its steepness to the picture's. Coding and blur take from it, a move trades
         # it, and sharpening multiplies it.
@@ -26,7 +26,7 @@ class Noise(Cause):
             return None
         return cls(mean_square(view.dist - view.ref) ** 0.5)
 
-    def undo(self, view: View) -> View:
+    def undo(self, view: PairView) -> PairView:
         return replace(view, dist=view.ref + blurred(view.dist - view.ref, 1.5, view.plane_axes))
 
     def __str__(self) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from ...._definition.errors import Keyword
 from ...._definition.types import Array
 from ..arrays import mean_square, real_type
-from ..contract import LUMA_BLACK, LUMA_WEIGHTS, Cause, View
+from ..contract import LUMA_BLACK, LUMA_WEIGHTS, Cause, PairView
 
 
 @dataclass
@@ -17,7 +17,7 @@ class Saturation(Cause):
     option = Keyword("luma", True)
 
     @classmethod
-    def fit(cls, view: View) -> Self | None:
+    def fit(cls, view: PairView) -> Self | None:
         ref, dist = (image - image.mean(axis=0) for image in view.samples())
         if not (view.is_rgb and ref.any()):
             return None
@@ -26,7 +26,7 @@ class Saturation(Cause):
         fits = mean_square(dist - factor * ref) < mean_square(dist - ref) / 8
         return cls(factor) if fits and factor > -0.05 else None
 
-    def undo(self, view: View) -> View:
+    def undo(self, view: PairView) -> PairView:
         return as_luma(view)
 
     def __str__(self) -> str:
@@ -35,7 +35,7 @@ class Saturation(Cause):
         return f"the output has {self.factor:.2g} times the saturation"
 
 
-def as_luma(view: View) -> View:
+def as_luma(view: PairView) -> PairView:
     """Unrounded. Grey counts as equal R, G and B, so it scores the same however it was saved."""
     real = np.result_type(real_type(view.ref), real_type(view.dist))
 
