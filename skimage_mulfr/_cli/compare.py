@@ -25,6 +25,15 @@ def compare(
     pattern: Annotated[
         str | None, option(INPUTS, "GLOB", "Only these files of folders: '*.tif'.")
     ] = None,
+    align: Annotated[
+        bool,
+        option(
+            PREPARING,
+            None,
+            "Undo a shift, find the smaller picture in the larger, and match frames by time.",
+            "--align",
+        ),
+    ] = False,
     fit: Annotated[
         str | None,
         option(
@@ -39,6 +48,14 @@ def compare(
     mask: Annotated[
         Path | None,
         option(PREPARING, "PATH", "Score only where it is not zero: a file, or a folder."),
+    ] = None,
+    ignore: Annotated[
+        list[str] | None,
+        option(PREPARING, "X,Y,W,H", "Leave out this rectangle of the reference. Repeatable."),
+    ] = None,
+    undo: Annotated[
+        list[str] | None,
+        option(PREPARING, "NAMES", "Fit and undo these mistakes, with commas: flip, order, gamma."),
     ] = None,
     match_exposure: Annotated[
         bool,
@@ -67,8 +84,8 @@ def compare(
         option(
             SCORING,
             "NAMES",
-            "perceptual, default, or names with commas. auto is perceptual for pictures "
-            "and video made for viewing, and otherwise default.",
+            "perceptual, default, mulfr, learned, or names with commas. auto is perceptual for "
+            "pictures and video made for viewing, and otherwise default.",
         ),
     ] = "auto",
     window: Annotated[str, option(SCORING, "SIZE", "One size, or one per axis: 1,8,8.")] = "8",
@@ -93,14 +110,19 @@ def compare(
         option(
             FAILING,
             "[METRIC=]LIMIT",
-            "Fail if a pair is under it: 0.95, psnr=30, ssim=0.9, rp2_min=0.9 for the "
-            "worst frame, or rp2_local=0.6 for the worst region. Repeatable.",
+            "Fail if a pair is under it: 0.95, psnr=30, ssim=0.9, or rp2_min=0.9 and rp2_p5=0.9 "
+            "for frames. rp2_local, scored_share and tone_error (a ceiling) set the checks. "
+            "Repeatable.",
         ),
     ] = None,
     allow_gain_shift: Annotated[
         bool,
-        option(FAILING, None, "Let a cast, gain or shift pass an rp2 limit.", "--allow-gain-shift"),
+        option(FAILING, None, "Waive the check of tone and colour.", "--allow-gain-shift"),
     ] = False,
+    frames: Annotated[
+        str | None,
+        option(VIDEO, "START:STOP:STEP", "Score only these frames of the reference: 100:200, ::5."),
+    ] = None,
     offset: Annotated[
         int,
         option(
@@ -167,7 +189,7 @@ def compare(
         )
         limits = check_limits(given, chosen)
         names, chooses = parse_features([name.strip() for name in features.split(",")])
-        size, span = options.parse_window(window), options.parse_number(data_range)
+        size, span = options.parse_window(window), options.parse_range(data_range)
         how = Options(size, names, span, channel_axis, nan_policy, workers, symmetric, batch_axis)
         settings = Settings(
             how,
@@ -179,7 +201,16 @@ def compare(
             ignore_profiles=ignore_profiles,
             background=background,
             chooses_features=chooses,
-            steps=Preparation(fit, crop, match_exposure, luma),
+            steps=Preparation(
+                fit,
+                crop,
+                match_exposure,
+                luma,
+                align,
+                options.parse_names(undo),
+                ignore or (),
+                frames,
+            ),
             sources=Sources(parse_size(raw_size), raw_format),
             offset=offset,
             per_channel=per_channel,

@@ -7,4 +7,5 @@ MEASURED |= {"features", "data_range", "bytes", "bpp", "flags", "findings", "not
 MEASURED |= {"local_place", "local_box", "local_channel", "local_frame", "tone_channel"}
 MEASURED |= {"brightness_shift", "contrast_gain", "channel_rp2", "exposure_gain", "exposure_offset"}
 MEASURED |= {"frames", "flagged_frame", "flagged_frames", "worst_frames", "frame_numbers"}
+MEASURED |= {"cause", "corrections", "align_shift", "align_offset"}
 MEASURED |= {"frame_rp2", "rp2_min", "rp2_p5"}

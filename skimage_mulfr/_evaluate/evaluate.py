@@ -48,11 +48,15 @@ def evaluate(
     rank_by: str | None = None,
     by: str | None = None,
     anchor: str | None = None,
+    align: bool = False,
     fit: Literal["crop", "resize"] | None = None,
     crop: int = 0,
+    ignore: Sequence[int] | Sequence[Sequence[int]] = (),
+    undo: str | Sequence[str] = (),
     match_exposure: bool = False,
     luma: bool = False,
     rgb: bool = False,
+    frames: slice | range | str | None = None,
     offset: int = 0,
     raw_size: str | tuple[int, int] | None = None,
     raw_format: str | None = None,
@@ -110,16 +114,25 @@ def evaluate(
         A column of `pairs`, or ``"folder"`` for the first subfolder, that names data sets.
     anchor : str, optional
         The codec against which ``summary["bd_rate"]`` measures the others.
+    align : bool
+        Undo a translation, find the smaller picture inside the larger, and score the overlap.
+        For video, also find the offset and match frames by time.
     fit : {"crop", "resize"}, optional
         For unequal sizes: cut both to their common top-left part, or scale the output.
     crop : int
         The width of a border to leave out.
+    ignore : (x, y, width, height), or a list of them
+        Rectangles of the reference to leave out, in every frame or slice.
+    undo : str or list of str
+        Mistakes to fit and undo first: ``"flip"``, ``"order"`` of channels, and ``"gamma"``.
     match_exposure : bool
         First fit a gain and an offset from each channel of an output to the reference's.
     luma : bool
         Score luma alone: a video's own, or a picture's by BT.601, from 16 to 235.
     rgb : bool
         Score video as RGB, instead of on its own three planes.
+    frames : slice, range or str, optional
+        The frames of a video or batch to score, by the reference's numbers, such as ``"0:100:5"``.
     offset : int
         Skip so many frames of each output video or, if negative, of its reference.
     raw_size : str or (int, int), optional
@@ -190,7 +203,7 @@ def evaluate(
         ignore_profiles=ignore_profiles,
         background=background,
         chooses_features=chooses,
-        steps=Preparation(fit, crop, match_exposure, luma),
+        steps=Preparation(fit, crop, match_exposure, luma, align, undo, ignore, frames),
         sources=Sources(parse_size(raw_size), raw_format),
         offset=offset,
         per_channel=per_channel,
@@ -236,7 +249,8 @@ def keep_pipes(roster: Roster, settings: Settings, for_pictures: bool = False) -
     inputs = [source for case in roster.cases for source in (case.ref, case.dist)]
     uses = Counter(source for source in inputs if isinstance(source, Path) and is_pipe(source))
     # A run that must learn which way a metric runs reads a pair again.
-    again = for_pictures or not all(metric.sign for metric in settings.metrics)
+    again = for_pictures or settings.steps.align
+    again = again or not all(metric.sign for metric in settings.metrics)
     spools = {path: Spool(path) for path, count in uses.items() if again or count > 1}
     return replace(settings, sources=replace(settings.sources, spools=spools))
 

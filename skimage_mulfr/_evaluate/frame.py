@@ -1,7 +1,7 @@
 """One picture, volume or frame of a pair, checked and measured once for all the metrics."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, lru_cache
@@ -21,7 +21,7 @@ from .._metric.details import details_of, details_of_planes
 from .._metric.details_result import Rp2Details
 from .._metric.regions import Survey, survey_cells
 from .._metric.viewing import view_of
-from .prepare import Exposure
+from .causes.contract import Cause
 
 
 class Frame:
@@ -37,9 +37,9 @@ class Frame:
     details : Rp2Details
         The measurement with the run's features. It has no map if that would be large.
     index : int or None
-        The place in a video or batch; None for a still picture.
-    exposure : Exposure or None
-        The gains and offsets that were applied to the output.
+        The reference's number for it in a video or batch; None for a still picture.
+    undone : sequence of Cause
+        The mistakes that were corrected first.
     error_factor : float
         What a metric multiplies its mean error over the channels by. A pair with transparency
         is premultiplied RGB, then alpha, and its errors are summed over four channels but
@@ -51,10 +51,10 @@ class Frame:
         self,
         source: AlignedPair,
         options: Options,
-        index: int | None,
-        exposure: Exposure | None = None,
+        undone: Sequence[Cause] = (),
+        index: int | None = None,
     ) -> None:
-        self.source, self.options, self.index, self.exposure = source, options, index, exposure
+        self.source, self.options, self.undone, self.index = source, options, undone, index
         self.error_factor = 4 / 3 if source.has_alpha else 1
         with naming_frame(index):
             self.details = self._details_of_planes(options) or details_of(

@@ -1,10 +1,10 @@
 """Read a pair as a series of frames. A still picture or a volume is a series of one."""
 
-import math
 import threading
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,16 @@ import numpy as np
 from .._definition.errors import Keyword, OptionError
 from .._definition.options import Options
 from .._files.align import AlignedPair, align
+from .._files.frame_pairing import Timetable
 from .._files.geometry import in_order_of
 from .._files.picture import FileError, Picture, blame
 from .._files.read import as_mask, read_image, read_mask
 from .._files.video import paired_frames, plays
+from .._files.video_decoder import Video
 from .._metric.comparison import check_pair
 from .cases import Case, on_host
+from .causes.clips import align_clips
+from .causes.kinds.late import Late
 from .choice import chosen_for, with_purpose
 from .frame import Frame, naming_frame
 from .prepare import Preparation, Prepared, prepare
@@ -44,7 +48,7 @@ class Reference:
         dist = dist or _read(case.dist, case.names["dist"], settings)
         colours: Any = {key: getattr(settings, key) for key in ("ignore_profiles", "background")}
         colours["nan_policy"] = settings.options.nan_policy
-        pair = align(self._picture, dist, **colours, fit=settings.steps.fit)
+        pair = align(self._picture, dist, **colours, fit=settings.steps.sizes)
         return with_purpose(pair, settings.options)
 
 
@@ -52,26 +56,10 @@ def frames(
     case: Case, settings: Settings, reference: Reference, start: int = 0
 ) -> Generator[Frame]:
     """Yield the frames of a video, the items of a batch, or the one picture, from `start` on."""
-    paths, steps = (case.ref, case.dist), settings.steps
-    videos = [not settings.reader and plays(p) for p in paths]
+    videos, steps = are_videos(case, settings), settings.steps
     if all(videos):
-        mask = _read_mask(case.mask, settings)
-        how: Any = {
-            key: getattr(settings, key)
-            for key in ("rgb", "background", "max_pixels", "offset", "sources")
-        }
-        stream = paired_frames(*paths, **how, luma=steps.luma, fit=steps.fit, start=start)
-        steps = replace(steps, luma=False)  # A video has its own.
-        layout = None
-        with closing(stream):
-            for index, aligned in enumerate(stream, start):
-                aligned = _masked(aligned, mask, case, steps)
-                if layout != (layout := (aligned.ref.shape, aligned.data_range)):
-                    options = _options(aligned, case, settings)
-                    if any(reel.is_coded for reel in aligned.reels or ()):
-                        # The decoders' own threads take about half of the cores.
-                        options = replace(options, workers=max((options.workers or 1) // 2, 1))
-                yield _frame(aligned, options, index, steps)
+        with closing(video_frames(case, settings, start)) as stream:
+            yield from (Frame(*each, index=each.pair.frame_number) for each in stream)
     elif any(videos):
         raise FileError(case.names["dist"], f"of this and {case.names['ref']}, only one is a video")
     else:
@@ -81,23 +69,51 @@ def frames(
         mask = in_order_of(_read_mask(case.mask, settings, aligned.directions), aligned.ref)
         aligned = _masked(aligned, mask, case, steps)
         options = _options(aligned, case, settings)
-        if options.batch_axis is None:
-            yield _frame(aligned, options, None, steps)
-        else:
+        if options.batch_axis is not None:
             yield from _items(aligned, options, start, steps)
+        elif steps.frames:
+            raise OptionError(Keyword("frames"), " is for video and batches.")
+        else:
+            yield Frame(*prepare(aligned, options, steps))
 
 
-def _frame(pair: AlignedPair, options: Options, index: int | None, steps: Preparation) -> Frame:
-    if not (steps.crop or steps.match_exposure or steps.luma):
-        return Frame(pair, options, index)
-    area = pair.area or math.prod(pair.axes.without(tuple(pair.dist.shape), pair.axes.channel))
-    with naming_frame(index):
-        given = Prepared(pair.ref, pair.dist, pair.mask, options)
-        ref, dist, mask, options, exposure = prepare(given, steps, pair.has_alpha, pair.stack_axis)
-    pair = replace(
-        pair, ref=ref, dist=dist, mask=mask, channel_axis=options.channel_axis, area=area
+def are_videos(case: Case, settings: Settings) -> list[bool]:
+    """Return whether the reference is read as a video, and whether the output is."""
+    return [not settings.reader and plays(source) for source in (case.ref, case.dist)]
+
+
+def video_frames(case: Case, settings: Settings, start: int) -> Generator[Prepared]:
+    """Yield two videos' frames, ready to be scored, from the reference's frame `start` on."""
+    paths, steps = (case.ref, case.dist), settings.steps
+    mask = _read_mask(case.mask, settings)
+    how: Any = {
+        key: getattr(settings, key) for key in ("background", "max_pixels", "offset", "sources")
+    }
+    # A curve and an order of channels are mistakes in RGB.
+    how["rgb"] = settings.rgb or bool(set(steps.undo) - {"flip"} and not steps.luma)
+    timetable, moved = Timetable(0), None
+    if steps.align:
+        opened = partial(Video, max_pixels=settings.max_pixels, sources=settings.sources)
+        timetable, moved = align_clips(opened, paths, settings.offset, steps.fit == "resize")
+        how["timetable"] = timetable
+    late = [Late(timetable.lag)] if timetable.lag else []
+    notes = ("Frames are matched by time.",) * timetable.is_retimed
+    stream = paired_frames(
+        *paths, **how, luma=steps.luma, fit=steps.sizes, start=start, wanted=steps.wanted
     )
-    return Frame(pair, options, index, exposure)
+    steps = replace(steps, luma=False)  # A video has its own.
+    layout = None
+    with closing(stream):
+        for aligned in stream:
+            aligned = _masked(replace(aligned, notes=aligned.notes + notes), mask, case, steps)
+            if layout != (layout := (aligned.ref.shape, aligned.data_range)):
+                options = _options(aligned, case, settings)
+                if any(reel.is_coded for reel in aligned.reels or ()):
+                    # The decoders' own threads take about half of the cores.
+                    options = replace(options, workers=max((options.workers or 1) // 2, 1))
+            with naming_frame(aligned.frame_number):
+                ready = prepare(aligned, options, steps, moved)
+            yield ready._replace(undone=[*late, *ready.undone])
 
 
 def _masked(aligned: AlignedPair, mask: Any, case: Case, steps: Preparation) -> AlignedPair:
@@ -135,7 +151,7 @@ def _options(aligned: AlignedPair, case: Case, settings: Settings) -> Options:
         return options
     # One data range serves every item, so "auto" looks at the whole batch.
     plain = replace(options, features="mean")
-    other = aligned.ref if settings.steps.match_exposure else aligned.dist
+    other = aligned.ref if settings.steps.match_exposure or settings.steps.align else aligned.dist
     whole = check_pair(aligned.ref, other, aligned.mask, plain, on_host=True)
     return replace(options, data_range=whole.pair.data_range)
 
@@ -147,10 +163,15 @@ def _items(batch: AlignedPair, options: Options, start: int, steps: Preparation)
     if (stack := batch.stack_axis) is not None:
         layout["stack_axis"] = stack - (stack > (axes.batch or 0))
     own_masks = np.shape(mask) == axes.mask_shapes(batch.ref.shape)[1]
-    for index in range(start, batch.ref.shape[axes.batch]):
-        ref, dist = axes.item(batch.ref, index), axes.item(batch.dist, index)
-        own = axes.item(mask, index, channel=False) if own_masks else mask
-        yield _frame(replace(batch, ref=ref, dist=dist, mask=own, **layout), options, index, steps)
+    for index in range(batch.ref.shape[axes.batch])[steps.wanted]:
+        if index >= start:
+            ref, dist = axes.item(batch.ref, index), axes.item(batch.dist, index)
+            own = axes.item(mask, index, channel=False) if own_masks else mask
+            with naming_frame(index):
+                ready = prepare(
+                    replace(batch, ref=ref, dist=dist, mask=own, **layout), options, steps
+                )
+            yield Frame(*ready, index=index)
 
 
 def _read(source: Any, name: str, settings: Settings) -> Picture:

@@ -13,6 +13,7 @@ from .._metric.local import Table, local_scores
 from .._metric.regions import Region
 from .._metric.tone import Tone
 from .._report.results import Entry
+from .causes.kinds.exposure import Exposure
 from .frame import Frame
 from .metrics import Metric, decibels
 
@@ -29,6 +30,8 @@ class FramePool:
     ----------
     curve : list of float
         Each frame's score.
+    numbers : list
+        Each frame's number in the reference.
     worst_frame : Frame
         The one with the lowest score of its own or of a region.
     """
@@ -41,7 +44,7 @@ class FramePool:
         # The sums of the columns that have a number for each channel.
         self._lists: dict[str, Any] = defaultdict(float)
         self._totals: dict[str, float] = defaultdict(float)
-        self._numbers: list[int | None] = []
+        self.numbers: list[int | None] = []
         self._regions: list[Region] = []
         self._sums: list[Table] = []
         self._shares: list[float] = []
@@ -58,12 +61,14 @@ class FramePool:
             self._totals[key] += math.nan if value is None else float(value)
         if self._channels is not None:
             self._lists["channel_rp2"] += np.array(self._channels(frame))
-        for key, values in frame.exposure._asdict().items() if frame.exposure else ():
-            self._lists[f"exposure_{key}"] += np.array(values)
+        for cause in frame.undone:
+            if isinstance(cause, Exposure):
+                self._lists["exposure_gain"] += cause.gain
+                self._lists["exposure_offset"] += cause.offset
 
         details, (region, tone, sums) = frame.details, frame.survey
         self.curve.append(float(details.score))
-        self._numbers.append(frame.index)
+        self.numbers.append(frame.index)
         self._regions.append(_in_reference(region, frame.source.origin))
         self._sums.append(sums)
         self._shares.append(frame.scored_share)
@@ -85,8 +90,9 @@ class FramePool:
         row["rp2_db"] = float(decibels(row["rp2"]))
         row |= {key: (total / count).tolist() for key, total in self._lists.items()}
         assert self._tone is not None
+        reels = last.source.reels
         local, (tone_error, tone_channel) = self._local_scores(), self._tone.worst()
-        region, number = self._regions[local.argmin()], self._numbers[local.argmin()]
+        region, number = self._regions[local.argmin()], self.numbers[local.argmin()]
         row |= {
             "rp2_local": float(local.min()),
             "local_place": _place(region) + ("" if number is None else f" in frame {number}"),
@@ -96,7 +102,7 @@ class FramePool:
             "tone_channel": tone_channel,
             "brightness_shift": self._shift,
             "contrast_gain": None if math.isnan(self._gain[1]) else self._gain[1],
-            "scored_share": fmean(self._shares),
+            "scored_share": fmean(self._shares) * (reels[0].covered if reels else 1),
             "data_range": scale,
         }
         if last.index is None:
@@ -110,8 +116,8 @@ class FramePool:
             "local_frame": number,
             "rp2_min": self.curve[worst[0]],
             "rp2_p5": float(np.percentile(self.curve, 5)),
-            "worst_frames": [self._numbers[index] for index in worst],
-            "frame_numbers": self._numbers,
+            "worst_frames": [self.numbers[index] for index in worst],
+            "frame_numbers": self.numbers,
             "frame_rp2": self.curve,
         }
 

@@ -1,8 +1,8 @@
-"""What is done to a pair before any metric sees it: a border, exposure and luma, in that order."""
+"""What is done to a pair before any metric sees it: alignment, a border, tone and luma."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,14 +10,19 @@ from .._backends.choose import choose_backend
 from .._definition.axes import find_axes, whole_number
 from .._definition.errors import Keyword, OptionError
 from .._definition.options import Options
-from .._definition.pair import Pair
-from .._definition.types import Array, Namespace, Survey
-from .._definition.values import refuse_not_finite
+from .._definition.types import Array
+from .._files.align import AlignedPair
 from .._metric.comparison import check_pair
+from .causes.arrays import real_type
+from .causes.contract import Cause, PairView
+from .causes.kinds.border import Border
+from .causes.kinds.exposure import Exposure
+from .causes.kinds.moved import Moved, kept_share
+from .causes.kinds.saturation import as_luma
+from .causes.naming import CAUSES
 
-# ITU-R BT.601 in studio range: the weights of R, G and B, and black, as shares of white.
-LUMA_WEIGHTS = 65.481 / 255, 128.553 / 255, 24.966 / 255
-LUMA_BLACK = 16 / 255
+# The causes that the option `undo` takes, by name.
+UNDONE = {k.option.value: k for k in CAUSES if k.option and k.option.name == "undo"}
 
 
 @dataclass(frozen=True)
@@ -28,141 +33,169 @@ class Preparation:
     crop: int = 0
     match_exposure: bool = False
     luma: bool = False
+    align: bool = False
+    undo: Sequence[str] = ()
+    ignore: Sequence[Sequence[int]] = ()
+    frames: Any = None
 
     def __post_init__(self) -> None:
         if self.fit not in (None, "crop", "resize"):
             raise OptionError(Keyword("fit"), f' must be "crop" or "resize", not {self.fit!r}.')
         if whole_number(self.crop) is None or self.crop < 0:
             raise OptionError(Keyword("crop"), f" must be an integer >= 0, not {self.crop!r}.")
+        undo = [self.undo] if isinstance(self.undo, str) else list(self.undo)
+        if unknown := [name for name in undo if name not in UNDONE]:
+            known = ", ".join(map(str, UNDONE))
+            raise OptionError(Keyword("undo"), f" takes {known}, not {unknown[0]!r}.")
+        object.__setattr__(self, "undo", undo)
+        object.__setattr__(self, "ignore", _boxes(self.ignore))
+        object.__setattr__(self, "frames", _span(self.frames))
 
+    @property
+    def wanted(self) -> slice:
+        """The frames to score."""
+        return slice(*self.frames or [None])
 
-class Exposure(NamedTuple):
-    """For each channel, ``gain * dist + offset`` is what was scored."""
-
-    gain: list[float]
-    offset: list[float]
+    @property
+    def sizes(self) -> str | None:
+        """What reading does about unequal sizes."""
+        return self.fit or ("keep" if self.align else None)
 
 
 class Prepared(NamedTuple):
-    """A pair in the user's layout, and the options that now describe it."""
+    """A pair, the options that now describe it, and the mistakes that were undone."""
 
-    ref: Array
-    dist: Array
-    mask: Array
+    pair: AlignedPair
     options: Options
-    exposure: Exposure | None = None
+    undone: Sequence[Cause] = ()
 
 
 def prepare(
-    given: Prepared, steps: Preparation, has_alpha: bool = False, stack_axis: int | None = None
+    pair: AlignedPair, options: Options, steps: Preparation, moved: Moved | None = None
 ) -> Prepared:
     """Apply `steps` to one picture or volume, which stays lazy if it is.
 
-    With `has_alpha`, the last channel is alpha, and the others are premultiplied. A border is
-    cut from every spatial axis but the `stack_axis`, along which a file's pages lie.
+    A video's frame is not searched, but given the move that was found for the whole clip.
     """
-    if steps.crop:
-        given = _without_border(given, steps.crop, stack_axis)
-    if not (steps.match_exposure or steps.luma):
-        return given
-    # An output whose exposure is to be matched may be on any scale, so it is not checked here.
-    ref, dist, mask, options, _ = given
-    other = ref if steps.match_exposure else dist
-    plain = replace(options, features="mean")
-    white = check_pair(ref, other, mask, plain, on_host=True, fit=False).pair.data_range
-    backend, (ref, dist, mask) = choose_backend([ref, dist, mask], options.workers, on_host=True)
-    axes = find_axes(dist.ndim, None, options.channel_axis)
-    images, hidden = zip(backend.adopt(ref), backend.adopt(dist), strict=True)
-    ref, dist = (axes.arrange(image, np) for image in images)
-    masked = tuple(axes.arrange(each, np) for each in hidden if each is not None)
-    if mask is not None:
-        mask, unknown = backend.adopt(mask)
-        mask = (mask != 0 if unknown is None else (mask != 0) & ~unknown)[None, None]
-    shape, omit = dist.shape[2:], options.nan_policy == "omit"
-    pair = Pair(ref, dist, (1,) * len(shape), (0,) * len(shape), shape, white, mask, masked, omit)
-
-    exposure, valid = None, pair._replace(omit_nan=False).valid(backend.xp)
-    real = np.result_type(ref.dtype, dist.dtype, np.float32)
-    ref, dist = ref.astype(real, copy=False), dist.astype(real, copy=False)
-    if steps.match_exposure:
-        exposure = _fit_exposure(pair, has_alpha, backend.survey)
-        dist = _exposed(dist, exposure, _cover(dist, white, has_alpha))
-    if steps.luma:
-        ref, dist = _luma(ref, white, has_alpha), _luma(dist, white, has_alpha)
-        if not has_alpha:
-            options = replace(options, channel_axis=None)
-            axes = find_axes(len(shape), None, None)
-    mask = None if valid is None else valid[0, 0]
-    options = replace(options, data_range=white)
-    return Prepared(axes.restore(ref, np), axes.restore(dist, np), mask, options, exposure)
-
-
-def _without_border(given: Prepared, width: int, stack_axis: int | None) -> Prepared:
-    shape, axes = given.dist.shape, find_axes(given.dist.ndim, None, given.options.channel_axis)
-    cut = [axis not in (axes.channel, stack_axis) for axis in range(len(shape))]
-    if (side := min(np.compress(cut, shape))) <= 2 * width:
-        raise OptionError(Keyword("crop", width), f" leaves nothing of a side of {side} pixels.")
-    inside = [slice(width, -width) if wanted else slice(None) for wanted in cut]
-    ref, dist, mask = given[:3]
-    if hasattr(ref, "chunks") or hasattr(dist, "chunks"):  # Slicing would load a Zarr array.
-        backend = choose_backend([ref, dist, None], None, on_host=True)[0]
-        ref, dist = (a if hasattr(a, "dask") else backend.adopt(a)[0] for a in (ref, dist))
-    if mask is not None and np.shape(mask) == axes.without(shape, axes.channel):
-        mask = mask if hasattr(mask, "shape") else np.asarray(mask)
-        mask = mask[tuple(span for axis, span in enumerate(inside) if axis != axes.channel)]
-    return given._replace(ref=ref[tuple(inside)], dist=dist[tuple(inside)], mask=mask)
-
-
-def _cover(image: Array, white: float, has_alpha: bool) -> Array:
-    """What an offset is multiplied by: premultiplied colours have it only where they are seen."""
-    return image[:, -1:] / white if has_alpha else None
-
-
-def _fit_exposure(pair: Pair, has_alpha: bool, survey: Survey) -> Exposure:
-    """The least-squares line from each channel of the output to the reference's."""
-    # The second pass is about the means, so that a large offset costs no digits.
-    sums = partial(_sums, has_alpha=has_alpha)
-    with np.errstate(invalid="ignore", over="ignore"):
-        totals = np.sum(survey(pair, partial(sums, centres=np.zeros((2, 1, 1)))), axis=0)
-    if not np.isfinite(totals).all():
-        refuse_not_finite(pair, survey)
-    centres = totals[1:3] / np.where(totals[0] > 0, totals[0], 1)
-    *_, shared, spread = np.sum(survey(pair, partial(sums, centres=centres[..., None])), axis=0)
-    # A negative is no exposure: it gets a gain of 0, like an output that shows nothing.
-    gain = np.maximum(shared, 0) / np.where(spread > 0, spread, np.inf)
-    return Exposure(gain.tolist(), (centres[0] - gain * centres[1]).tolist())
-
-
-def _sums(tile: Pair, xp: Namespace, centres: np.ndarray, has_alpha: bool) -> np.ndarray:
-    """For each channel: the weight, the sums of ref and dist, of their product and of dist²."""
-    valid = tile.valid(xp)
-    counted = slice(None) if valid is None else valid.reshape(-1)
-    ref, dist = (a.reshape(tile.channels, -1)[:, counted].astype(float) for a in tile[:2])
-    cover = dist[-1:] / tile.data_range if has_alpha else np.ones_like(dist[:1])
-    colours = slice(tile.channels - has_alpha)
-    with np.errstate(invalid="ignore", over="ignore"):
-        ref, dist = ref[colours] - centres[0] * cover, dist[colours] - centres[1] * cover
-        products = (cover, cover), (ref, cover), (dist, cover), (ref, dist), (dist, dist)
-        return np.array(np.broadcast_arrays(*((a * b).sum(axis=1) for a, b in products)))
-
-
-def _exposed(dist: Array, exposure: Exposure, cover: Array) -> Array:
-    gain, offset = (
-        np.array(each, dist.dtype).reshape(1, -1, *[1] * (dist.ndim - 2)) for each in exposure
+    changes_values = bool(steps.undo) or steps.match_exposure or steps.luma
+    is_in_place = (
+        pair.reels and pair.ref.shape == pair.dist.shape and not (moved and moved.shift.any())
     )
-    with np.errstate(invalid="ignore", over="ignore"):  # What a mask hides may be anything.
-        if cover is None:
-            return dist * gain + offset
-        return np.concatenate([dist[:, :-1] * gain + cover * offset, dist[:, -1:]], axis=1)
+    aligns = steps.align and not is_in_place
+    if not (changes_values or aligns or steps.crop or steps.ignore):
+        return Prepared(pair, options)
+    plain = replace(options, features="mean")
+    check_pair(pair.ref, pair.ref, pair.mask, replace(plain, data_range=1), True, fit=False)
+    view, undone = _ignoring(cause_view(pair), steps.ignore), list[Cause]()
+    area = pair.area or int(np.prod(view.dist.shape[1:]))
+    if aligns:
+        moved = moved if pair.reels else Moved.fit(view)
+        whole, view = view, _aligned(view, moved)
+        pair = replace(pair, kept=pair.kept * kept_share(whole, view))
+        undone += [moved] if moved and moved.shift.any() else []
+    if steps.crop:
+        if (side := min(view.ref.shape[axis] for axis in view.plane_axes)) <= 2 * steps.crop:
+            cause = f" leaves nothing of a side of {side} pixels."
+            raise OptionError(Keyword("crop", steps.crop), cause)
+        view = Border(steps.crop).undo(view)
+    if changes_values:
+        # An output whose exposure is to be matched may be on any scale, so it is not checked here.
+        other = view.ref if steps.match_exposure else view.dist
+        checked = check_pair(
+            view.ref, other, view.mask, replace(plain, channel_axis=0), True, False
+        )
+        view = replace(view, white=checked.pair.data_range)
+        if not isinstance(options.data_range, tuple):
+            options = replace(options, data_range=view.white)
+        kinds = [kind for name, kind in UNDONE.items() if name in steps.undo]
+        for kind in kinds + [Exposure] * steps.match_exposure:
+            if cause := kind.fit(view):
+                view, undone = cause.undo(view), [*undone, cause]
+        if view.dist.dtype.kind == "f":
+            view = replace(view, ref=view.ref.astype(real_type(view.ref), copy=False))
+    if steps.luma:
+        if view.colours not in (1, 3):
+            cause = f" is for RGB or grey, not {view.colours} channels."
+            raise OptionError(Keyword("luma", True), cause)
+        view = as_luma(view)
+        if not view.has_alpha:
+            pair, options = replace(pair, channel_axis=None), replace(options, channel_axis=None)
+    axes = find_axes(len(view.shape) + (pair.channel_axis is not None), None, pair.channel_axis)
+    ref, dist = (axes.restore(image[None], np) for image in (view.ref, view.dist))
+    pair = replace(pair, ref=ref, dist=dist, mask=view.mask, origin=view.origin, area=area)
+    return Prepared(pair, options, undone)
 
 
-def _luma(image: Array, white: float, has_alpha: bool) -> Array:
-    """Unrounded. Grey counts as equal R, G and B, so it scores the same however it was saved."""
-    colours = image.shape[1] - has_alpha
-    if colours not in (1, 3):
-        raise OptionError(Keyword("luma", True), f" is for RGB or grey, not {colours} channels.")
-    black = LUMA_BLACK * (image[:, -1:] if has_alpha else white)
-    with np.errstate(invalid="ignore"):
-        luma = black + sum(w * image[:, c % colours, None] for c, w in enumerate(LUMA_WEIGHTS))
-    # Alpha is weighed against three colours, so beside it luma stands for all three.
-    return np.concatenate([luma] * 3 + [image[:, -1:]], axis=1) if has_alpha else luma
+def cause_view(pair: AlignedPair) -> PairView:
+    """Return one picture or volume as causes take it."""
+    backend, arrays = choose_backend([pair.ref, pair.dist, pair.mask], None, on_host=True)
+
+    def sliceable(array: Array) -> Array:
+        """Slicing would load a Zarr array."""
+        is_ready = isinstance(array, np.ndarray) or hasattr(array, "dask")
+        return array if is_ready else backend.adopt(array)[0]
+
+    ref, dist = (pair.axes.arrange(sliceable(image), np)[0] for image in arrays[:2])
+    if (mask := arrays[2]) is not None:
+        mask, unknown = backend.adopt(mask)
+        mask = mask != 0 if unknown is None else (mask != 0) & ~unknown
+    stack = (
+        None if pair.stack_axis is None else pair.axes.order[1 - ref.ndim :].index(pair.stack_axis)
+    )
+    origin = pair.origin or (0,) * (ref.ndim - 1)
+    is_shown = pair.for_viewing and not pair.planes
+    return PairView(
+        ref, dist, mask, origin, 1.0, is_shown, pair.has_alpha, stack, bool(pair.planes)
+    )
+
+
+def _aligned(view: PairView, moved: Moved | None) -> PairView:
+    if moved is None and view.ref.shape != view.dist.shape:
+        cause = "it has another size than the reference, and neither is found in the other; "
+        raise OptionError(cause, "if it is scaled, use ", Keyword("fit", "resize"))
+    return moved.undo(view) if moved else view
+
+
+def _ignoring(view: PairView, boxes: Sequence[Sequence[int]]) -> PairView:
+    """Mask rectangles of the last two axes, and so of every slice of a volume."""
+    if not boxes:
+        return view
+    if len(view.shape) < 2:
+        raise OptionError(Keyword("ignore"), " is for pictures and volumes.")
+    counted = np.ones(view.shape[-2:], bool)
+    for x, y, width, height in boxes:
+        counted[y : y + height, x : x + width] = False
+    mask = np.broadcast_to(counted, view.shape) if view.mask is None else view.mask & counted
+    return replace(view, mask=mask)
+
+
+def _numbers(given: Any, separator: str) -> list[Any]:
+    """Return the parts of "1,2" or (1, 2). What is no whole number is -1, and a blank None."""
+    if isinstance(given, str):
+        parts = [part.strip() for part in given.split(separator)]
+        return [int(part) if part.isdecimal() else -1 if part else None for part in parts]
+    parts = list(given) if np.iterable(given) else [given]
+    return [part and (whole_number(part) or -1) for part in parts]
+
+
+def _boxes(given: Any) -> list[list[int]]:
+    is_one = isinstance(given, str) or not np.iterable(given) or any(map(whole_number, given))
+    boxes = [_numbers(box, ",") for box in ([given] if is_one else given)]
+    for box in boxes:
+        if len(box) != 4 or None in box or min(box) < 0 or not all(box[2:]):
+            wanted = " takes a rectangle's x, y, width and height in pixels, such as 10,20,64,32"
+            raise OptionError(Keyword("ignore"), f"{wanted}, not {given!r}.")
+    return boxes
+
+
+def _span(given: Any) -> list[int | None] | None:
+    if given is None:
+        return None
+    is_slice = isinstance(given, slice | range)
+    parts = _numbers([given.start, given.stop, given.step] if is_slice else given, ":")
+    start, stop, step = [*parts, None, None][:3]
+    is_empty = step == 0 or (stop is not None and stop <= (start or 0))
+    if len(parts) not in (2, 3) or is_empty or min(part or 0 for part in parts) < 0:
+        wanted = " takes START:STOP:STEP, counted from 0, such as 100:200 or ::5"
+        raise OptionError(Keyword("frames"), f"{wanted}, not {given!r}.")
+    return [start, stop, step]

@@ -44,17 +44,23 @@ def flags_of(row: Entry, settings: Settings) -> Entry:
     return {"flags": list(found), "findings": list(found.values())}
 
 
-def reasons_of(row: Entry, settings: Settings) -> list[str]:
-    """Return why a row fails. A metric whose direction is not known yet is passed over."""
+def missed_limits(row: Entry, settings: Settings) -> list[str]:
+    """Return the limits on metrics that a row misses, but not on one of unknown direction."""
     signs = {metric.name: metric.sign for metric in settings.metrics} | dict.fromkeys(_OF_FRAMES, 1)
     reasons = []
     for name, limit in settings.limits.items():
         if name in signs and (miss := _miss(name, row.get(name, row["rp2"]), limit, signs[name])):
             is_frame = name == "rp2_min" and "frames" in row
             reasons.append(f"{miss} in frame {row['worst_frames'][0]}" if is_frame else miss)
+    return reasons
+
+
+def reasons_of(row: Entry, settings: Settings) -> list[str]:
+    """Return why a row fails, and then the cause if one is known."""
     deciding = {check.name for check in CHECKS if settings.is_decided_by(check)}
     findings = zip(row["flags"], row["findings"], strict=True)
-    return reasons + [finding for flag, finding in findings if flag in deciding]
+    reasons = missed_limits(row, settings) + [text for flag, text in findings if flag in deciding]
+    return [*reasons, row["cause"]] if reasons and row["cause"] else reasons
 
 
 def find_failures(rows: Iterable[Entry], settings: Settings) -> list[Entry]:

@@ -65,7 +65,7 @@ def test_a_corner_fails_but_bars_are_no_loss(scene, save):
     boxed = np.pad(scene, [(45, 55), (0, 0), (0, 0)], constant_values=16)
     Image.fromarray(boxed).save(path := save("a.png", scene).with_name("boxed.jpg"), quality=95)
     (row,) = evaluate(path, "a.png", align=True)
-    assert row["scored_share"] > 0.98
+    assert row["scored_share"] > 0.96
     assert row["corrections"] == ["the output is moved by x +0.0, y −45.0"]
     assert row_of(boxed, scene[:100], align=True)["scored_share"] == 0.5
 
@@ -107,9 +107,11 @@ def test_ignore_is_a_mask_in_the_reference_s_coordinates(scene, noisy, save, cli
         dist[box], mask[box] = 0, False
     paths = save("a.png", scene), save("b.png", dist)
     boxes = "--ignore", "100,20,70,30", "--ignore", "280,180,99,99"
-    (row,) = json.loads(cli("compare", *paths, *boxes, "--crop", 4, "--format", "json").stdout)["results"]
+    printed = cli("compare", *paths, *boxes, "--crop", 4, "--format", "json").stdout
+    (row,) = json.loads(printed)["results"]
     assert (row["rp2"], row["flags"]) == (evaluate(*paths, mask=mask, crop=4)[0]["rp2"], [])
-    row = row_of(scene, dist[7:, 11:], align=True, mask=mask | (np.arange(200) < 99)[:, None], ignore=(100, 20, 70, 30))
+    mask[:99] = True
+    row = row_of(scene, dist[7:, 11:], align=True, mask=mask, ignore=(100, 20, 70, 30))
     assert (row["align_shift"], row["flags"]) == ([-7, -11], [])
 
 

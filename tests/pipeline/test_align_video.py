@@ -107,12 +107,14 @@ def test_a_late_pipe(ref, coded, align):
 @pytest.mark.parametrize("fps", ["25", "60", "30:round=down"])
 def test_another_rate_scores_as_against_ffmpeg_s_resampling(ref, film, coded, fps):
     dist = write("out.mkv", coded, through=fps)
-    with pytest.warns(UserWarning, match=rf"has {fps[:2]}[.\d]* frames a second, but .* has 50; "):
+    with pytest.warns(
+        UserWarning, match=r"has (25|30|60|59\.9)[.\d]* frames a second, .* has 50; "
+    ):
         evaluate(ref, dist)
     true, found = row_of(write("true.mkv", film, through=fps), dist), row_of(ref, dist, align=True)
     for column in ("rp2", "psnr", "rp2_min", "frames"):
         assert found[column] == pytest.approx(true[column])
-    assert found["corrections"] == ["frames are matched by time"]
+    assert found["notes"] == ["Frames are matched by time."]
     assert found["scored_share"] > 0.95
 
 
@@ -125,7 +127,9 @@ def test_a_variable_rate_made_constant(ref, film, coded):
 
 
 def test_all_the_frames_under_a_wrong_rate_pair_by_number(ref, coded):
-    row = row_of(ref, write("out.mkv", coded, rate=25), align=True)
+    with pytest.warns(UserWarning, match="has 25 frames a second, but ref.mkv has 50"):
+        evaluate(ref, write("out.mkv", coded, rate=25))
+    row = row_of(ref, "out.mkv", align=True)
     assert row["psnr"] == pytest.approx(row_of(ref, write("true.mkv", coded))["psnr"])
 
 
@@ -164,3 +168,15 @@ def test_frames_beyond_the_end_and_of_a_still_are_refused(ref, grey):
         evaluate(ref, ref, frames="60:")
     with pytest.warns(UserWarning, match="frames is for video and batches"):
         evaluate(grey, grey, frames="::2")
+
+
+def test_a_fade_that_lags_is_no_late_stream(ref, film):
+    def faded(lag):
+        levels = np.clip((np.arange(12) + 2 - lag) / 14, 0, 1)
+        return [
+            (255 + a * (y - 255.0)).round().astype("u1")
+            for a, y in zip(levels, film[:12], strict=True)
+        ]
+
+    (row,) = evaluate(write("a.mkv", faded(0)), write("b.mkv", faded(1)), fail_under=1)
+    assert "late" not in (row["cause"] or "")

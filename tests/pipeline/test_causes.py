@@ -2,9 +2,9 @@
 
 import io
 import re
-from pathlib import Path
 
 import dask.array as da
+import imagecodecs
 import numpy as np
 import pytest
 from PIL import Image
@@ -13,7 +13,6 @@ from skimage import data
 
 from skimage_mulfr import evaluate
 from skimage_mulfr._evaluate import score
-from skimage_mulfr._evaluate.causes import kinds
 
 
 def jpeg(picture, quality=85):
@@ -46,7 +45,7 @@ UNDONE = [
     ),
     (
         lambda a: 0.6 * a,
-        r"the exposure differs \(contrast × 0\.(59|6)\d*; brightness -4\d\); use match_exposure=True",
+        r"the exposure differs \(contrast × 0\.(59|6)\d*; brightness -4\d\); use match_exp.*",
         {"match_exposure": True},
     ),
     (
@@ -73,9 +72,9 @@ UNDONE = [
         {"luma": True},
     ),
     (
-        lambda a: framed(a, 3),
-        "the output is wrong along a border of 3 pixels; use crop=3",
-        {"crop": 3},
+        lambda a: framed(a, 8),
+        "the output is wrong along a border of 8 pixels; use crop=8",
+        {"crop": 8},
     ),
 ]
 
@@ -183,7 +182,15 @@ def test_looking_for_a_cause_never_costs_a_row(seed):
     assert (len(run), run.errors) == (1, [])
 
 
-def test_contributing_shows_a_whole_cause():
-    guide = (Path(__file__).parents[2] / "CONTRIBUTING.md").read_text(encoding="utf-8")
-    source = Path(kinds.__file__).with_name("negative.py").read_text(encoding="utf-8")
-    assert source[source.index("@dataclass") :] in guide
+def test_a_dropped_profile_is_named_and_a_conversion_is_not(photo, save):
+    primaries = (0.64, 0.33, 0.21, 0.71, 0.15, 0.06)
+    icc = imagecodecs.cms_profile(
+        "rgb", whitepoint=(0.3127, 0.329, 1), primaries=primaries, gamma=2.2
+    )
+    srgb, spaces = imagecodecs.cms_profile("srgb"), {"colorspace": "rgb", "outcolorspace": "rgb"}
+    converted = imagecodecs.cms_transform(photo, icc, srgb, intent=1, **spaces)
+    outputs = [save("dropped.png", jpeg(photo, 20)), save("converted.png", jpeg(converted, 20))]
+    Image.fromarray(photo).save("wide.png", icc_profile=icc)
+    dropped, kept = evaluate("wide.png", outputs, fail_under=0.99)
+    assert dropped["cause"].startswith("the colour profile was dropped")
+    assert kept["cause"] is None

@@ -60,7 +60,7 @@ def test_the_page_ranks_as_at_full_exposure(fields, cli):
         assert row["psnr"] == pytest.approx(10 * np.log10(row["data_range"] ** 2 / error), abs=1e-4)
         alone = [structural_rp2(*each, data_range="auto") for each in zip(ref, fitted, strict=True)]
         assert row["channel_rp2"] == pytest.approx(alone, abs=1e-5)
-        assert not {"gain", "erased"} & set(row["flags"])
+        assert "tone" not in row["flags"]
 
 
 def test_a_pair_that_needs_the_option_names_it(fields, cli):
@@ -74,9 +74,9 @@ def test_a_pair_that_needs_the_option_names_it(fields, cli):
 
 def test_what_is_no_exposure_gets_no_advice_and_no_rescue(grey):
     for ruined in (np.zeros_like(grey), 255 - grey):
-        assert "exposure" not in " ".join(evaluate(grey, ruined)[0]["findings"])
+        assert "exposure" not in evaluate(grey, ruined)[0]["cause"]
         (row,) = evaluate(grey, ruined, match_exposure=True)
-        assert (row["rp2"], "erased" in row["flags"]) == (0, True)
+        assert (row["rp2"], "tone" in row["flags"]) == (0, True)
 
 
 def test_floats_from_0_to_1_meet_integers_and_each_frame_has_its_own_fit(grey, noisy):

@@ -1,18 +1,24 @@
 """Borders, luma and exposure, against plain NumPy and scikit-image."""
 
+from types import SimpleNamespace
+
 import dask.array as da
 import numpy as np
 import pytest
 from skimage.color import rgb2ycbcr
 
+from skimage_mulfr import evaluate
 from skimage_mulfr._definition.options import Options
-from skimage_mulfr._evaluate.prepare import Preparation, Prepared, prepare
+from skimage_mulfr._evaluate.prepare import Preparation, prepare
+from skimage_mulfr._files.align import AlignedPair
 
 
 def ready(ref, dist, mask=None, *, alpha=False, stack=None, options=(), **steps):
     channel = -1 if ref.shape[-1] < 6 else None
     how = Options(**{"data_range": "auto", "channel_axis": channel} | dict(options))
-    return prepare(Prepared(ref, dist, mask, how), Preparation(**steps), alpha, stack)
+    pair = AlignedPair(ref, dist, how.channel_axis, stack_axis=stack, has_alpha=alpha, mask=mask)
+    pair, how, undone = prepare(pair, how, Preparation(**steps))
+    return SimpleNamespace(**vars(pair), options=how, undone=undone)
 
 
 def fitted_line(ref, dist):
@@ -52,7 +58,7 @@ def test_exposure_is_each_channels_least_squares_line(photo, noisy):
     dist = noisy(photo, 9) * np.array([1e-3, 2e-3, 5e-4]) + [0.1, 0.2, 0.3]
     found = ready(photo, dist, match_exposure=True)
     lines = np.array([fitted_line(photo[..., c], dist[..., c]) for c in range(3)])
-    np.testing.assert_allclose(np.transpose(found.exposure), lines)
+    np.testing.assert_allclose(np.c_[found.undone[0].gain, found.undone[0].offset], lines)
     np.testing.assert_allclose(found.dist, dist * lines[:, 0] + lines[:, 1])
 
 
@@ -70,9 +76,34 @@ def test_exposure_is_fitted_on_valid_pixels(grey, noisy, how):
     gain, offset = fitted_line(grey[40:], dist[40:] - 1e6)
     np.testing.assert_allclose(found.dist[40:], (dist[40:] - 1e6) * gain + offset, atol=1e-5)
     assert isinstance(found.dist, da.Array) == (how == "lazy")
-    assert found.mask is None if how == "nan" else (found.mask == kept).all()
-    with pytest.raises(ValueError, match="dist holds NaN"):
-        ready(grey, holed, match_exposure=True)
+    assert np.ma.is_masked(found.dist) == (how == "masked array")
+    with pytest.warns(UserWarning, match="dist holds NaN"):
+        evaluate(grey, holed, match_exposure=True)
+
+
+@pytest.mark.parametrize("count", [1, 17, 4000])
+@pytest.mark.parametrize("marks", [(-9999, -9999), (65535, 65535), (None, 65535)])
+def test_outlying_values_do_not_move_the_exposure(grey, count, marks):
+    ref, dist = grey.flatten() * 1.0, grey.flatten() / 10
+    places = np.random.default_rng(0).choice(grey.size, count, replace=False)
+    ref[places], dist[places] = marks[0] or ref[places], marks[1]
+    found = ready(ref.reshape(grey.shape), dist.reshape(grey.shape), match_exposure=True)
+    assert found.undone[0].gain == pytest.approx([10])
+    if marks[0]:
+        np.testing.assert_allclose(found.dist, found.ref, atol=1e-6)
+
+
+def test_the_exposure_has_no_cliff_and_stars_are_no_outliers(grey):
+    gains, ref, dist = [], grey[:40, :40] * 1.0, grey[:40, :40] / 10
+    for mark in np.geomspace(10, 1000, 150):
+        ref[0, 0] = dist[0, 0] = -mark
+        gains += ready(ref, dist, match_exposure=True).undone[0].gain.tolist()
+    assert np.abs(np.diff(gains)).max() < 0.25
+    rng = np.random.default_rng(0)
+    ref = np.where(rng.random((200, 200)) < 0.002, 5e4, 100) + rng.normal(0, 1, (200, 200))
+    dist = ref / 20 + rng.normal(0, 5, ref.shape)
+    (exposure,) = ready(ref, dist, match_exposure=True).undone
+    assert exposure.gain[0] == pytest.approx(fitted_line(ref, dist)[0])
 
 
 def test_a_negative_and_a_blank_are_not_rescued(grey):

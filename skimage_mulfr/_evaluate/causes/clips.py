@@ -101,7 +101,7 @@ def align_clips(
         if (key := (a.tolist(), b.tolist())) not in tried:
             tried.append(key)
             clips = PairView(ref.thumbnails[None, a], dist.thumbnails[None, b], None, (0, 0, 0))
-            found += [(left, lag, tick, a, b) for left, lag in _lags(clips)]
+            found += [(left, lag, tick, a, b) for left, lag in _lags(clips, is_first=not found)]
     _, lag, tick, a, b = _likeliest(found)
     a, b = a[max(-lag, 0) :], b[max(lag, 0) :]
 
@@ -140,13 +140,13 @@ def _likeliest[T: tuple](found: list[T]) -> T:
     return next(entry for entry in found if entry[0] <= 1.3 * least + 1e-5)
 
 
-def _lags(clips: PairView) -> Iterator[tuple[float, int]]:
+def _lags(clips: PairView, is_first: bool) -> Iterator[tuple[float, int]]:
     """Yield lags with the mismatch that each leaves, since in a pan a lag looks like a move."""
     centred = np.subtract(clips.dist.shape[1:], clips.shape) // 2
     ours, theirs = shared_boxes(clips.shape[1:], clips.dist.shape[2:], centred[1:])
     in_place = replace(clips, ref=clips.ref[..., *ours], dist=clips.dist[..., *theirs])
     late = Late.fit(in_place) or Late(0)
-    if late.since:  # Frames that are lost on the way are damage, and no offset.
+    if late.since and is_first:  # Frames that are lost on the way are damage, and no offset.
         yield mismatch(in_place.cut((slice(late.since), slice(None), slice(None))), np.zeros(3)), 0
     lags = dict.fromkeys([0, late.lag, round(register(clips)[0])])
     pairs = {lag: Late(lag).undo(clips) for lag in lags}

@@ -56,14 +56,14 @@ def best_cause(
         for cause in causes if error else ():
             left = _error(mended := cause.undo(part)) / error
             is_better = best is None or left < _ABOUT_THE_SAME * best.left - 1e-6
-            if is_better and left < cause.leaves and _is_alike(replace(mended, mask=None)):
+            if is_better and left < cause.leaves and _is_sound(view, replace(mended, mask=None)):
                 best = Diagnosis(cause, left)
         if best is not None:
             return best
     return None
 
 
-def excerpt(view: PairView, region: Sequence[range]) -> tuple[PairView, np.ndarray]:
+def excerpt(view: PairView, region: Sequence[slice]) -> tuple[PairView, np.ndarray]:
     """Return a pair in memory, with NaN where it does not count, and a mask of `region` in it.
 
     Of a long axis it keeps the middle, the ends, the region and the region's mirror image, so that
@@ -99,10 +99,17 @@ def _error(view: PairView) -> float:
     return mean_square(errors if view.mask is None else errors[:, view.mask])
 
 
-def _is_alike(view: PairView) -> bool:
-    """Whether each channel shows the scene. The best line through any output finds the mean."""
-    ref, dist = view.samples()
+def _is_sound(view: PairView, mended: PairView) -> bool:
+    """Whether a correction suits the whole pair, and is no mere fit to some damage."""
+    ref, dist = mended.samples()
     if not ref.size:
         return False
+    before, after = np.square(np.subtract(*view.samples())), np.square(ref - dist)
     floor = _CODING * view.white**2 if view.for_viewing else 0
-    return bool((np.square(ref - dist).mean(axis=1) <= ref.var(axis=1) / 2 + floor).all())
+    # The best line through a blank output finds the mean, and that through a blot harms the rest.
+    shows_scene = (after.mean(axis=1) <= ref.var(axis=1) / 2 + floor).all()
+    is_harmless = all(
+        middle(after.mean(axis=0)) <= 1.25 * middle(before.mean(axis=0)) + floor
+        for middle in (np.mean, np.median)
+    )
+    return bool(shows_scene and is_harmless)

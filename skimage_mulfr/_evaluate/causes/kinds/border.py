@@ -22,7 +22,7 @@ class Border(Cause):
 
     @classmethod
     def fit(cls, view: PairView) -> Self | None:
-        errors, width = np.nan_to_num(np.square(view.ref - view.dist).mean(axis=0)), 0
+        errors, width = np.nan_to_num(np.square(np.subtract(*view.greys()))), 0
         reach = [min(_WIDEST, side // 8) for side in view.shape]
         inside = errors[*(slice(n, side - n) for n, side in zip(reach, view.shape, strict=True))]
         for axis in set(range(errors.ndim)) - {view.stack}:

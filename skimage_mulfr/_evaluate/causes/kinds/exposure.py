@@ -17,6 +17,8 @@ from ..contract import Cause, PairView
 # A value has full weight up to so many times the range of most values from their line, and none
 # from twice as far.
 _REACH = 3
+# Up to this correlation, most values rule out no gain.
+_WEAK = 0.25
 
 
 class _Bulk(NamedTuple):
@@ -111,9 +113,11 @@ def _bulk(ref: np.ndarray, dist: np.ndarray) -> tuple[float, ...]:
         return low, own_low, 0, 0, np.inf
     ref, dist = ref[inside], dist[inside]
     (of_ref, shared), (_, of_dist) = np.cov(ref, dist)
-    if not (shared > 0 and np.ptp(ref) and np.ptp(dist)):  # As in the dark between a few stars.
+    # A weak correlation, as in the dark between a few stars, says nothing of the stars.
+    firm = (shared - _WEAK * math.sqrt(of_ref) * math.sqrt(of_dist)) / (1 - _WEAK)
+    if not (firm > 0 and high > low and np.ptp(dist)):
         return ref.mean(), dist.mean(), 0, 0, np.inf
-    return ref.mean(), dist.mean(), shared / of_dist, of_ref / shared, _REACH * (high - low)
+    return ref.mean(), dist.mean(), shared / of_dist, of_ref / firm, _REACH * (high - low)
 
 
 def _sums(tile: Pair, xp: Namespace, bulk: _Bulk, has_alpha: bool) -> np.ndarray:

@@ -1,11 +1,12 @@
 """The output is moved, or one picture is a part of the other."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import reduce
-from operator import add, and_
+from functools import partial
 from typing import Self
 
 import numpy as np
+from scipy.ndimage import minimum_filter1d
 
 from ...._definition.errors import Keyword
 from ...._definition.types import Array
@@ -15,7 +16,7 @@ from ..registration import mismatch, overlap, register, shared_detail
 
 _LOBES = 3
 # A bar of one colour varies by less than this share of the picture's contrast, even once coded.
-_FLAT = 0.05
+_FLAT = 0.1
 
 
 @dataclass
@@ -36,24 +37,19 @@ class Moved(Cause):
 
     def undo(self, view: PairView) -> PairView:
         whole = self.shift.round()
-        part = overlap(view, whole)
-        dist, mask = view.dist, part.mask
-        starts = np.subtract(part.origin, view.origin) + whole.astype(int)
-        for axis, (start, length) in enumerate(zip(starts, part.shape, strict=True)):
-            if not (fraction := (self.shift - whole)[axis]):
-                dist = dist[:, *[slice(None)] * axis, start : start + length]
-                continue
-            taps = np.arange(-_LOBES, _LOBES) + (fraction > 0)
-            weights = np.sinc(taps - fraction) * np.sinc((taps - fraction) / _LOBES)  # Lanczos.
-            near = _neighbours(dist.astype(real_type(dist)), axis + 1, start + taps, length)
-            with np.errstate(invalid="ignore", over="ignore"):
-                mixed = reduce(add, map(np.multiply, near, (weights / weights.sum()).tolist()))
-            # Kept between the pixels on either side, a hard edge does not ring.
-            sides = near[_LOBES - 1 : _LOBES + 1]
-            dist = np.minimum(np.maximum(mixed, np.minimum(*sides)), np.maximum(*sides))
-            if mask is not None:  # What a mask hides may be anything, and has now spread.
-                mask = reduce(and_, _neighbours(mask, axis, taps, length))
-        return replace(part, dist=dist, mask=mask)
+        dist, mask = view.dist, view.mask
+        for axis, fraction in enumerate((self.shift - whole).tolist()):
+            if fraction:
+                resample = partial(_resampled, axis=axis + 1, fraction=fraction)
+                dist = _with_neighbours(
+                    dist.astype(real_type(dist), copy=False), resample, axis + 1
+                )
+                if mask is not None:  # What a mask hides may be anything, and has now spread.
+                    erode = partial(
+                        minimum_filter1d, size=2 * _LOBES + 1, axis=axis, mode="nearest"
+                    )
+                    mask = _with_neighbours(mask, erode, axis)
+        return overlap(replace(view, dist=dist, mask=mask), whole)
 
     def __str__(self) -> str:
         sizes = [f"{size:+z.1f}".replace("-", "−") for size in self.shift]
@@ -88,8 +84,20 @@ def _beyond_bar(lines: Array, tolerance: float) -> int:
     return len(lines) - int(np.logical_and.accumulate(is_bar).sum())
 
 
-def _neighbours(array: Array, axis: int, starts: np.ndarray, length: int) -> list[Array]:
-    """Return a run of `length` from each of consecutive `starts`. Edges are repeated."""
-    index = np.arange(starts[0], starts[-1] + length).clip(0, array.shape[axis] - 1)
-    padded = np.take(array, index, axis)
-    return [padded[*[slice(None)] * axis, k : k + length] for k in range(len(starts))]
+@np.errstate(invalid="ignore", over="ignore")
+def _resampled(image: np.ndarray, axis: int, fraction: float) -> np.ndarray:
+    """Return the values a `fraction` further along an axis, by Lanczos. What is masked spreads."""
+    length, taps = image.shape[axis], np.arange(-_LOBES, _LOBES) + (fraction > 0)
+    padded = image.take(np.arange(taps[0], taps[-1] + length).clip(0, length - 1), axis)
+    near = [padded[*[slice(None)] * axis, k : k + length] for k in range(len(taps))]
+    weights = np.sinc(taps - fraction) * np.sinc((taps - fraction) / _LOBES)
+    mixed = sum(map(np.multiply, near, (weights / weights.sum()).astype(image.dtype)))
+    # Kept within the range of the nearest pixels, a hard edge does not ring.
+    sides = near[_LOBES - 1 : _LOBES + 1]
+    return np.minimum(np.maximum(mixed, np.minimum(*sides)), np.maximum(*sides))
+
+
+def _with_neighbours(array: Array, apply: Callable[[np.ndarray], np.ndarray], axis: int) -> Array:
+    if isinstance(array, np.ndarray):
+        return apply(array)
+    return array.map_overlap(apply, {axis: _LOBES}, "none", meta=array._meta)
