@@ -35,7 +35,7 @@ def test_a_change_fails_and_the_clock_does_not(cli, change, status):
     assert Path("changes.html").exists()
     check = run_python("rendering.md")["assert_looks_like"]
     if status:
-        with pytest.raises(AssertionError, match=" is (under|over) "):
+        with pytest.raises(AssertionError, match=r" is (under|over) "):
             check("golden/sales.png", "rendered/sales.png")
     else:
         check("golden/sales.png", "rendered/sales.png")
