@@ -135,12 +135,15 @@ def _tone(tables: list[np.ndarray], plain: tuple[Plain, ...], view: View | None)
     weights = tables[2][0]
     step = (np.count_nonzero(weights) / _TONE_CELLS) ** (1 / weights.ndim)
     lattice = (slice(None), *[slice(None, None, int(step) | 1)] * weights.ndim)
-    x, y = (
-        np.array([table[lattice][list(p.columns)].reshape(len(p.columns), -1) for p in plain[:2]])
-        / np.array([p.factors for p in plain[:2]])[..., None]
-        for table in tables[:2]
-    )
-    return Tone.of_cells(x, y, tables[2][lattice].ravel(), view)
+
+    def sample(side: int, statistic: Plain) -> np.ndarray:
+        values = tables[side][lattice][list(statistic.columns)]
+        return values.reshape(len(values), -1) / np.array(statistic.factors)[:, None]
+
+    mean, variance, apart = plain
+    means = np.array([sample(0, mean), sample(1, mean)])
+    within = np.array([sample(0, variance), sample(1, variance), sample(0, apart)])
+    return Tone.of_cells(means, within, tables[2][lattice].ravel(), view)
 
 
 def _scales(tone: Tone) -> np.ndarray:
@@ -163,8 +166,8 @@ def _region_sums(
     (shifts, gains), (before, after) = tone.line(), tone.variances()
     # What leaves less contrast than the fit's least slope would is no mere change of tone. Nor is
     # a shift of a picture that has no contrast, which may be a mask that was filled.
-    before = np.abs(before) + np.minimum(shifts[:channels] ** 2, ROUNDING) + 1e-20
-    kept = np.sqrt(np.minimum(MAX_SLOPE**2 * np.abs(after) / before, 1))
+    before = before + np.minimum(shifts[:channels] ** 2, ROUNDING) + 1e-20
+    kept = np.sqrt(np.minimum(MAX_SLOPE**2 * after / before, 1))
     unseen = 0 if tone.view is None else WEBER_FRACTION
 
     # `add_rows` needs dense rows that are laid out alike, as those of one whole table are.

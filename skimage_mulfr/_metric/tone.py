@@ -7,67 +7,77 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._definition.blank import NOISE_SHARE
+from .._definition.cells import DETAIL_SHARE
 from .._definition.design import FAINT
 from .._model.stats import Moments, pool
 from .viewing import View
 
 type Floats = NDArray[np.float64]
 
+# A sum of squares that is only rounding.
+_NONE = 1e-18
+
 
 class Tone(NamedTuple):
-    """The moments of the cells' means and variances, in data ranges.
+    """The moments of a pair's cells, in data ranges."""
 
-    The columns are the means of the channels and then of any chromas; then the channels' variances.
-    """
-
+    # Of the means of the channels, and then of any chromas.
     moments: Moments
-    channels: int
+    # (3, channel): the weighted sums of the variances within cells, of ref, dist and dist − ref.
+    within: Floats
     view: View | None
 
     @classmethod
-    def of_cells(cls, x: Floats, y: Floats, weights: Floats, view: View | None) -> Tone:
-        """`x` and `y` hold each cell's means and variances as (2, channel, cell)."""
-        chromas = np.empty((0, x.shape[1])) if view is None else view.chromas
-        x, y = (np.concatenate([means, chromas @ means, within]) for means, within in (x, y))
-        moments = pool(Moments(weights[None], x, y, 0.0, 0.0, 0.0), axis=1)
-        return cls(moments, chromas.shape[1], view)
+    def of_cells(cls, means: Floats, within: Floats, weights: Floats, view: View | None) -> Tone:
+        """`means` is (2, channel, cell), and `within` (3, channel, cell)."""
+        if view is not None:
+            means = np.concatenate([means, view.chromas @ means], axis=1)
+        moments = pool(Moments(weights[None], means[0], means[1], 0.0, 0.0, 0.0), axis=1)
+        return cls(moments, within @ weights, view)
+
+    @property
+    def channels(self) -> int:
+        return self.within.shape[1]
 
     def merged(self, other: Tone) -> Tone:
         """Return the tone of both parts of a picture, or of both frames."""
         both = Moments(*map(np.array, zip(self.moments, other.moments, strict=True)))
-        return self._replace(moments=pool(both, axis=0))
+        return Tone(pool(both, axis=0), self.within + other.within, self.view)
 
     def line(self) -> tuple[Floats, Floats]:
         """Return the shift and the gain of each channel and chroma.
 
         The gain is the least-squares slope, drawn toward 1 where there is no scene to lose.
         """
-        weight, x, y, sxx, _, sxy = self.moments
-        count = len(x) - self.channels
-        # What varies little beside the detail within cells is noise, or thin lines that may bleed.
-        within = x[count:]
-        floor = NOISE_SHARE * np.append(within, [within.mean()] * (count - self.channels))
+        (weight, x, y, sxx, syy, sxy), n = self.moments, self.channels
+        # What varies little beside the detail within cells is noise.
+        floor = NOISE_SHARE * self.within[0]
         if self.view is not None:
-            # Codecs drop contrast that is too faint to see. In a mask, that is all there is.
-            floor += min(FAINT**2, self.mean_squares().max())
-        bend = (sxy - sxx)[:count] / np.maximum(sxx[:count], (floor + 1e-20) * weight + 1e-40)
-        return (y - x)[:count], np.maximum(1 + bend, 0)
+            # Codecs mix the primaries, and drop contrast that is too faint to see. In a mask,
+            # though, that is all there is.
+            floor = np.where(np.arange(len(x)) < n, floor.mean(), 0)
+            floor += weight * min(FAINT**2, self.mean_squares().max())
+        bend = (sxy - sxx) / np.maximum(sxx, floor + _NONE)
+        # Thin lines lose colour when they are coded. So the finer a change, the larger it must be.
+        mismatch = np.abs(sxx + syy - 2 * sxy)[:n].sum()
+        fineness = DETAIL_SHARE * self.within[2].sum() / (mismatch + _NONE)
+        bend[n:] *= np.minimum((bend[n:] / (fineness + _NONE)) ** 2, 1)
+        return y - x, np.maximum(1 + bend, 0)
 
     def contrast_changes(self) -> Floats:
         """Return how far each gain is from 1, with halving as far as doubling; at most 2."""
         gain = self.line()[1]
         return 2 * np.abs(gain - 1) / (gain + 1)
 
-    def variances(self) -> tuple[Floats, Floats]:
-        """Return the variance of each channel's pixels, in `ref` and in `dist`."""
-        (weight, x, y, sxx, syy, _), n = self.moments, self.channels
-        weight = max(weight.item(), 1e-30)
-        return x[-n:] + sxx[:n] / weight, y[-n:] + syy[:n] / weight
+    def variances(self) -> Floats:
+        """Return the (2, channel) variances of the pixels of `ref` and `dist`."""
+        between = np.array(self.moments[3:5])[:, : self.channels]
+        return np.abs(between + self.within[:2]) / (self.moments.weight + _NONE)
 
     def mean_squares(self) -> Floats:
         """Return each channel's mean square, in the picture where it is greater."""
         means = np.array(self.moments[1:3])[:, : self.channels]
-        return np.abs(means**2 + self.variances()).max(axis=0)
+        return (means**2 + self.variances()).max(axis=0)
 
     def worst(self) -> tuple[float, str]:
         """Return the greatest error, and the name of the channel that has it.

@@ -31,9 +31,12 @@ def lines(ref, dist):
     floor = mean(within) / 4
     if len(x) == 3:
         x, y = (np.concatenate([a, np.tensordot([plain.BLUE, plain.RED], a, 1)]) for a in (x, y))
-        floor = np.concatenate([floor, [floor.mean(axis=0)] * 2]) + min((3 / 255) ** 2, square)
+        floor = np.reshape([floor.mean()] * 3 + [0, 0], (5, 1, 1)) + min((3 / 255) ** 2, square)
     sxx, sxy = mean((x - mean(x)) ** 2), mean((x - mean(x)) * (y - mean(y)))
-    return mean(y - x), np.maximum(1 + (sxy - sxx) / np.maximum(sxx, floor + 1e-20), 0), square
+    bend = (sxy - sxx) / np.maximum(sxx, floor + 1e-20)
+    fineness = mean(cells(1.0 * dist - ref)[1]).sum() / 8 / (y - x)[:3].var(axis=(1, 2)).sum()
+    bend[3:] *= np.minimum((bend[3:] / fineness) ** 2, 1)
+    return mean(y - x), np.maximum(1 + bend, 0), square
 
 
 def tone_error(ref, dist):
@@ -88,6 +91,7 @@ CAT, CAMERA = data.chelsea()[:256, 100:356], data.camera()[:256, 128:384]
 NOISE = np.random.default_rng(0).standard_normal(CAMERA.shape)
 PAGE = np.full(CAT.shape, 240.0)
 SPOTS = 90.0 * (NOISE > 3.6)
+LINE = np.eye(256)[..., None]
 # Between them, these put each constant to work, with scores far from both 0 and 1.
 PAIRS = {
     "coded": (CAT, jpeg(CAT, 50)),
@@ -97,6 +101,9 @@ PAIRS = {
     "a patch in strong noise": (CAMERA, changed(CAMERA, 14) + 12 * NOISE),
     "a shade": (PAGE, changed(PAGE, 3)),
     "one pixel": (CAMERA, changed(CAMERA, 14, np.s_[3, 3])),
+    "a patch in a little noise": (PAGE[..., 0], changed(PAGE[..., 0], 3) + NOISE),
+    "a thin line fades": (PAGE - LINE * [200, 100, 40], PAGE - LINE * [150, 110, 80]),
+    "spots beside spots": (SPOTS, SPOTS * np.where(np.arange(256) < 128, 0.9, 0.75)),
     "dim": (CAMERA / 100, changed(CAMERA / 100, 1) + NOISE / 2),
     "spots lost": (SPOTS, SPOTS * (np.arange(256) < 20)),
     "less contrast": (CAT, changed(0.7 * CAT + 20, 15)),

@@ -8,6 +8,8 @@ import imagecodecs
 import numpy as np
 import pytest
 import tifffile
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
 from PIL import Image, ImageDraw
 from scipy import ndimage
 from skimage import data
@@ -324,3 +326,19 @@ def test_scans_fail_for_their_level_and_for_wiped_tissue():
     assert judge(head, ndimage.gaussian_filter(head, 0.5))[1] == ""
     for dist in (head + 1024, head / 2):
         assert structural_rp2(head, dist, data_range="auto") < 0.9
+
+
+@pytest.mark.parametrize("axes", ["on", "off"])
+def test_the_only_curve_of_a_plot_may_be_coded_but_not_recoloured(axes):
+    def plot(colour):
+        canvas, x = FigureCanvasAgg(Figure(figsize=(4, 3))), np.linspace(0, 10, 300)
+        ax = canvas.figure.subplots()
+        ax.plot(x, np.sin(x), colour)
+        ax.axis(axes)
+        canvas.draw()
+        return np.array(canvas.buffer_rgba())[..., :3]
+
+    ref = plot("C0")
+    assert judge(ref, coded(ref, quality=75))[1] == ""
+    for colour in ("C2", "C9", "k"):
+        assert judge(ref, plot(colour))[1] != ""
