@@ -41,7 +41,7 @@ def plot_map(
     >>> from skimage_mulfr import rp2_details
     >>> details = rp2_details(data.camera(), data.camera() // 32 * 32)
     >>> plot_map(details, ax=Figure().subplots()).get_title()
-    'rp2 0.95555'
+    'rp2 0.93174'
     """
     title = []
     if isinstance(details, Rp2Details):

@@ -31,9 +31,14 @@ def which_score(settings: Entry) -> str:
 
 def preparation(settings: Entry) -> list[str]:
     """Return a sentence on what was done to the pairs before they were scored, if anything."""
+    frames = ":".join("" if end is None else str(end) for end in settings["frames"] or ())
     steps = {
         "both cut to their common top-left part": settings["fit"] == "crop",
         "outputs resized to their references": settings["fit"] == "resize",
+        "outputs aligned": settings["align"],
+        f"{plain(settings['undo'])} undone": settings["undo"],
+        f"{counted(len(settings['ignore']), 'region')} ignored": settings["ignore"],
+        f"only the frames {frames}": settings["frames"],
         f"an offset of {counted(settings['offset'], 'frame')}": settings["offset"],
         f"a border of {counted(settings['crop'], 'pixel')} dropped": settings["crop"],
         "exposure matched": settings["match_exposure"],
@@ -61,7 +66,7 @@ def settings_list(settings: Entry) -> dict[str, str]:
     """Return the settings that have a value, in words."""
     given = {key: value for key, value in settings.items() if value not in (None, {}, [])}
     del given["score_reason"], given["checks"], given["version"]
-    for key in ("crop", "offset", "match_exposure", "per_channel", "ssim"):
+    for key in ("crop", "offset", "match_exposure", "per_channel", "ssim", "align"):
         if not settings[key]:
             del given[key]
     return {key.replace("_", " "): plain(value) for key, value in given.items()}

@@ -22,9 +22,9 @@ def jpeg(picture, quality):
     return np.asarray(Image.open(file))
 
 
-def tiles(picture, side):
-    rows, columns = (range(0, length - side + 1, side) for length in picture.shape[:2])
-    return [picture[top : top + side, left : left + side] for top in rows for left in columns]
+def crops_of(picture, side=256):
+    corners = np.random.default_rng(0).integers(0, np.subtract(picture.shape[:2], side), (30, 2))
+    return [picture[top : top + side, left : left + side] for top, left in corners]
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +40,7 @@ def pool(request, photos):
         loss = np.minimum(rng.lognormal(-4.5, 1.2, 5000), 1)
         return 1 - loss, 1 - loss * rng.uniform(0.4, 0.8, len(loss))
     options = FEATURES[request.param == "perceptual"] | {"channel_axis": -1}
-    crops = [crop for photo in photos for crop in tiles(photo, 128)]
+    crops = [crop for photo in photos for crop in crops_of(photo)]
     return np.array([[structural_rp2(c, jpeg(c, q), **options) for c in crops] for q in (15, 25)])
 
 

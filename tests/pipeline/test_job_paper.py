@@ -123,3 +123,10 @@ def test_help_is_grouped(cli):
     text = cli("compare", "--help").stdout
     assert "--anchor" in text.split("Comparing methods:")[1].split("\n\n")[0]
     assert text.split("Other:")[1].count("--") == 1
+
+
+def test_the_caption_names_every_step_before_scoring(grey, noisy):
+    ref = np.stack([grey] * 4)
+    steps = {"align": True, "undo": "gamma", "ignore": (0, 0, 9, 9), "frames": "1::2"}
+    caption = evaluate(ref, noisy(ref, 3), batch_axis=0, **steps).to_markdown()
+    assert "outputs aligned, gamma undone, 1 region ignored, only the frames 1::2." in caption
