@@ -14,11 +14,11 @@ from .depth import common_scale, full_scale, real_type
 from .fit import Fit
 from .geometry import common_axes
 from .lazy import computable
-from .picture import OPAQUE, FileError, Picture
+from .picture import OPAQUE, Directions, FileError, Picture
 from .reel import Planes, Reel
 
-# Means of blocks tell whether a profile was dropped, since coding hardly moves them.
-_BLOCK, _BLOCKS_PER_AXIS = 16, 32
+# A dropped profile is looked for in about so many frames and samples a side, blurred so widely.
+_FRAMES, _SIDE, _BLUR = 8, 256, 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ class AlignedPair:
     has_alpha: bool = False
     for_viewing: bool = False
     mask: Any = None
-    directions: str | None = None
+    directions: Directions | None = None
     declared: bool = False
     is_mislabelled: bool = False
     reels: tuple[Reel, Reel] | None = None
@@ -91,7 +91,8 @@ def align(
     """
     area = dist.area if fit == "crop" else None
     ref, dist = _settle_alpha(ref, dist), _settle_alpha(dist, ref)
-    if nan_policy == "omit" and ref.pixels.dtype.kind == dist.pixels.dtype.kind == "f":
+    are_floats = ref.pixels.dtype.kind == dist.pixels.dtype.kind == "f"
+    if nan_policy == "omit" and are_floats and (ref.axes_declared or dist.axes_declared):
         ref, dist = _without_infinity(ref), _without_infinity(dist)
     whole = math.prod(ref.pixels.shape)
     ref, dist = common_axes(ref, dist, fit)
@@ -151,21 +152,18 @@ def sentences(ours: Sequence[str], theirs: Sequence[str]) -> tuple[str, ...]:
 
 
 def _settle_alpha(picture: Picture, other: Picture) -> Picture:
-    """A fourth channel that may be a band is one, unless the other file shows it to be alpha."""
-    if (
-        not picture.is_alpha_guessed
-        or other.channels < 4
-        or (other.alpha and not other.is_alpha_guessed)
-    ):
+    """A last channel that may be a band is one, unless the other file shows it to be alpha."""
+    is_shown = other.channels != picture.channels or (other.alpha and not other.is_alpha_guessed)
+    if not (picture.alpha and picture.is_alpha_guessed) or is_shown:
         return picture
-    note = "the fourth channel is scored like the others, not as alpha"
+    note = "the last channel is scored like the others, not as alpha"
     return picture.changed(note, alpha=None, for_viewing=False)
 
 
 def _without_infinity(picture: Picture) -> Picture:
     """Renderers write infinity for an overflow or an endless depth. As NaN, it can be left out."""
     pixels = picture.pixels
-    if not (picture.axes_declared and type(pixels) is np.ndarray and np.isinf(pixels).any()):
+    if not (type(pixels) in (np.ndarray, np.memmap) and np.isinf(pixels).any()):
         return picture
     pixels = np.where(np.isinf(pixels), np.nan, pixels)
     return picture.changed("infinite pixels are left out", pixels=pixels)
@@ -178,24 +176,17 @@ def _is_for_viewing(picture: Picture) -> bool:
 
 
 def _error(*pictures: Picture) -> float:
-    """The mean squared difference of colours from 0 to 1, over a lattice of blocks' means."""
+    """The mean squared difference of local mean colours from 0 to 1, which coding hardly moves."""
+    from scipy.ndimage import uniform_filter
+
     samples = []
     for picture in pictures:
         pixels = computable(picture)[..., None if picture.channel_axis is None else slice(None)]
-        frames = (slice(None, None, n // _BLOCK | 1) for n in pixels.shape[:-3])
-        rows, columns = (_block_indices(n) for n in pixels.shape[-3:-1])
-        pixels = pixels[*frames, ..., : picture.colours][..., rows.ravel(), :, :]
-        blocks = np.asarray(pixels[..., columns.ravel(), :], np.float32)
-        blocks = blocks.reshape(-1, *rows.shape, *columns.shape, blocks.shape[-1])
-        samples.append(blocks.mean(axis=(2, 4)) / full_scale(picture))
-    return float(np.mean((samples[0] - samples[1]) ** 2))
-
-
-def _block_indices(length: int) -> np.ndarray:
-    """One row for each of the blocks that are spread along an axis."""
-    side = min(_BLOCK, length)
-    starts = np.arange(0, length - side + 1, side * -(-length // (side * _BLOCKS_PER_AXIS)))
-    return starts[:, None] + np.arange(side)
+        frames = (slice(None, None, n // _FRAMES | 1) for n in pixels.shape[:-3])
+        rows, columns = (slice(None, None, n // _SIDE | 1) for n in pixels.shape[-3:-1])
+        lattice = np.asarray(pixels[*frames, rows, columns, : picture.colours], np.float32)
+        samples.append(lattice / full_scale(picture))
+    return float(np.mean(uniform_filter(samples[0] - samples[1], _BLUR, axes=(-3, -2)) ** 2))
 
 
 def _has_data(ref: Picture, dist: Picture) -> Any:

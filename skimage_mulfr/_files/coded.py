@@ -133,11 +133,14 @@ def read_avif(path: Path, max_pixels: int) -> Picture:
 
 
 def read_jpeg2000(path: Path, max_pixels: int) -> Picture:
-    pixels, info = _decode("jpeg2k", path.read_bytes(), path, max_pixels)
+    data = path.read_bytes()
+    pixels, info = _decode("jpeg2k", data, path, max_pixels)
     if pixels.shape != info["shape"]:  # The header describes the indices of a palette.
         del info["bitspersample"]
     if getattr(info["colorspace"], "name", None) != "CMYK":
-        return _picture(pixels, info, path)
+        # Only a box in the header can declare alpha, and a bare codestream has none.
+        is_declared = b"cdef" in data[: data.find(b"\xffO\xffQ")]
+        return _picture(pixels, info, path, is_alpha_guessed=not is_declared)
     pixels = cmyk_to_rgb(pixels, 2 ** info["bitspersample"] - 1, info.pop("iccprofile"))
     return _picture(pixels, info, path, notes=[CMYK])
 

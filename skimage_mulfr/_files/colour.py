@@ -10,7 +10,7 @@ from .._definition.errors import Keyword, OptionError
 from . import profiles
 from .depth import full_scale
 from .lazy import computable, per_pixel
-from .picture import FileError, Picture, Profile
+from .picture import FileError, Picture, Profile, StrPath
 
 # The share of a linear reference's lit samples that count as no brighter than white.
 _BELOW_WHITE = 0.9
@@ -39,9 +39,7 @@ def common_colour(
     first, second = _profile(ref), _profile(dist)
     if first is None or second is None or profiles.equivalent(first, second):
         return ref, dist, None
-    advice = "; convert one, or compare the stored values with ", Keyword("ignore_profiles", True)
-    _refuse_hdr(ref, dist, *advice)
-    _refuse_hdr(dist, ref, *advice)
+    refuse_hdr((ref.name, profiles.hdr_kind(first)), (dist.name, profiles.hdr_kind(second)))
     # The wider primaries, because the curve magnifies errors where a colour's part crosses zero.
     wider = max(map(profiles.gamut, (first, second)), key=lambda rows: abs(np.linalg.det(rows)))
     matrix = np.linalg.inv(wider)
@@ -104,16 +102,21 @@ def _profile(picture: Picture) -> Profile | None:
     return profiles.LINEAR if picture.linear else profiles.SRGB if picture.for_viewing else None
 
 
-def _refuse_hdr(picture: Picture, other: Picture, *advice: str | Keyword) -> None:
-    if kind := profiles.hdr_kind(_profile(picture) or profiles.SRGB):
-        cause = f"has high dynamic range ({kind}), and {other.name} is in another colour space"
-        raise FileError(picture.name, cause, *advice)
+def refuse_hdr(*files: tuple[StrPath, str | None]) -> None:
+    """Two files, each with its kind of high dynamic range or None, must be of one kind."""
+    (name, kind), (other, own) = sorted(files, key=lambda file: not file[1])
+    if kind != own:
+        cause = f"has high dynamic range ({kind}), and {other} is in another colour space; convert "
+        cause += "or tag one, or compare the stored values with "
+        raise FileError(name, cause, Keyword("ignore_profiles", True))
 
 
 def _exported(linear: Picture, other: Picture) -> Picture:
     """Show linear light as a file like `other` would hold it: 1 is white, and more is clipped."""
-    _refuse_hdr(other, linear, "; convert one of them")
     source, target = _profile(linear) or profiles.LINEAR, _profile(other) or profiles.SRGB
+    if kind := profiles.hdr_kind(target):
+        cause = f"has high dynamic range ({kind}), and {linear.name} is linear; convert one of them"
+        raise FileError(other.name, cause)
 
     def convert(values: np.ndarray) -> np.ndarray:
         if np.isnan(values).any():

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .._definition.features import YCBCR
 from .lazy import per_pixel
 from .profiles import RELATIVE_COLORIMETRIC, colour_space
 
@@ -11,7 +12,7 @@ CMYK = "CMYK is converted to sRGB"
 
 # The red and blue parts of luma, by the matrix's number in ITU-T H.273. 5 and 6 are BT.601.
 LUMA_PARTS = {1: (0.2126, 0.0722), 4: (0.3, 0.11), 7: (0.212, 0.087), 9: (0.2627, 0.0593)}
-LUMA_PARTS |= dict.fromkeys((5, 6), (0.299, 0.114))
+LUMA_PARTS |= dict.fromkeys((5, 6), YCBCR["luma"][::2])
 
 
 def ycbcr_matrix(number: int) -> np.ndarray:

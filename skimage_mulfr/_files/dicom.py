@@ -17,6 +17,7 @@ from .picture import FileError, Picture, StrPath, blame, check_size, import_extr
 _NOTES = ("", ".csv", ".json", ".md", ".txt", ".xml")
 _DAMAGED = "the DICOM data are truncated, damaged or unsupported"
 _PER_FRAME = "PerFrameFunctionalGroupsSequence"
+_GROUPS = "PixelMeasures PlanePosition PlaneOrientation FrameContent PixelValueTransformation"
 _ONE_BY_ONE = "; compare its files one by one with ", Keyword("pattern", "*")
 
 
@@ -52,7 +53,7 @@ def read_dicom(path: Path, max_pixels: int) -> Picture:
         holes = np.stack([(low <= planes[i]) & (planes[i] <= high) for i in order.flat])
         if holes.any():
             pixels[holes] = nodata = pixels[holes].min().item()
-    if any((0x6000 + 2 * plane, 0x3000) in dataset for plane in range(16)):
+    if any((0x6000 + 2 * plane, 0x3000) in header for header in headers for plane in range(16)):
         notes.append("the overlay is left out")
     pixels = pixels.reshape(*(n for n in order.shape if n > 1), *pixels.shape[1:])
     picture = make_picture(pixels, path, alpha=None, frames=is_timed, pages=is_volume, notes=notes)
@@ -117,13 +118,7 @@ def _header(dataset: Any, frame: int) -> Any:
         return dataset
     header = Dataset(dict(dataset.items()))
     for group in groups:
-        for kind in (
-            "PixelMeasures",
-            "PlanePosition",
-            "PlaneOrientation",
-            "FrameContent",
-            "PixelValueTransformation",
-        ):
+        for kind in _GROUPS.split():
             for item in group.get(f"{kind}Sequence") or ():
                 header.update(item)
     return header
@@ -141,8 +136,8 @@ def _layout(headers: list[Any], path: Path) -> tuple[np.ndarray, np.ndarray | No
         timed = any(tag in first for tag in ("FrameTime", "FrameTimeVector", "CineRate"))
         return numbers[:, None] if timed else numbers[None], None, []
     positions, orientations = (np.array([h.get(tag) for h in headers], float) for tag in tags)
+    advice = _ONE_BY_ONE if path.is_dir() else ()
     if np.ptp(orientations, axis=0).max() > 1e-3:
-        advice = _ONE_BY_ONE if path.is_dir() else ()
         raise FileError(path, "has slices in several orientations, so is no volume", *advice)
     across, down = orientations[0].reshape(2, 3)
     heights = positions @ np.cross(across, down)
@@ -150,7 +145,6 @@ def _layout(headers: list[Any], path: Path) -> tuple[np.ndarray, np.ndarray | No
     # Rounding in the header moves a slice by less than a micrometre.
     stacks = np.split(numbers, np.flatnonzero(np.diff(heights[numbers]) > 1e-3) + 1)
     if len(set(map(len, stacks))) > 1:
-        advice = _ONE_BY_ONE if path.is_dir() else ()
         raise FileError(path, "has more slices at some positions than at others", *advice)
 
     def time(number: Any) -> tuple[float, ...]:

@@ -13,15 +13,9 @@ from .picture import Picture
 Fit = str
 
 
-def spatial_axes(picture: Picture) -> list[int]:
-    """The axes that are neither channels nor frames."""
-    named = picture.channel_axis, picture.batch_axis
-    return [axis for axis in range(picture.pixels.ndim) if axis not in named]
-
-
 def fitted(ref: Picture, dist: Picture, fit: Fit) -> tuple[Picture, Picture]:
     """Return two pictures that have as many spatial axes with one spatial shape."""
-    ours, theirs = ([p.pixels.shape[axis] for axis in spatial_axes(p)] for p in (ref, dist))
+    ours, theirs = list(ref.sizes.values()), list(dist.sizes.values())
     if ours == theirs or fit == "keep":
         return ref, dist
     if fit == "resize":
@@ -31,7 +25,7 @@ def fitted(ref: Picture, dist: Picture, fit: Fit) -> tuple[Picture, Picture]:
 
 
 def _top_left(picture: Picture, sizes: list[int]) -> Picture:
-    stops = dict(zip(spatial_axes(picture), sizes, strict=True))
+    stops = dict(zip(picture.sizes, sizes, strict=True))
     part = tuple(slice(stops.get(axis)) for axis in range(picture.pixels.ndim))
     return replace(picture, pixels=computable(picture)[part])
 
@@ -48,7 +42,7 @@ def _resized(picture: Picture, sizes: list[int]) -> Picture:
     if picture.alpha == "straight":  # Or colours that nobody sees would bleed into the others.
         pixels = np.concatenate([pixels[..., :-1] * pixels[..., -1:], pixels[..., -1:]], axis=-1)
 
-    for axis, size in zip(spatial_axes(picture), sizes, strict=True):
+    for axis, size in zip(picture.sizes, sizes, strict=True):
         if size != pixels.shape[axis]:
             pixels = _along(pixels, axis, size)
 

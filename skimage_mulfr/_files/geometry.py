@@ -6,19 +6,16 @@ from typing import Any
 import numpy as np
 
 from .._definition.errors import Keyword
-from .fit import Fit, fitted, spatial_axes
+from .fit import Fit, fitted
 from .lazy import computable
-from .picture import FileError, Picture
+from .picture import Directions, FileError, Picture
 
 
 def common_axes(ref: Picture, dist: Picture, fit: Fit | None = None) -> tuple[Picture, Picture]:
     """Return the pictures with one spatial shape. Their channels and frames may lie anywhere."""
     dist = replace(dist, pixels=in_order_of(dist.pixels, ref.pixels))
     ref, dist = _borrow_axes(ref, dist, fit), _borrow_axes(dist, ref, fit)
-    if ref.grid is not None and dist.grid is not None:
-        dist = _placed_like(turned(dist, ref.directions), ref)
-    elif ref.is_x_first != dist.is_x_first and ref.axes_declared and dist.axes_declared:
-        dist = _reordered(dist, [2, 1, 0], [1, 1, 1]) if len(spatial_axes(dist)) == 3 else dist
+    dist = _placed_like(turned(dist, ref.directions), ref)
     colours = {ref.colours, dist.colours}
     (ours, frames), (theirs, own_frames) = _extent(ref), _extent(dist)
     can_fit = len(ours) == len(theirs) and frames == own_frames
@@ -49,7 +46,7 @@ def _borrow_axes(picture: Picture, other: Picture, fit: Fit | None) -> Picture:
         return picture
     shape, theirs = picture.pixels.shape, other.pixels.shape
     if fit is not None and len(shape) == len(theirs):  # Only channels and frames need agree.
-        shape = tuple((theirs if a in spatial_axes(other) else shape)[a] for a in range(len(shape)))
+        shape = tuple((theirs if a in other.sizes else shape)[a] for a in range(len(shape)))
     if shape != theirs and not (other.alpha and shape == (*theirs[:-1], theirs[-1] - 1)):
         return picture
     alpha = other.alpha if shape == theirs else None
@@ -65,20 +62,24 @@ def _borrow_axes(picture: Picture, other: Picture, fit: Fit | None) -> Picture:
     )
 
 
-def turned(volume: Picture, directions: str | None) -> Picture:
-    """Order and flip the axes of a medical picture so that they point in `directions`."""
-    if not (own := volume.directions) or not directions or own == directions:
+def turned(volume: Picture, directions: Directions | None) -> Picture:
+    """Order and flip the axes of a volume or slice so that they lie in `directions`."""
+    if not volume.directions or not directions:
         return volume
+    if not (own := volume.directions.in_patient) or not (wanted := directions.in_patient):
+        is_reversed = volume.is_x_first != directions.is_x_first and len(volume.sizes) == 3
+        return _reordered(volume, [2, 1, 0], [1, 1, 1]) if is_reversed else volume
     lines = str.maketrans("RAI", "LPS")
-    order = [own.translate(lines).find(letter) for letter in directions.translate(lines)]
-    if sorted(order) != list(range(len(own))):  # It lies in another plane, or at 45 degrees.
+    order = [own.translate(lines).find(letter) for letter in wanted.translate(lines)]
+    # It may lie in another plane, or at 45 degrees.
+    if own == wanted or sorted(order) != list(range(len(own))):
         return volume
-    return _reordered(volume, order, [1 if own[axis] in directions else -1 for axis in order])
+    return _reordered(volume, order, [1 if own[axis] in wanted else -1 for axis in order])
 
 
 def _reordered(volume: Picture, order: list[int], steps: list[int]) -> Picture:
     """Take the spatial axes in this `order`, each forwards or backwards."""
-    axes, grid = spatial_axes(volume), volume.grid
+    axes, grid = list(volume.sizes), volume.grid
     sources = [axes[index] for index in order]
     flipped = [source for source, step in zip(sources, steps, strict=True) if step < 0]
     pixels = np.moveaxis(np.flip(computable(volume), tuple(flipped)), sources, axes)
@@ -90,11 +91,11 @@ def _reordered(volume: Picture, order: list[int], steps: list[int]) -> Picture:
     return volume.changed(note, pixels=pixels, grid=grid, stack_axis=stack)
 
 
-def _placed_like(dist: Any, ref: Any) -> Picture:
+def _placed_like(dist: Picture, ref: Picture) -> Picture:
     """Note how the voxels of `dist` lie otherwise. Nothing is resampled."""
-    if ref.grid.shape != dist.grid.shape:
+    if ref.grid is None or dist.grid is None or ref.grid.shape != dist.grid.shape:
         return dist
-    ours, theirs = (np.linalg.norm(each.grid[1:], axis=1) for each in (ref, dist))
+    ours, theirs = (np.linalg.norm(grid[1:], axis=1) for grid in (ref.grid, dist.grid))
     found = []
     if not np.allclose(ours, theirs, rtol=1e-3):
         sizes = ("×".join(f"{n:.4g}" for n in each) for each in (theirs, ours))
@@ -109,8 +110,8 @@ def _placed_like(dist: Any, ref: Any) -> Picture:
 
 def _extent(picture: Picture) -> tuple[tuple[int, ...], int | None]:
     """The spatial shape, and the number of frames."""
-    shape, axes = picture.pixels.shape, picture.axes
-    return axes.without(shape, *axes[:2]), None if axes.batch is None else shape[axes.batch]
+    batch = picture.batch_axis
+    return tuple(picture.sizes.values()), None if batch is None else picture.pixels.shape[batch]
 
 
 def _describe(picture: Picture) -> str:

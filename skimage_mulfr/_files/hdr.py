@@ -64,14 +64,10 @@ def read_exr(path: Path, max_pixels: int) -> Picture:
         if subsampled or "deep" in str(header.get("type")).lower():
             raise FileError(path, "has deep or subsampled pixels, which are not supported")
         names = [name for _, name in own]
-        if (
-            part == 0
-        ):  # This older interface reads only the first part, but spares its other layers.
+        if part == 0:  # This older interface reads only the first part, but skips its other layers.
             kind = Imath.PixelType(Imath.PixelType.FLOAT)
-            found = [
-                np.frombuffer(p, "f4")
-                for p in OpenEXR.InputFile(BytesIO(data)).channels(names, kind)
-            ]
+            buffers = OpenEXR.InputFile(BytesIO(data)).channels(names, kind)
+            found = [np.frombuffer(buffer, "f4") for buffer in buffers]
         else:
             # `File` would report truncation on standard output, among the results.
             imagecodecs.exr_decode(data, index=-1)
@@ -83,6 +79,7 @@ def read_exr(path: Path, max_pixels: int) -> Picture:
     if (boxes[0][0] < boxes[1][0]).any() or (boxes[0][1] > boxes[1][1]).any():
         notes.append("pixels outside the display window are left out")
     if not colours:
+        notes.append(f"the channels are taken as stored: {', '.join(name for _, name in chosen)}")
         return make_picture(np.dstack(planes), path, alpha=None, notes=notes)
     if others := [each for each in available if each not in chosen]:
         layers = {

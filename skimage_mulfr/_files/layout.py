@@ -10,7 +10,7 @@ from .picture import Alpha, FileError, Picture, Profile
 
 _ORIENTATION_TAG = 274
 TURNED = "the pixels are turned upright, as a tag asks"
-FURTHER = "pictures besides the main one, such as a preview, label or gain map, are left out"
+FURTHER = "pictures besides the main one, such as a preview, mask or gain map, are left out"
 
 
 def make_picture(
@@ -25,6 +25,7 @@ def make_picture(
     profile: Profile | None = None,
     linear: bool = False,
     notes: Iterable[str] = (),
+    is_alpha_guessed: bool = False,
 ) -> Picture:
     """Wrap ``[frames,] [pages,] y, x [, channel]`` samples, turned by their EXIF orientation.
 
@@ -50,6 +51,7 @@ def make_picture(
         for_viewing=grey_or_rgb and (linear or (bit_depth is not None and bit_depth <= 16)),
         profile=profile or None,
         linear=linear,
+        is_alpha_guessed=is_alpha_guessed,
         notes=(*notes, *[TURNED] * (orientation in range(2, 9))),
     )
 

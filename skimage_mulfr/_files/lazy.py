@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .layout import arranged, make_picture
-from .picture import FileError, Picture, StrPath, check_size
+from .picture import FileError, Picture, StrPath, check_size, import_extra
 
 _ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
 
@@ -22,19 +22,10 @@ _BAND_ROWS = 128
 
 def in_chunks(array: Any, path: StrPath) -> Any:
     """Return a Dask array that reads `array` in place, or say how to get Dask."""
-    _require_dask(path)
+    import_extra("dask.array", "dask", path)
     from .._backends.dask import as_chunked
 
     return as_chunked(array)
-
-
-def _has_dask() -> bool:
-    return bool(find_spec("dask") and find_spec("zarr"))
-
-
-def _require_dask(path: StrPath) -> None:
-    if not _has_dask():
-        raise FileError(path, "needs Dask and Zarr: pip install 'skimage-mulfr[dask]'")
 
 
 def is_large(nbytes: int) -> bool:
@@ -89,14 +80,12 @@ def read_npy(path: Path, max_pixels: int) -> Picture:
 
 def from_disk(mapped: np.ndarray, path: Path) -> Any:
     """Read a large memory map through Dask, so that not even its windows are all held at once."""
-    return in_chunks(mapped, path) if is_large(mapped.nbytes) and _has_dask() else mapped
+    return in_chunks(mapped, path) if is_large(mapped.nbytes) and find_spec("dask") else mapped
 
 
 def read_zarr(path: Path, max_pixels: int) -> Picture:
     """Open a Zarr array, or OME-Zarr at full resolution. The limit applies to one chunk."""
-    _require_dask(path)
-    import zarr
-
+    zarr = import_extra("zarr", "dask", path)
     array, axes = zarr.open(path, mode="r"), ""
     if isinstance(array, zarr.Group):
         tags = array.attrs.get("ome", array.attrs)

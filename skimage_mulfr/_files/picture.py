@@ -40,6 +40,13 @@ class Cicp(NamedTuple):
     is_absolute: bool = False
 
 
+class Directions(NamedTuple):
+    """Where each spatial axis points in the patient, such as "RAS", and whether x is the first."""
+
+    in_patient: str | None
+    is_x_first: bool
+
+
 # An ICC profile, or what stands for one.
 Profile = bytes | Cicp
 
@@ -123,7 +130,7 @@ class Picture:
     is_x_first
         Whether a volume's axes are x, y and z, and not pages, rows and columns.
     is_alpha_guessed
-        Whether the writer called the last channel alpha only because there are four.
+        Whether the last channel is called alpha only because there are two or four.
     notes
         A clause for whatever the file holds that was dropped, converted or reoriented.
     """
@@ -181,17 +188,22 @@ class Picture:
         return find_axes(self.pixels.ndim, self.batch_axis, self.channel_axis)
 
     @property
-    def directions(self) -> str | None:
-        """Where each spatial axis points in the patient, such as "RAS"."""
-        if self.grid is None or not self.grid[1:].any(axis=1).all():
-            return None
-        nearest = ((step, np.abs(step).argmax()) for step in self.grid[1:])
-        return "".join(("LPS" if step[axis] > 0 else "RAI")[axis] for step, axis in nearest)
+    def directions(self) -> Directions | None:
+        """How the spatial axes lie; None for a bare array."""
+        steps = self.grid[1:] if self.grid is not None and self.grid[1:].any(axis=1).all() else ()
+        nearest = ((step, np.abs(step).argmax()) for step in steps)
+        letters = "".join(("LPS" if step[axis] > 0 else "RAI")[axis] for step, axis in nearest)
+        return Directions(letters or None, self.is_x_first) if self.axes_declared else None
+
+    @property
+    def sizes(self) -> dict[int, int]:
+        """The length of each axis that is neither channels nor frames, by its number."""
+        return {axis: n for axis, n in enumerate(self.pixels.shape) if axis not in self.axes[:2]}
 
     @property
     def area(self) -> int:
         """The number of pixels or voxels in one frame."""
-        return math.prod(self.axes.without(tuple(self.pixels.shape), *self.axes[:2]))
+        return math.prod(self.sizes.values())
 
     @property
     def channels(self) -> int:

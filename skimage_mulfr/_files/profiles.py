@@ -27,7 +27,7 @@ PRIMARIES = {
 }
 # As in browsers, the other transfers of standard range, such as BT.709's, are shown as sRGB's.
 _GAMMAS = {4: 2.2, 5: 2.8, 8: 1.0, 17: 2.6}
-_HDR_TRANSFERS = {16: "PQ", 18: "HLG"}
+HDR_TRANSFERS = {16: "PQ", 18: "HLG"}
 RELATIVE_COLORIMETRIC = 1
 # These bytes hold the time at which a profile was made.
 _ICC_HEADER = 128
@@ -71,7 +71,7 @@ def hdr_kind(profile: Profile) -> str | None:
     if isinstance(profile, bytes):
         tag = re.search(rb"cicp\0\0\0\0(..)", profile, re.DOTALL)
         profile = Cicp(tag[1][0], tag[1][1]) if tag else SRGB
-    name = _HDR_TRANSFERS.get(profile.transfer)
+    name = HDR_TRANSFERS.get(profile.transfer)
     return name and f"{name}, primaries {profile.primaries}"
 
 

@@ -77,8 +77,10 @@ def read_netpbm(path: Path, max_pixels: int) -> Picture:
         return make_picture(pixels[..., ::-1, :, :], path, frames=frames, linear=True)
     if pixels.dtype.kind == "b":  # True is black.
         pixels = (~pixels).astype(np.uint8)
-    depth = file.maxval.bit_length()
+    depth, notes = file.maxval.bit_length(), []
     if file.maxval != 2**depth - 1:  # White may be any number. Fill the dtype, as viewers do.
         depth = 8 * pixels.itemsize
         pixels = (pixels * ((2**depth - 1) / file.maxval)).round().astype(pixels.dtype)
-    return make_picture(pixels, path, depth=depth, frames=frames)
+        notes.append(f"values up to {file.maxval} are scaled to {depth} bits")
+    how: Any = {"notes": notes, "is_alpha_guessed": not file.tupltype.endswith("ALPHA")}
+    return make_picture(pixels, path, depth=depth, frames=frames, **how)

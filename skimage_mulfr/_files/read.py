@@ -15,7 +15,7 @@ import numpy as np
 from . import coded, dicom, hdr, medical, raster
 from .geometry import turned
 from .lazy import computable, is_zarr, read_npy, read_zarr
-from .picture import MAX_PIXELS, FileError, Picture, StrPath, blame
+from .picture import MAX_PIXELS, Directions, FileError, Picture, StrPath, blame
 from .tiff import read_tiff
 
 
@@ -52,7 +52,7 @@ FORMATS = (
     FileFormat("OpenEXR", ".exr", rb"v/1\x01", hdr.read_exr),
     _RADIANCE,
     FileFormat("NIfTI", ".nii .nii.gz", _NIFTI, medical.read_nifti),
-    FileFormat("NRRD", ".nrrd", rb"NRRD000", medical.read_itk),
+    FileFormat("NRRD", ".nrrd .nhdr", rb"NRRD000", medical.read_itk),
     FileFormat("MetaImage", ".mha .mhd", rb"(Comment|ObjectType|NDims) *=", medical.read_itk),
     FileFormat("DDS", ".dds", rb"DDS \|", raster.read_plain),
     FileFormat("PCX", ".pcx", rb"\n[\0\2\3\5]\x01", raster.read_plain),
@@ -130,12 +130,14 @@ def _read(path: Path, max_pixels: int) -> Picture:
     raise FileError(path, f"is not an image in a known format ({names})")
 
 
-def read_mask(path: StrPath, *, max_pixels: int = MAX_PIXELS, directions: str | None = None) -> Any:
+def read_mask(
+    path: StrPath, *, max_pixels: int = MAX_PIXELS, directions: Directions | None = None
+) -> Any:
     """Read black and one other colour as a boolean array without channels; True counts.
 
     Transparent pixels are black. More colours are refused: the ringing of a JPEG
-    or the labels of a segmentation have no one reading. A medical volume is turned to
-    point in `directions`.
+    or the labels of a segmentation have no one reading. A volume is turned to lie in
+    `directions`.
     """
     return as_mask(turned(read_image(path, max_pixels=max_pixels), directions))
 

@@ -43,8 +43,17 @@ def read_tiff(path: Path, max_pixels: int) -> Picture:
         if page.photometric in (_MIN_IS_WHITE, _PALETTE) and (tiff.is_imagej or tiff.is_ome):
             notes.append("the display table is not applied")
         measured = tiff.is_ome or tiff.is_imagej or tiff.is_geotiff or nodata is not None
-    if page.photometric == _RGB and extras in ((), (0,)) and not measured:
-        samples = _without_padding(samples)
+    # The X of RGBX is constant. A fourth sample that varies is a band, such as infrared.
+    is_rgbx = page.photometric == _RGB and extras in ((), (0,)) and samples.shape[-1] == 4
+    if is_rgbx and not measured and samples[..., 3].min() == samples[..., 3].max():
+        samples = samples[..., :3]
+        notes.append("a constant fourth sample is taken for padding")
+    # tifffile labels any plain array RGBA. It is believed of interleaved bytes that are somewhere
+    # opaque.
+    is_guessed = is_plain and extras == (2,)
+    if is_guessed and axes[-1] == "S" and depth == 8 and samples[..., -1].max() == 255:
+        is_guessed = False
+        notes += ["the fourth channel is taken for alpha"] * bool(samples[..., -1].min() < 255)
     picture = make_picture(
         samples,
         path,
@@ -56,21 +65,14 @@ def read_tiff(path: Path, max_pixels: int) -> Picture:
         pages=stacks == 1,
         profile=None if page.photometric == _CMYK else icc,
         notes=notes,
+        is_alpha_guessed=is_guessed,
     )
     return replace(
         picture,
         axes_declared=stacks <= 1,
         for_viewing=picture.for_viewing and not (measured or stacks or "C" in axes),
         nodata=_nodata(nodata, page),
-        # tifffile labels any plain array so. Only interleaved bytes are surely RGBA.
-        is_alpha_guessed=is_plain and extras == (2,) and not (axes[-1] == "S" and depth == 8),
     )
-
-
-def _without_padding(samples: Any) -> Any:
-    """The X of RGBX is constant. A fourth sample that varies is a band, such as infrared."""
-    padded = samples.shape[-1] == 4 and samples[..., 3].min() == samples[..., 3].max()
-    return samples[..., :3] if padded else samples
 
 
 def _nodata(text: str | None, page: Any) -> float | None:

@@ -11,10 +11,10 @@ import numpy as np
 
 from .._definition.errors import Keyword
 from .align import AlignedPair, align, sentences
+from .colour import refuse_hdr
 from .colour_models import LUMA_PARTS, ycbcr_matrix
 from .fit import Fit
 from .frame_pairing import Clip, pair_frames
-from .frame_pairing import LengthError as LengthError
 from .geometry import common_axes
 from .layout import make_picture
 from .picture import MAX_PIXELS, FileError, StrPath
@@ -22,8 +22,10 @@ from .reel import Planes
 from .sources import Sources, is_pipe
 from .video_decoder import FULL_RANGE, UNSPECIFIED, Video, colour_range, depth_of, is_grey, is_rgb
 
-_SUFFIXES = ".264 .265 .3gp .avi .flv .h264 .h265 .hevc .ivf .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg"
-_SUFFIXES += " .mts .mxf .nut .ogv .ts .webm .wmv .y4m .yuv"
+_SUFFIXES = ".264 .265 .266 .3gp .asf .avi .dv .flv .h264 .h265 .hevc .ivf .m2ts .m2v .m4v .mjpeg"
+_SUFFIXES += (
+    " .mkv .mov .mp4 .mpeg .mpg .mts .mxf .nut .obu .ogv .ts .vob .vvc .webm .wmv .y4m .yuv"
+)
 
 
 def is_video(path: StrPath) -> bool:
@@ -45,6 +47,7 @@ def paired_frames(
     max_pixels: int = MAX_PIXELS,
     fit: Fit | None = None,
     background: str | None = None,
+    ignore_profiles: bool = False,
     sources: Sources | None = None,
     **pairing: Any,
 ) -> Generator[AlignedPair]:
@@ -59,6 +62,9 @@ def paired_frames(
         clips = Clip(first.path, refs, first.reel), Clip(second.path, dists, second.reel)
         for ours, theirs in pair_frames(*clips, **pairing):
             a, b = ours.frame, theirs.frame
+            # Y4M and raw frames have no room for a tag, so they are compared as stored.
+            if not ignore_profiles and all(v.hdr or v.reel.is_coded for v in (first, second)):
+                refuse_hdr((first.path, first.hdr), (second.path, second.hdr))
             if fit == "resize":
                 b = second.resized(b, first.upright((a.width, a.height)))
             pair = _aligned(first, second, a, b, rgb, luma, fit, background)

@@ -13,6 +13,7 @@ from .._definition.errors import Keyword
 from .frame_pairing import Decoded
 from .layout import TURNED, make_picture, turned
 from .picture import OPAQUE, FileError, Picture, blame, check_size, import_extra
+from .profiles import HDR_TRANSFERS
 from .reel import Reel
 from .sources import Sources, is_pipe
 from .subsampled import Subsampled
@@ -21,14 +22,14 @@ from .subsampled import Subsampled
 UNSPECIFIED = 2
 LIMITED_RANGE, FULL_RANGE = 1, 2
 # These decoders label every frame with one matrix, whatever the encoder was given.
-_FIXED_MATRIX = ("dnxhd", "libvpx", "mjpeg", "vp8")
+_FIXED_MATRIX = ("dnxhd", "libvpx", "mjpeg", "mjpegb", "speedhq", "vp8")
 # FFmpeg's own decoders skip the alpha that WebM keeps beside the colours.
 _WITH_ALPHA = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
 # The EXIF orientation for the signs of a display matrix's a, b, c and d.
 _ORIENTATIONS = {(-1, 0, 0, 1): 2, (-1, 0, 0, -1): 3, (1, 0, 0, -1): 4, (0, 1, 1, 0): 5}
 _ORIENTATIONS |= {(0, 1, -1, 0): 6, (0, -1, -1, 0): 7, (0, -1, 1, 0): 8}
 # What a player obeys, by code. Any other code plays as ordinary video does.
-_TRANSFERS = {8: "linear", 16: "PQ", 18: "HLG"}
+_TRANSFERS = {8: "linear"} | HDR_TRANSFERS
 _PRIMARIES = {9: "BT.2020", 11: "DCI-P3", 12: "Display P3"}
 _FIELDS = dict.fromkeys((2, 4), "top field first") | dict.fromkeys((3, 5), "bottom field first")
 
@@ -63,6 +64,7 @@ class Video:
         av = import_extra("av", "video", path)
         self.path, self.max_pixels, self.reel = path, max_pixels, Reel()
         self.tags: dict[str, str] = {}
+        self.hdr: str | None = None
         self.notes: list[str] = []
         self._is_transparent: bool | None = None
         self._av, self._orientation, self._sources = av, 1, sources
@@ -119,12 +121,14 @@ class Video:
         if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
             a, b, _, c, d = np.sign(np.frombuffer(matrix, np.int32)[:5]).tolist()
             self._orientation = _ORIENTATIONS.get((a, b, c, d), 1)
+            self.notes += ["a rotation by no right angle is not applied"] * bool(a and b)
         self.notes += [TURNED] * (self._orientation > 1)
         videos = stream.container.streams.video
         if sum(not each.disposition & each.disposition.attached_pic for each in videos) > 1:
             self.notes.append("only the main one of several video streams is read")
         ratio = stream.sample_aspect_ratio
         width, height = self.upright((ratio.numerator, ratio.denominator) if ratio else (1, 1))
+        self.hdr = HDR_TRANSFERS.get(frame.color_trc)
         self.tags = {
             "transfer": _TRANSFERS.get(frame.color_trc, "standard or untagged"),
             "colour gamut": _PRIMARIES.get(frame.color_primaries, "standard or untagged"),

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-_RESULTS = ("", ".csv", ".json", ".latex", ".log", ".markdown", ".md", ".tex", ".tsv", ".txt")
+_RESULTS = (".csv", ".json", ".latex", ".log", ".markdown", ".md", ".tex", ".tsv", ".txt")
 _PAGE = re.compile(rb"\s*<!doctype html>.*<title>Image quality report", re.DOTALL)
 # It stands at the very end of our pictures, where an editor that saves one again does not keep it.
 _SEAL = b"Drawn by skimage-mulfr"

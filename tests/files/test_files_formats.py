@@ -22,6 +22,7 @@ from saving import (
     codec,
     damaged,
     exif,
+    netpbm,
     palette_image,
     pillow,
     png_chunk,
@@ -29,6 +30,7 @@ from saving import (
     save,
     score,
     tiff,
+    with_alpha,
 )
 
 import skimage_mulfr
@@ -292,3 +294,36 @@ def test_libraries_are_imported_on_first_use():
     heavy = "{'PIL', 'av', 'dask', 'imagecodecs', 'tifffile', 'zarr'}"
     code = f"import sys, skimage_mulfr._files.pairing; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def pam(path, pixels):
+    header = "P7\nWIDTH {1}\nHEIGHT {0}\nDEPTH {2}\nMAXVAL 255\nTUPLTYPE BANDS\nENDHDR\n"
+    path.write_bytes(header.format(*pixels.shape).encode() + pixels.tobytes())
+
+
+@pytest.mark.parametrize(
+    ("name", "writer"),
+    [
+        ("a.tif", tiff()),
+        ("a.pam", pam),
+        ("a.j2k", codec(imagecodecs.jpeg2k_encode, codecformat="j2k")),
+        ("a.jp2", codec(imagecodecs.jpeg2k_encode, colorspace="unspecified")),
+    ],
+)
+def test_an_empty_band_is_no_alpha_that_hides_the_others(tmp_path, name, writer):
+    ref, dist = with_alpha(RGB, 0), with_alpha(damaged(RGB), 0)
+    pair = aligned(save(tmp_path / name, ref, writer), save(tmp_path / f"b{name}", dist, writer))
+    assert_array_equal([pair.ref, pair.dist], [ref, dist])
+    assert "not as alpha" in pair.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("pixels", "writer", "words"),
+    [
+        (with_alpha(RGB, 7), tiff(photometric="rgb", extrasamples=[0]), "taken for padding"),
+        (with_alpha(RGB, 255 * np.tri(*RGB.shape[:2])), tiff(), "taken for alpha"),
+        (GREY, netpbm(510), "values up to 510 are scaled to 16 bits"),
+    ],
+)
+def test_a_guess_or_a_scaling_is_noted(tmp_path, pixels, writer, words):
+    assert words in read_image(save(tmp_path / "a.tif", pixels, writer)).notes[0]

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from saving import GREY, RGB, aligned, codec, save, score, with_alpha
 from skimage import color
 
-from skimage_mulfr import structural_rp2
+from skimage_mulfr import evaluate
 from skimage_mulfr._files.picture import FileError
 from skimage_mulfr._files.read import read_image
 
@@ -123,6 +123,7 @@ def test_exr_is_placed_in_its_display_window(tmp_path):
 def test_exr_without_one_picture(tmp_path):
     depth = read_image(save(tmp_path / "a.exr", LIGHT, exr(names="Z")))
     assert (depth.pixels.shape, depth.linear, depth.for_viewing) == ((48, 64), False, False)
+    assert depth.notes == ("the channels are taken as stored: Z",)
     writer = exr("left.", others=["right." + name for name in "RGB"])
     with pytest.raises(FileError, match=r"several colour layers \(left, right\)"):
         read_image(save(tmp_path / "a.exr", LIGHT, writer))
@@ -181,12 +182,10 @@ def test_exposure_of_radiance_is_undone(tmp_path):
 def test_an_infinite_pixel_can_be_omitted(tmp_path, names):
     light = LIGHT.copy()
     light[5, 5] = np.inf
-    paths = (
-        save(tmp_path / n, p, exr(names=names)) for n, p in (("a.exr", light), ("b.exr", LIGHT))
-    )
-    pair = aligned(*paths, nan_policy="omit")
-    options = {"channel_axis": pair.channel_axis, "data_range": 1, "nan_policy": "omit"}
-    assert structural_rp2(pair.ref, pair.dist, **options) == 1
+    ref = save(tmp_path / "a.exr", LIGHT, exr(names=names))
+    array = save(tmp_path / "b.npy", light if names == "RGB" else light[..., 0], np.save)
+    for dist in (save(tmp_path / "b.exr", light, exr(names=names)), array):
+        assert evaluate(ref, dist, nan_policy="omit")[0]["psnr"] == np.inf
 
 
 @pytest.mark.parametrize(("level", "noise"), [(0, 0), (1e-6, 0), (1e-3, 0), (1e-7, 1e-7)])

@@ -313,3 +313,13 @@ def test_another_grid_is_noted(tmp_path, place, value, words):
     affine[place] = value
     (row,) = evaluate(nifti(tmp_path / "a.nii", RAS), nifti(tmp_path / "b.nii", RAS, affine))
     assert words in row["notes"][0]
+
+
+@pytest.mark.parametrize("names", [("a.nii", "b.tif", "mask.tif"), ("a.tif", "b.tif", "mask.nii")])
+def test_a_mask_of_pages_meets_a_cube_that_has_x_first(tmp_path, names):
+    cube = np.stack([np.roll(GREY, k)[:24, :24] for k in range(24)])
+    front = np.broadcast_to(np.arange(24)[:, None, None] < 12, cube.shape).astype(np.uint8)
+    ref, dist, mask = (tmp_path / name for name in names)
+    for path, voxels in ((ref, cube), (dist, cube * front), (mask, front)):
+        itk.WriteImage(itk.GetImageFromArray(voxels), path)
+    assert evaluate(ref, dist, mask=mask)[0]["psnr"] == np.inf

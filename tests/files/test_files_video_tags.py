@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import struct
 import subprocess
 
 import numpy as np
@@ -42,6 +43,9 @@ def coded(source, options, name):
         ("a.webm", "-c:v libvpx"),
         ("a.ivf", "-c:v libvpx"),
         ("a.avi", "-c:v mjpeg"),
+        ("a.mjpeg", "-c:v mjpeg"),
+        ("b.avi", "-c:v speedhq"),
+        ("a.vob", "-c:v mpeg2video"),
         ("a.mov", "-c:v mjpeg"),
         ("b.mov", "-c:v dnxhd -profile:v dnxhr_lb"),
     ],
@@ -104,7 +108,7 @@ def test_a_clip_that_fades_out(ref, tmp_path):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ("-color_trc smpte2084", "transfer is PQ in the reference but standard"),
+        ("-color_trc linear", "transfer is linear in the reference but standard"),
         ("-color_primaries bt2020", "gamut is BT.2020 in the reference"),
         ("-vf setsar=4/3", "aspect ratio is 4:3 in the reference but 1:1"),
         ("-vf setfield=bff", "field order is bottom field first in the reference but progressive"),
@@ -115,3 +119,26 @@ def test_a_clip_that_fades_out(ref, tmp_path):
 def test_a_tag_that_was_lost_is_named(ref, options, words):
     (note,) = evaluate(coded(ref, options, "tagged.mkv"), ref)[0]["notes"]
     assert words in note
+
+
+@pytest.mark.parametrize(("tag", "kind"), [("smpte2084", "PQ"), ("arib-std-b67", "HLG")])
+def test_a_lost_tag_of_high_dynamic_range_is_refused(ref, tag, kind):
+    hdr = coded(ref, f"-color_trc {tag}", "hdr.mkv")
+    for paths in ((hdr, ref), (ref, hdr)):
+        with pytest.raises(FileError, match=rf"hdr.mkv: has high dynamic range \({kind}\)"):
+            next(paired_frames(*paths))
+    assert not next(paired_frames(hdr, hdr)).notes
+    (note,) = next(paired_frames(hdr, ref, ignore_profiles=True)).notes
+    assert f"transfer is {kind} in the reference" in note
+    # Y4M cannot hold the tag.
+    assert next(paired_frames(hdr, coded(hdr, "-c:v wrapped_avframe", "a.y4m"))).notes == (note,)
+
+
+def test_a_slant_is_named(ref, tmp_path):
+    path = tmp_path / "slanted.mp4"
+    data = coded(ref, "-c:v mpeg4", "level.mp4").read_bytes()
+    start = data.index(b"tkhd") + 44  # Its matrix, in 65536ths.
+    path.write_bytes(
+        data[:start] + struct.pack(">5i", 56756, 32768, 0, -32768, 56756) + data[start + 20 :]
+    )
+    assert "rotation by no right angle" in next(paired_frames(ref, path)).notes[0]

@@ -38,6 +38,8 @@ def test_no_order_of_arguments_harms_a_picture(cli, save, grey, option):
         ("misnamed.csv", b"\x89PNG\r\n\x1a\n"),
         ("drawing.txt", b"<svg/>"),
         ("bright.yuv", b"z" * 96),
+        ("clip", b"YUV4MPEG2 W8 H8\nFRAME\n" + b"z" * 96),
+        ("Makefile", b"all: test"),
         ("home.html", b"<!doctype html><title>Mine</title>"),
         ("train.py", b"print(row['rp2'])"),
         ("store/zarr.json", b"{}"),
@@ -64,6 +66,12 @@ def test_our_own_is_replaced_and_keeps_its_mode(cli, folders, option, name):
     if option == "--map":  # Once the user has worked on it, it is theirs.
         Image.open(name).rotate(90).save(name)
         assert "never overwritten" in cli("compare", "ref", "bad/a.png", option, name).stderr
+
+
+@pytest.mark.parametrize("kind", ["table", "csv", "json", "markdown", "latex"])
+def test_results_are_known_again_under_any_name(cli, folders, kind):
+    arguments = "compare", "ref", "good", "bad", "--format", kind, "-o", "out"
+    assert [cli(*arguments).exit_code for _ in "12"] == [0, 0]
 
 
 @pytest.mark.parametrize("name", ["plot.png", "plot.svg", "plot.pdf"])
