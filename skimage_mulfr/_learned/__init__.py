@@ -1,0 +1,1 @@
+"""The learned score. Its modules need PyTorch, and are imported only when it is asked for."""
