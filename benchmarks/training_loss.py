@@ -1,39 +1,28 @@
-"""Train a small denoiser with several losses, and judge each by metrics that it did not see.
+"""Train a small ×4 upscaler with several losses, and judge each by PSNR and DISTS.
 
-    python benchmarks/training_loss.py FOLDER [LOSS ...]
+    python benchmarks/training_loss.py FOLDER [--steps N] [--losses NAME ...] [--sheet FILE.png]
 
-FOLDER holds photographs of at least 64×64, of which every fifth is kept for the test. It needs
-PyTorch, pytorch-msssim, and libjxl's `butteraugli_main` command.
+FOLDER holds photographs of at least 128×128, of which every fifth is kept for the test. It needs
+the extra `learned`, pytorch-msssim, and the packages that deep_metrics.py names.
 """
 
-import subprocess
-import sys
-import tempfile
+import argparse
+import time
 from collections.abc import Callable
-from itertools import pairwise
 from pathlib import Path
 
+import deep_metrics
 import numpy as np
 import pytorch_msssim
 import torch
 from PIL import Image
-from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 from torch import Tensor, nn
 
 from skimage_mulfr import structural_rp2
 
-NOISE, PATCH, BATCH, STEPS, SEEDS = 25 / 255, 64, 4, 1000, 3
-# With it, each second term is about as large as L1.
-WEIGHT = 0.2
+FACTOR, WIDTH, DEPTH, SEEDS = 4, 32, 6, 3
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 Loss = Callable[[Tensor, Tensor], Tensor]
-
-
-def l1(target: Tensor, output: Tensor) -> Tensor:
-    return (output - target).abs().mean()
-
-
-def ssim(target: Tensor, output: Tensor) -> Tensor:
-    return 1 - pytorch_msssim.ssim(output, target, data_range=1)
 
 
 def ours(**options: str) -> Loss:
@@ -41,95 +30,99 @@ def ours(**options: str) -> Loss:
     return lambda target, output: 1 - structural_rp2(target, output, **axes, **options).mean()
 
 
-def in_one_fit(**options: str) -> Loss:
-    """The batch is one tall picture, so a nearly blank patch cannot outweigh the others."""
-
-    def loss(target: Tensor, output: Tensor) -> Tensor:
-        pair = (torch.cat(tuple(batch), dim=1) for batch in (target, output))
-        return 1 - structural_rp2(*pair, data_range=1, channel_axis=0, **options)
-
-    return loss
-
-
-def with_l1(term: Loss) -> Loss:
-    return lambda target, output: l1(target, output) + WEIGHT * term(target, output)
-
-
-LOSSES = {
-    "L1": l1,
-    "L1 + SSIM": with_l1(ssim),
-    "L1 + default": with_l1(ours()),
-    "L1 + preset": with_l1(ours(features="perceptual")),
-    "L1 + default, one fit": with_l1(in_one_fit()),
-    "L1 + preset, one fit": with_l1(in_one_fit(features="perceptual")),
-    "default alone": ours(),
-    "preset alone": ours(features="perceptual"),
+# Each term that is added to L1, and its weight.
+TERMS: dict[str, tuple[Loss | None, float]] = {
+    "L1": (None, 0),
+    "SSIM": (lambda target, output: 1 - pytorch_msssim.ssim(output, target, data_range=1), 0.2),
+    "LPIPS": (lambda target, output: deep_metrics.lpips(target, output).mean(), 0.2),
+    "learned": (ours(features="learned"), 0.2),
+    "default": (ours(), 0.2),
+    "preset": (ours(features="perceptual"), 0.2),
 }
 
 
-def train(pictures: list[Tensor], loss: Loss, seed: int) -> nn.Module:
-    """Return a network that predicts the noise. One seed gives every loss the same batches."""
+def resized(images: Tensor, factor: float) -> Tensor:
+    return nn.functional.interpolate(images, None, factor, "bicubic", antialias=factor < 1)
+
+
+def restored(network: nn.Module, targets: Tensor) -> Tensor:
+    """The network adds to a bicubic enlargement of the shrunk targets."""
+    small = resized(targets, 1 / FACTOR)
+    return resized(small, FACTOR) + network(small - 0.5)
+
+
+def train(
+    pictures: list[Tensor], name: str, seed: int, options: argparse.Namespace
+) -> tuple[nn.Module, float]:
+    """Return the network and a step's median seconds. A seed gives all losses the same batches."""
     torch.manual_seed(seed)
-    rng, widths = np.random.default_rng(seed), [3, 24, 24, 24, 24, 3]
-    layers = [
-        layer
-        for before, after in pairwise(widths)
-        for layer in (nn.Conv2d(before, after, 3, padding=1), nn.ReLU())
-    ]
-    network = nn.Sequential(*layers[:-1]).to(memory_format=torch.channels_last)
-    optimiser = torch.optim.Adam(network.parameters())
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, total_steps=STEPS)
-    for _ in range(STEPS):
+    rng, (term, weight), side, times = np.random.default_rng(seed), TERMS[name], options.patch, []
+    layers: list[nn.Module] = []
+    for before in [3] + [WIDTH] * (DEPTH - 2):
+        layers += [nn.Conv2d(before, WIDTH, 3, padding=1), nn.PReLU()]
+    layers += [nn.Conv2d(WIDTH, 3 * FACTOR**2, 3, padding=1), nn.PixelShuffle(FACTOR)]
+    network = nn.Sequential(*layers).to(DEVICE)
+    optimiser = torch.optim.Adam(network.parameters(), fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 3e-3, total_steps=options.steps)
+    for _ in range(options.steps):
         patches = []
-        for picture in (pictures[i] for i in rng.integers(len(pictures), size=BATCH)):
-            top, left = (rng.integers(n - PATCH + 1) for n in picture.shape[1:])
-            patches.append(picture[:, top : top + PATCH, left : left + PATCH])
-        clean = torch.stack(patches)
-        noisy = clean + NOISE * torch.randn_like(clean)
+        for picture in (pictures[i] for i in rng.integers(len(pictures), size=options.batch)):
+            top, left = (rng.integers(n - side + 1) for n in picture.shape[2:])
+            patches.append(picture[:, :, top : top + side, left : left + side])
+        targets, start = torch.cat(patches), time.perf_counter()
+        outputs = restored(network, targets)
+        loss = (outputs - targets).abs().mean()
         optimiser.zero_grad()
-        loss(clean, noisy - network(noisy - 0.5)).backward()
+        (loss if term is None else loss + weight * term(targets, outputs)).backward()
         optimiser.step()
         schedule.step()
-    return network
+        loss.item()  # It waits for the device.
+        times.append(time.perf_counter() - start)
+    return network, float(np.median(times))
 
 
-def butteraugli(ref: np.ndarray, dist: np.ndarray) -> float:
-    """Return the 3-norm of its map, of which less is better."""
-    with tempfile.TemporaryDirectory() as folder:
-        paths = [Path(folder, name) for name in ("ref.ppm", "dist.ppm")]
-        for image, path in zip((ref, dist), paths, strict=True):
-            Image.fromarray(image).save(path)
-        command = ["butteraugli_main", *paths, "--pnorm", "3"]
-        return float(subprocess.run(command, capture_output=True, check=True).stdout.split()[-1])
+def judge(targets: list[Tensor], outputs: list[Tensor]) -> np.ndarray:
+    """Return the mean PSNR and DISTS, both at full size."""
+    rows = [
+        (-10 * (target - output).square().mean().log10(), deep_metrics.dists(target, output)[0])
+        for target, output in zip(targets, outputs, strict=True)
+    ]
+    return torch.tensor(rows).mean(0).numpy()
 
 
-@torch.no_grad()
-def judge(network: nn.Module, pictures: list[Tensor]) -> np.ndarray:
-    torch.manual_seed(0)
-    rows = []
-    for clean in pictures:
-        noisy = clean + NOISE * torch.randn_like(clean)
-        ref, dist = (
-            (255 * image.clamp(0, 1)).round().byte().permute(1, 2, 0).contiguous().numpy()
-            for image in (clean, noisy - network(noisy - 0.5))
-        )
-        similarity = structural_similarity(ref, dist, channel_axis=-1)
-        rows.append((peak_signal_noise_ratio(ref, dist), similarity, butteraugli(ref, dist)))
-    return np.mean(rows, axis=0)
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--losses", nargs="+", choices=TERMS, default=list(TERMS))
+    parser.add_argument("--sheet", type=Path, help="for test pictures, with a row for each loss")
+    for name, default in (("steps", 2000), ("batch", 16), ("patch", 128), ("judged", 384)):
+        parser.add_argument(f"--{name}", type=int, default=default)
+    options = parser.parse_args()
 
-
-def main(folder: Path, names: list[str]) -> None:
-    arrays = [np.array(Image.open(path).convert("RGB")) for path in sorted(folder.iterdir())]
-    pictures = [torch.from_numpy(array).permute(2, 0, 1) / 255 for array in arrays]
+    paths = sorted(options.folder.iterdir())
+    arrays = [torch.tensor(np.asarray(Image.open(path).convert("RGB"))) for path in paths]
+    pictures = [array.permute(2, 0, 1)[None].to(DEVICE) / 255 for array in arrays]
     training = [picture for index, picture in enumerate(pictures) if index % 5]
-    print("| loss | PSNR, dB | SSIM | Butteraugli |\n|---|---|---|---|")
-    for name in names or LOSSES:
-        loss = LOSSES[name]
-        runs = np.array([judge(train(training, loss, s), pictures[::5]) for s in range(SEEDS)])
-        both = zip(runs.mean(axis=0), runs.std(axis=0, ddof=1), (2, 4, 3), strict=True)
-        cells = [f"{mean:.{digits}f} ± {spread:.{digits}f}" for mean, spread, digits in both]
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    side = min(options.judged, *(min(each.shape[2:]) for each in pictures)) // FACTOR * FACTOR
+    targets = [picture[..., :side, :side] for picture in pictures[::5]]
+    shown = [targets]
+    print("| loss | PSNR, dB | DISTS | ms a step |\n|---|---|---|---|")
+    for name in options.losses:
+        runs = []
+        for seed in range(SEEDS):
+            network, seconds = train(training, name, seed, options)
+            with torch.no_grad():
+                outputs = [restored(network, target).clamp(0, 1) for target in targets]
+                runs.append([*judge(targets, outputs), 1000 * seconds])
+        shown.append(outputs)
+        (psnr, dists, step), spreads = np.mean(runs, axis=0), np.std(runs, axis=0, ddof=1)
+        cells = f"{psnr:.2f} ± {spreads[0]:.2f} | {dists:.4f} ± {spreads[1]:.4f} | {step:.1f}"
+        print(f"| {name if name == 'L1' else f'L1 + {name}'} | {cells} |", flush=True)
+    if options.sheet:
+        rows = [torch.cat([each[0, :, -192:, -192:] for each in row[::3]], 2) for row in shown]
+        sheet = (255 * torch.cat(rows, 1)).round().byte().permute(1, 2, 0)
+        Image.fromarray(sheet.cpu().numpy()).save(options.sheet)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2:])
+    main()

@@ -3,6 +3,7 @@ from ._definition.features import PERCEPTUAL as PERCEPTUAL
 from ._definition.features import Feature as Feature
 from ._definition.features import available_features as available_features
 from ._definition.features import register_feature as register_feature
+from ._definition.learned import Learned as Learned
 from ._evaluate.correlate import Correlation as Correlation
 from ._evaluate.correlate import correlate as correlate
 from ._evaluate.evaluate import evaluate as evaluate

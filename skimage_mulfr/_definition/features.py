@@ -8,6 +8,7 @@ from numbers import Real
 from typing import Any
 
 from .errors import Keyword, OptionError
+from .learned import Learned
 from .statistics import DETAIL, DETAIL_OF_DIFFERENCE, STATISTICS
 
 SCALES = (1, 2, 4, 8, 16)
@@ -109,7 +110,8 @@ class Feature:
         return hash(self.name)
 
 
-FeaturesLike = str | Feature | Callable[[Any], Any] | Iterable[str | Feature | Callable[[Any], Any]]
+_Entry = str | Feature | Learned | Callable[[Any], Any]
+FeaturesLike = _Entry | Iterable[_Entry]
 
 
 def _color(weights: Any, scale: int) -> tuple[float, ...]:
@@ -171,7 +173,11 @@ PERCEPTUAL = tuple(
     for plane in planes
 )
 # Names for whole sets of features. "mulfr" is R_p² as its authors define it.
-PRESETS = {"mulfr": _DEFAULT[: len(WINDOW_FEATURES)], "perceptual": PERCEPTUAL}
+PRESETS: dict[str, tuple[Any, ...]] = {
+    "mulfr": _DEFAULT[: len(WINDOW_FEATURES)],
+    "perceptual": PERCEPTUAL,
+    "learned": (Learned(),),
+}
 
 
 def _registered(name: str) -> Feature:
@@ -238,15 +244,15 @@ def available_features() -> tuple[str, ...]:
     return tuple(_REGISTRY)
 
 
-def resolve_features(features: FeaturesLike, window: Any = None) -> tuple[Feature, ...]:
+def resolve_features(features: FeaturesLike, window: Any = None) -> tuple[Any, ...]:
     """Return the features that a ``features=`` argument stands for, if they suit any `window`."""
     if features is DEFAULT_FEATURES:
         return _DEFAULT
     if isinstance(features, str) or not isinstance(features, Iterable):
         features = (features,)
-    found: list[Feature] = []
+    found: list[Any] = []
     for entry in features:
-        if isinstance(entry, Feature):
+        if isinstance(entry, (Feature, Learned)):
             found.append(entry)
         elif isinstance(entry, str):
             found.extend(PRESETS.get(entry) or [_registered(entry)])
@@ -258,13 +264,21 @@ def resolve_features(features: FeaturesLike, window: Any = None) -> tuple[Featur
             found.append(Feature(name, entry))
         else:
             raise ValueError(f"features takes names, Feature objects and functions, not {entry!r}.")
+    sizes = () if window is None else window if isinstance(window, tuple) else (window,)
+    if any(isinstance(each, Learned) for each in found):
+        if len(found) > 1:
+            raise ValueError("The learned score is a whole score, and takes no other features.")
+        if any(size != 8 for size in sizes):
+            raise OptionError(
+                "The learned score has its own windows. Omit ", Keyword("window"), "."
+            )
+        return (found[0],)
     names = [feature.name for feature in found]
     if all(feature.func == LEVEL for feature in found):
         cause = f"has only the factor {LEVEL!r}" if found else "is empty"
         raise ValueError(f"features {cause}. Name one to fit, or leave it at its default.")
     if repeated := {name for name in names if names.count(name) > 1}:
         raise ValueError(f"Feature {min(repeated)!r} is repeated. Give it once, with a weight.")
-    sizes = () if window is None else window if isinstance(window, tuple) else (window,)
     for feature, size in itertools.product(found, sizes):
         if size % feature.scale or (size < 2 and _is_planar(feature)):
             need = f"that is a multiple of its scale, {feature.scale}"

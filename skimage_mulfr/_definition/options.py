@@ -10,6 +10,7 @@ import numpy as np
 from .axes import whole_number
 from .errors import Keyword, OptionError
 from .features import DEFAULT_FEATURES, resolve_features
+from .learned import Learned
 
 _NO_CONSTANTS = "R_p² has no stabilising constants, so remove it."
 _NO_GAUSSIAN = "R_p² uses disjoint, evenly weighted windows. Remove it, and size them with window=."
@@ -39,8 +40,8 @@ _SSIM_NEUTRAL: dict[str, tuple[object, ...]] = {
 class Options:
     """The options of `structural_rp2`, which documents them. A bad one raises `OptionError`.
 
-    Once made, `window` is an int or a tuple of them, `features` a tuple of `Feature`, and
-    `data_range` a float, a pair of them, "auto" or None.
+    Once made, `window` is an int or a tuple of them, `features` a tuple of `Feature` or of one
+    `Learned`, and `data_range` a float, a pair of them, "auto" or None.
     """
 
     window: Any = 8
@@ -62,6 +63,11 @@ class Options:
         object.__setattr__(self, "features", resolve_features(self.features, window))
         object.__setattr__(self, "data_range", _data_range(self.data_range))
         object.__setattr__(self, "symmetric", bool(self.symmetric))
+
+    @property
+    def source(self) -> Learned | None:
+        """The source of layers that the score is fitted to, in place of features of windows."""
+        return self.features[0] if isinstance(self.features[0], Learned) else None
 
 
 def translate_ssim(function: str, window: Any, win_size: Any, unknown: dict[str, Any]) -> Any:

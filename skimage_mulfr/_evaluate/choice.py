@@ -24,6 +24,8 @@ def parse_features(features: Any) -> tuple[Any, bool]:
 
 def score_name(options: Options) -> str:
     """Return what outputs call the score from these features."""
+    if options.source is not None:
+        return options.source.name if options.source.name in PRESETS else CUSTOM
     named = PRESETS | {DEFAULT: resolve_features(DEFAULT_FEATURES)}
     return next((name for name, own in named.items() if own == options.features), CUSTOM)
 
@@ -45,12 +47,12 @@ def with_purpose(pair: AlignedPair, options: Options) -> AlignedPair:
     """Return `pair`, knowing whether it was made to be looked at.
 
     A file says so by its format. An array is if it has two spatial axes and three channels, and
-    any grey or colour pair is if the user asks for the preset.
+    any grey or colour pair is if the user asks for the preset or the learned score.
     """
     shape, axes = tuple(pair.ref.shape), pair.axes
     colours = (1 if axes.channel is None else shape[axes.channel]) - pair.has_alpha
     is_rgb = not pair.declared and colours == 3 and len(axes.without(shape, *axes[:2])) == 2
-    is_asked = options.features == PERCEPTUAL and colours in (1, 3)
+    is_asked = (options.features == PERCEPTUAL or options.source is not None) and colours in (1, 3)
     return replace(pair, for_viewing=pair.for_viewing or is_rgb or is_asked)
 
 

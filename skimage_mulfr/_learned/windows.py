@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from .._definition.layers import Layer
 
@@ -27,30 +28,32 @@ class Lattice(NamedTuple):
         """Return the windows' weights along each axis, as (rows, height) and (columns, width)."""
         return _tents(self.rows, height, like), _tents(self.columns, width, like)
 
-    def layer(self, name: str, values: Tensor, valid: Tensor | None, **more: float) -> Layer:
-        """Describe (B, C, h, w) activations. `valid` is each position's weight, with one channel."""
-        down, across = self.tents(*values.shape[2:], values)
+    def areas(self, height: int, width: int, valid: Tensor | None, like: Tensor) -> Tensor:
+        """Return each window's weight of valid pixels, as (B, n) or (1, n)."""
+        down, across = self.tents(height, width, like)
         if valid is None:
-            areas = (down.sum(1)[:, None] * across.sum(1)).reshape(1, -1, 1)
-        else:
-            valid = torch.nn.functional.adaptive_avg_pool2d(valid, values.shape[2:])
-            areas = window_sums(valid, down, across)
-        weighted = values if valid is None else values * valid
-        mean, square = (
-            window_sums(each, down, across) / areas.clamp(min=1e-12)
-            for each in (weighted, weighted * values)
-        )
+            return torch.outer(down.sum(1), across.sum(1)).reshape(1, -1)
+        return (down @ valid.to(like.dtype) @ across.T).flatten(1)
+
+    def layer(self, name: str, values: Tensor, share: Tensor | None) -> Layer:
+        """Describe (B, C, h, w) activations. `share` is how valid each pixel of the picture is."""
+        channels, height, width = values.shape[1:]
+        down, across = self.tents(height, width, values)
+        weighted = values
+        if share is not None:
+            share = functional.adaptive_avg_pool2d(share.clamp(0, 1), (height, width))
+            weighted = values * share
+        areas = self.areas(height, width, share, values).clamp(min=1e-12)[:, :, None]
+
+        def means(terms: Tensor) -> Tensor:
+            # The network's layers have their channels last already, so this copies nothing.
+            rows = down @ terms.permute(0, 2, 3, 1).reshape(-1, height, width * channels)
+            return (across @ rows.unflatten(2, (width, channels))).flatten(1, 2) / areas
+
+        mean, square = means(weighted), means(weighted * values)
         # It also keeps the root's slope finite where a channel is constant.
         least = _ROUNDING * square.mean(2, keepdim=True) + 1e-20
-        return Layer(name, mean, ((square - mean * mean).clamp(min=0) + least).sqrt(), **more)
-
-
-def window_sums(values: Tensor, down: Tensor, across: Tensor) -> Tensor:
-    """Return the sums of (B, C, h, w) values under some `tents`, as (B, windows, C)."""
-    items, channels, height, width = values.shape
-    # A network's layers have their channels last already, so this copies nothing.
-    rows = down @ values.permute(0, 2, 3, 1).reshape(items, height, width * channels)
-    return (across @ rows.reshape(items, -1, width, channels)).flatten(1, 2)
+        return Layer(name, mean, ((square - mean * mean).clamp(min=0) + least).sqrt())
 
 
 def _tents(count: int, length: int, like: Tensor) -> Tensor:

@@ -10,13 +10,15 @@ from .._definition import values
 from .._definition.axes import Axes, find_axes
 from .._definition.design import Design, design_for
 from .._definition.errors import Keyword, OptionError
-from .._definition.features import check_suits
+from .._definition.features import Feature, check_suits
 from .._definition.options import Options
 from .._definition.pair import Pair
 from .._definition.rules import MIN_WINDOWS
 from .._definition.types import Array
 
 _remembered_design = lru_cache(maxsize=64)(design_for)
+# Beside a source of layers, the windows serve only for shift, gain, PSNR and the worst region.
+_PLAIN = (Feature("mean"),)
 
 
 class Comparison(NamedTuple):
@@ -32,7 +34,11 @@ class Comparison(NamedTuple):
     def design(self, with_plain: bool = False) -> Design:
         """Return the columns to measure, and their fit."""
         make = design_for if self.backend.traced else _remembered_design
-        return make(self.options.features, self.pair.channels, with_plain)
+        return make(_window_features(self.options), self.pair.channels, with_plain)
+
+
+def _window_features(options: Options) -> tuple[Feature, ...]:
+    return _PLAIN if options.source is not None else options.features
 
 
 def check_pair(
@@ -44,7 +50,9 @@ def check_pair(
     """
     if hasattr(ref, "dims"):
         dist, mask = _in_order_of(ref, dist), _in_order_of(ref, mask)
-    functions = any(callable(feature.func) for feature in options.features)
+    features = _window_features(options)
+    # These need the images in their own library.
+    functions = options.source is not None or any(callable(each.func) for each in features)
     backend, (ref, dist, mask) = choose_backend(
         [ref, dist, mask], options.workers, on_host, functions
     )
@@ -90,7 +98,7 @@ def check_pair(
     known = data_range is not None and not isinstance(data_range, str)
     region = (window, (0,) * len(spatial), spatial)
     pair = Pair(*images, *region, data_range if known else 1.0, mask, tuple(hidden), omit_nan)
-    check_suits(options.features, len(spatial), pair.channels)
+    check_suits(features, len(spatial), pair.channels)
 
     if mask is not None and backend.dtype_code(mask)[0] != "b" and not backend.traced:
         values.check_integer_mask(pair, backend.survey)

@@ -1,7 +1,8 @@
 """Measure a pair for its details, and keep as much as they need."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -14,7 +15,9 @@ from .._definition.features import DEFAULT_FEATURES, FeaturesLike
 from .._definition.options import Options
 from .._definition.rules import judge
 from .comparison import Comparison, check_pair
+from .details_of_layers import LayerDetails
 from .details_result import Rp2Details
+from .layered import describe_item
 from .measuring import measure
 from .regions import has_cells
 from .shortcuts import checked
@@ -74,18 +77,22 @@ def rp2_details(
     job, design, found = details._job, details._design, details._found
     # The caller's arrays may change, so whatever needs their pixels is worked out now.
     survey = None if has_cells(job, design, found) else details._survey
-    return Rp2Details(_detached(job), design, found, survey)
+    return replace(details, _job=_detached(job), _surveyed=survey)
 
 
-def details_of(job: Comparison, sparing: bool = False) -> Rp2Details:
+def details_of(
+    job: Comparison, sparing: bool = False, as_rgb: Callable[[Any], Any] | None = None
+) -> Rp2Details:
     """Measure one pair that was checked `on_host`.
 
     The result holds on to the images. If `sparing`, tables that would outweigh them are not kept,
-    and it then has no maps.
+    and it then has no maps. `as_rgb` turns one image's channels into what a network is to see.
     """
     design, request = _plan(job, sparing)
     job, found = measure(job, request, job.backend.measure)
-    return Rp2Details(job, design, found)
+    if job.options.source is None:
+        return Rp2Details(job, design, found)
+    return LayerDetails(job, design, found, _described=describe_item(job, 0, as_rgb))
 
 
 def details_of_planes(
@@ -95,6 +102,8 @@ def details_of_planes(
 
     Return None if that takes the repeated channels themselves.
     """
+    if options.source is not None:
+        return None
     ref, dist = (np.broadcast_to(each[0], (len(each), *each[0].shape)) for each in (refs, dists))
     job = check_pair(ref, dist, None, options)
     (design, request), pair = _plan(job, sparing=True), job.pair

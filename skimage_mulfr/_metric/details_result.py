@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._backends.protocol import Measurement
+from .._backends.protocol import Boxes, Measurement
 from .._definition.design import Design
 from .._definition.features import PERCEPTUAL
 from .._definition.rules import judge
@@ -253,6 +253,10 @@ class Rp2Details:
         x, y = (as_rows(self._job, fitted, table, found.weights) for table in found[2:4])
         return x[0], *y
 
+    def _without_each(self, boxes: Boxes) -> Floats:
+        """Return the score with each block of windows left out."""
+        return scores_without_each(self._job, self._found, boxes)
+
     def confidence_interval(self, confidence_level: float = 0.95) -> tuple[float, float]:
         """Return an interval within [0, 1] that shows how much the score depends on the place.
 
@@ -278,7 +282,7 @@ class Rp2Details:
         # SciPy takes longer to import than most images take to score.
         from .._model.intervals import jackknife_error, jackknife_interval
 
-        scores = scores_without_each(self._job, self._found, cut_blocks((self._job, self._found)))
+        scores = self._without_each(cut_blocks((self._job, self._found)))
         score, df = self.score, len(scores) - 1
         if not 0 < score < 1:
             low, high = jackknife_interval(score, jackknife_error(scores), df, confidence_level)

@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from .._definition.features import DEFAULT_FEATURES, FeaturesLike
 from .._definition.options import translate_ssim
-from .blocks import cut_blocks, scores_without_each
+from .blocks import cut_blocks
 from .details import rp2_details
 from .details_result import Rp2Details
 
@@ -55,9 +53,8 @@ class Rp2Difference:
         # SciPy takes longer to import than most images take to score.
         from .._model.intervals import jackknife_error, jackknife_interval
 
-        both = [(each._job, each._found) for each in (self.a, self.b)]
-        boxes = cut_blocks(*both)
-        error = jackknife_error(np.subtract(*(scores_without_each(*each, boxes) for each in both)))
+        boxes = cut_blocks(*((each._job, each._found) for each in (self.a, self.b)))
+        error = jackknife_error(self.a._without_each(boxes) - self.b._without_each(boxes))
         low, high = jackknife_interval(self.difference, error, len(boxes) - 1, confidence_level)
         return max(low, -1.0), min(high, 1.0)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._backends.protocol import Request
 from .._definition.features import DEFAULT_FEATURES, FeaturesLike
+from .layered import measure_layers
 from .maps import pixel_map
 from .measuring import measure
 from .shortcuts import checked, recall
@@ -117,25 +118,28 @@ def structural_rp2(
     if known and known.shortcut and (quick := known.shortcut(ref, dist, mask)) is not None:
         return np.float64(quick)
     job = checked("structural_rp2", ref, dist, mask, call, win_size, unknown)
-    design, backend = job.design(), job.backend
-    request = Request(
-        design.columns, design.fit, design.mapped if full else 0, job.options.symmetric
-    )
-    if known:
-        known.shortcut = backend.shortcut(job.pair, request)
-    given = job.pair.dist
-    job, found = measure(job, request, backend.backward if gradient else backend.measure)
-    score, extras = found.verdict.score, []
+    backend, given, extras = job.backend, job.pair.dist, []
+    if job.options.source is not None:
+        job, score, slopes, damage = measure_layers(job, gradient, full)
+    else:
+        design = job.design()
+        stored = design.mapped if full else 0
+        request = Request(design.columns, design.fit, stored, job.options.symmetric)
+        if known:
+            known.shortcut = backend.shortcut(job.pair, request)
+        job, found = measure(job, request, backend.backward if gradient else backend.measure)
+        score, slopes = found.verdict.score, found.gradient
+        damage = pixel_map(job, design, found) if full else None
     if isinstance(score, float):
         score = np.float64(score) if batch_axis is None else np.array([score])
     elif batch_axis is None:
         score = score[0]
     if gradient:
-        extras.append(job.axes.restore(found.gradient, backend.xp))
+        extras.append(job.axes.restore(slopes, backend.xp))
         if job.pair.dist is not given or isinstance(job.options.data_range, tuple):
             # Values that were clipped or faded have no slope.
             extras[0] *= job.axes.restore(job.pair.dist, np) == np.asarray(dist)
     if full:
-        extras.append(pixel_map(job, design, found))
+        extras.append(damage)
     score, *extras = [backend.export(each, job.pair) for each in (score, *extras)]
     return (score, *extras) if extras else score

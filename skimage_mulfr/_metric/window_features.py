@@ -57,6 +57,10 @@ def window_features(
     """
     window = translate_ssim("window_features", window, win_size, unknown)
     options = Options(window, features, data_range, channel_axis, nan_policy, workers)
+    if options.source is not None:
+        raise ValueError(
+            "The learned score has no table of windows. See rp2_details(...).tables()."
+        )
     job = check_pair(image, image, mask, options, on_host=True, fit=False)
     plain = tuple(replace(f, emphasis=False) if f.emphasis else f for f in options.features)
     columns = tuple(columns_of(plain, job.pair.channels))
