@@ -264,14 +264,9 @@ def resolve_features(features: FeaturesLike, window: Any = None) -> tuple[Any, .
             found.append(Feature(name, entry))
         else:
             raise ValueError(f"features takes names, Feature objects and functions, not {entry!r}.")
-    sizes = () if window is None else window if isinstance(window, tuple) else (window,)
     if any(isinstance(each, Learned) for each in found):
         if len(found) > 1:
             raise ValueError("The learned score is a whole score, and takes no other features.")
-        if any(size != 8 for size in sizes):
-            raise OptionError(
-                "The learned score has its own windows. Omit ", Keyword("window"), "."
-            )
         return (found[0],)
     names = [feature.name for feature in found]
     if all(feature.func == LEVEL for feature in found):
@@ -279,6 +274,7 @@ def resolve_features(features: FeaturesLike, window: Any = None) -> tuple[Any, .
         raise ValueError(f"features {cause}. Name one to fit, or leave it at its default.")
     if repeated := {name for name in names if names.count(name) > 1}:
         raise ValueError(f"Feature {min(repeated)!r} is repeated. Give it once, with a weight.")
+    sizes = () if window is None else window if isinstance(window, tuple) else (window,)
     for feature, size in itertools.product(found, sizes):
         if size % feature.scale or (size < 2 and _is_planar(feature)):
             need = f"that is a multiple of its scale, {feature.scale}"

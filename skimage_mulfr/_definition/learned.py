@@ -58,8 +58,8 @@ class Learned:
         return "learned" if (self.extractor, self.side) == (None, Learned.side) else "layers"
 
 
-def check_picture(shape: tuple[int, ...], channels: int) -> None:
-    """Refuse images of a spatial `shape`, or of so many channels, that a network cannot take."""
+def check_picture(shape: tuple[int, ...], channels: int, window: tuple[int, ...]) -> None:
+    """Refuse images of a spatial `shape` that a network cannot take, and a window of no effect."""
     if len(shape) != 2:
         raise OptionError(
             f"The learned score is for 2-D grey or RGB images, and these have {len(shape)} ",
@@ -71,6 +71,8 @@ def check_picture(shape: tuple[int, ...], channels: int) -> None:
             f"The learned score is for grey or RGB images, and these have {channels} channels. "
             "Drop any alpha, or use the default features."
         )
+    if window != (8, 8):
+        raise OptionError("The learned score has its own windows. Omit ", Keyword("window"), ".")
     if min(shape) < LEAST_SIDE:
         raise ValueError(
             f"The learned score needs at least {LEAST_SIDE} pixels a side, not {shape}. Use "

@@ -6,8 +6,10 @@ from typing import Any
 
 from .._definition.errors import OptionError
 from .._definition.features import DEFAULT_FEATURES, LEVEL, PERCEPTUAL, PRESETS, resolve_features
+from .._definition.learned import Learned
 from .._definition.options import Options
 from .._files.align import AlignedPair
+from .._metric.layered import require
 
 PRESET, DEFAULT, CUSTOM, MIXED = "perceptual", "default", "custom", "mixed"
 # The default for those who allow brightness and contrast to change.
@@ -17,6 +19,9 @@ _WITHOUT_LEVEL = tuple(name for name in DEFAULT_FEATURES if name != LEVEL)
 def parse_features(features: Any) -> tuple[Any, bool]:
     """Return `features` as `Options` takes them, and whether they are left to each pair."""
     name = features[0] if isinstance(features, list | tuple) and len(features) == 1 else features
+    if isinstance(name, Learned) or (isinstance(name, str) and name == "learned"):
+        # Without PyTorch or the weights, the run then fails once and not for each pair.
+        require(resolve_features(name)[0])
     if isinstance(name, str) and name in ("auto", DEFAULT):
         return DEFAULT_FEATURES, name == "auto"
     return features, False

@@ -16,9 +16,11 @@ from numpy.typing import ArrayLike
 
 from .._definition.errors import Keyword, OptionError
 from .._definition.features import DEFAULT_FEATURES
+from .._definition.learned import Learned
 from .._files.pairs_table import KNOWN_COLUMNS
 from .._metric.details_result import psnr
 from .._report.results import DECIBEL_CAP
+from .._metric.layered import require
 from .columns import MEASURED
 from .custom import MetricFunction, UserMeasure
 from .frame import Frame
@@ -122,6 +124,7 @@ METRICS = [
     Metric("ssim", "SSIM", frame_ssim, "correlate"),
     Metric("ssim_gaussian", "Gaussian SSIM", partial(frame_ssim, form=GAUSSIAN)),
     Metric("perceptual", "perceptual", methodcaller("score_with", "perceptual"), "correlate"),
+    Metric("learned", "learned", methodcaller("score_with", "learned")),
     Metric("default", "default", methodcaller("score_with", DEFAULT_FEATURES)),
 ]
 
@@ -141,6 +144,8 @@ def choose_metrics(
         names.append(item)
     uses = ("always", "correlate")[: 1 + correlating]
     chosen = [m for m in METRICS if m.use in uses or m.name in names or m.name in implied] + own
+    if any(metric.name == "learned" for metric in chosen[: len(chosen) - len(own)]):
+        require(Learned())
     taken = [*KNOWN_COLUMNS, *MEASURED, "score", "kind", "codec"]
     taken += [column for metric in METRICS + own for column in metric.columns]
     if clash := next((metric.name for metric in own if taken.count(metric.name) > 1), None):

@@ -14,10 +14,6 @@ from torch.nn import functional
 
 from .weights import read_weights
 
-# The standard deviation of a fixed grain that is added to both pictures, in data ranges. Without
-# it the network responds as strongly to changes in a flat area that nobody can see.
-GRAIN = 2 / 255
-_GRAIN_SIDE = 256
 # ImageNet's means and standard deviations, which the weights expect.
 _MEANS, _SPREADS = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _STAGES = {"layer1": 1, "layer2": 2, "layer3": 2}
@@ -38,18 +34,13 @@ class Network:
                 kernel = placed(state[f"{name}.weight"] * gain[:, None, None, None])
                 bias = placed(state[f"{norm}.bias"] - gain * state[f"{norm}.running_mean"])
                 self._convolutions[name] = kernel.to(memory_format=torch.channels_last), bias
-        # NumPy has promised never to change this generator's numbers.
-        grain = np.random.RandomState(0).standard_normal((_GRAIN_SIDE, _GRAIN_SIDE))
-        self._grain = placed(GRAIN * grain)
         self._tint = placed(np.mean(_MEANS) - np.array(_MEANS))[:, None, None]
         self._spreads = placed(_SPREADS)[:, None, None]
         self._binomial = placed(np.outer([1, 2, 1], [1, 2, 1]) / 16)
 
     def __call__(self, pictures: Tensor) -> dict[str, Tensor]:
         """Return each stage's activations for (B, 3, H, W) pictures whose mean is 0."""
-        height, width = pictures.shape[2:]
-        grain = self._grain.tile(-(-height // _GRAIN_SIDE), -(-width // _GRAIN_SIDE))
-        x = (pictures + grain[:height, :width] + self._tint) / self._spreads
+        x = (pictures + self._tint) / self._spreads
         x = self._convolve("conv1", x.contiguous(memory_format=torch.channels_last), 2).relu_()
         x, found = self._blur(functional.max_pool2d(x, 3, 1, 1), 2), {}
         for stage, stride in _STAGES.items():

@@ -47,12 +47,14 @@ class Described(NamedTuple):
         losses = (cost[:, None] * local).reshape(-1, 1, *self.lattice)
         return 1 - down.T @ losses @ across
 
-    def doubled(self) -> Described:
-        """Return it in float64, in which scores very near 1 keep their order."""
-        refs, dists = (
-            [each._replace(mean=each.mean.double(), std=each.std.double()) for each in layers]
-            for layers in self[:2]
-        )
+    def settled(self) -> Described:
+        """Return it without derivatives and in float64, where scores near 1 keep their order."""
+
+        def wide(layer: Layer) -> Layer:
+            mean, std = layer.mean.detach().double(), layer.std.detach().double()
+            return layer._replace(mean=mean, std=std)
+
+        refs, dists = (list(map(wide, layers)) for layers in self[:2])
         return Described(refs, dists, self.weights.double(), self.lattice)
 
 

@@ -1,6 +1,7 @@
 """Check two images against each other and the options, and choose what will measure them."""
 
 import math
+from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -30,6 +31,8 @@ class Comparison(NamedTuple):
     backend: Backend
     # Whether both images are float32 or float16, so that maps are float32.
     has_narrow_floats: bool
+    # For a network, if the channels of one image are neither grey nor RGB.
+    as_rgb: Callable[[Array], Array] | None = None
 
     def design(self, with_plain: bool = False) -> Design:
         """Return the columns to measure, and their fit."""

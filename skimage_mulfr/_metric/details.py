@@ -1,7 +1,7 @@
 """Measure a pair for its details, and keep as much as they need."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -80,19 +80,17 @@ def rp2_details(
     return replace(details, _job=_detached(job), _surveyed=survey)
 
 
-def details_of(
-    job: Comparison, sparing: bool = False, as_rgb: Callable[[Any], Any] | None = None
-) -> Rp2Details:
+def details_of(job: Comparison, sparing: bool = False) -> Rp2Details:
     """Measure one pair that was checked `on_host`.
 
     The result holds on to the images. If `sparing`, tables that would outweigh them are not kept,
-    and it then has no maps. `as_rgb` turns one image's channels into what a network is to see.
+    and it then has no maps.
     """
     design, request = _plan(job, sparing)
     job, found = measure(job, request, job.backend.measure)
     if job.options.source is None:
         return Rp2Details(job, design, found)
-    return LayerDetails(job, design, found, _described=describe_item(job, 0, as_rgb))
+    return LayerDetails(job, design, found, _described=describe_item(job)[0])
 
 
 def details_of_planes(

@@ -1,7 +1,6 @@
 """Score a checked pair by the layers of a network. PyTorch is imported only when that is asked."""
 
 import math
-from collections.abc import Callable
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -31,7 +30,8 @@ class LayerScores(NamedTuple):
 
 def require(source: Learned) -> None:
     """Load what a source needs on the CPU, so that a run can fail before its first pair."""
-    if (module := _source_module()) and source.extractor is None:
+    module = _source_module()
+    if source.extractor is None:
         module.network_on(module.torch.device("cpu"), source.weights)
 
 
@@ -48,82 +48,82 @@ def _source_module() -> ModuleType:
 
 def measure_layers(job: Comparison, gradient: bool, full: bool) -> LayerScores:
     """Score NumPy arrays item by item, and tensors as one batch on their device."""
-    backend, xp = job.backend, job.backend.xp
+    _check_library(job.pair.dist)
+    backend, xp, symmetric = job.backend, job.backend.xp, job.options.symmetric
     if not backend.traced and backend.dtype_code(job.pair.ref)[1:] != "1":
         job = job._replace(pair=_faded(job) or job.pair)
-    pair, symmetric = job.pair, job.options.symmetric
-    slopes, maps = [], []
+    pair = job.pair
     if isinstance(pair.dist, np.ndarray):
-        scores = []
+        scores, slopes, maps = [], [], []
         for item in range(pair.items):
-            found = describe_item(job, item, slopes=slopes if gradient else None)
+            found, slope = describe_item(job, item, gradient)
             scores.append(found.fit(symmetric)[0])
-            maps += [found.map(scores[-1], pair.stop).numpy()] if full else []
-        score = np.concatenate(scores)
-    else:
-        valid = pair.valid(xp)
-        found = _describe(job, pair, valid, remember=False)
+            slopes.append(slope)
+            maps.append(found.map(scores[-1], pair.stop) if full else None)
+        every = np.concatenate(slopes) if gradient else None
+        damage = as_map(job, np.concatenate(maps)) if full else None
+        return LayerScores(job, np.concatenate(scores), every, damage)
+
+    if gradient:
+        raise ValueError("gradient=True is for NumPy arrays. For tensors, call score.backward().")
+    found = _describe(job, pair, valid := pair.valid(xp), remember=False)
+    score = found.fit(symmetric)[0]
+    if len(pair.ref) != pair.items:
+        # A convolution may round differently in batches of different sizes.
+        differs = pair.ref != pair.dist if valid is None else (pair.ref != pair.dist) & valid
+        score = xp.where(xp.any(differs, axis=(1, 2, 3)), score, 1.0)
+    return LayerScores(job, score, None, as_map(job, found.map(score, pair.stop)) if full else None)
+
+
+def describe_item(job: Comparison, item: int = 0, gradient: bool = False) -> tuple[Any, Array]:
+    """Return the layers of one item of NumPy arrays, and the score's `gradient` or None."""
+    _check_library(job.pair.dist)
+    torch = _source_module().torch
+    pair = job.pair.cut((slice(item, item + 1), *job.pair.whole[1:]))
+    images = [each if job.as_rgb is None else job.as_rgb(each[0])[None] for each in pair[:2]]
+    with torch.inference_mode(False), torch.set_grad_enabled(gradient):
+        ref, dist, valid = (
+            None if each is None else torch.from_numpy(_shareable(each))
+            for each in (*images, pair.valid())
+        )
         if gradient:
-            backend.backward(pair, None)  # type: ignore[arg-type]
-        score = found.fit(symmetric)[0]
-        if len(pair.ref) != pair.items:
-            # A convolution may round differently in batches of different sizes.
-            differs = pair.ref != pair.dist if valid is None else (pair.ref != pair.dist) & valid
-            score = xp.where(xp.any(differs, axis=(1, 2, 3)), score, 1.0)
-        maps = [found.map(score, pair.stop)] if full else []
-    damage = as_map(job, xp.concat(maps)) if full else None
-    return LayerScores(job, score, np.concatenate(slopes) if gradient else None, damage)
-
-
-def describe_item(
-    job: Comparison,
-    item: int,
-    as_rgb: Callable[[Array], Array] | None = None,
-    slopes: list[np.ndarray] | None = None,
-) -> Any:
-    """Return the layers of one item of NumPy arrays, and add its gradient to any `slopes`."""
-    torch, pair = _source_module().torch, job.pair
-    if isinstance(pair.dist, np.ndarray):
-        pair = pair.cut((slice(item, item + 1), *pair.whole[1:]))
-    valid = pair.valid(job.backend.xp)
-    images = [each if as_rgb is None else as_rgb(each[0])[None] for each in pair[:2]]
-    ref, dist = (torch.from_numpy(_shareable(each)) for each in images)
-    valid = None if valid is None else torch.from_numpy(_shareable(valid))
-    with torch.inference_mode(False), torch.set_grad_enabled(slopes is not None):
-        if slopes is not None:
             dist = (dist if dist.is_floating_point() else dist.float()).requires_grad_()
-        found = _describe(job, pair._replace(ref=ref, dist=dist), valid, remember=True).doubled()
-        if slopes is not None:
-            slope = torch.autograd.grad(found.fit(job.options.symmetric)[0], dist)[0].numpy()
-            slopes.append(slope.astype("f4" if job.has_narrow_floats else "f8"))
-    return found
+        found = _describe(job, pair._replace(ref=ref, dist=dist), valid, remember=True)
+        if not gradient:
+            return found.settled(), None
+        slope = torch.autograd.grad(found.fit(job.options.symmetric)[0], dist)[0].numpy()
+        return found.settled(), slope.astype("f4" if job.has_narrow_floats else "f8")
 
 
-def _shareable(array: Array) -> np.ndarray:
-    """Return `array`, or a copy if PyTorch cannot use its memory."""
-    if not isinstance(array, np.ndarray):
+def _check_library(image: Array) -> None:
+    if not isinstance(image, (np.ndarray, _source_module().torch.Tensor)):
         raise ValueError(
             "The learned score takes NumPy arrays and PyTorch tensors. Convert these with "
             "np.asarray."
         )
+
+
+def _shareable(array: np.ndarray) -> np.ndarray:
+    """Return `array`, or a copy if PyTorch cannot use its memory."""
     if array.dtype.char not in "?Bfd" or not array.dtype.isnative:
         return array.astype("f4" if array.itemsize < 4 else "f8")
-    return array if array.flags.writeable and min(array.strides) >= 0 else array.copy(order="K")
+    steps_fit = all(step >= 0 and step % array.itemsize == 0 for step in array.strides)
+    return array if array.flags.writeable and steps_fit else array.copy()
 
 
 def _describe(job: Comparison, tensors: Pair, valid: Array, remember: bool) -> Any:
-    module, is_checked = _source_module(), not job.backend.traced
-    if not isinstance(tensors.dist, module.torch.Tensor):
-        _shareable(tensors.dist)
-    check_picture(tensors.stop, tensors.channels)
+    check_picture(tensors.stop, tensors.channels, tensors.window)
+    is_checked = not job.backend.traced
     if is_checked and valid is not None and (count := valid.sum((1, 2, 3)).min()) < LEAST_PIXELS:
         raise ValueError(
             f"The learned score needs at least {LEAST_PIXELS} valid pixels in each picture, and "
             f"one has {count}. Use a larger mask."
         )
-    found = module.describe(tensors, valid, job.options.source, remember)
+    found = _source_module().describe(tensors, valid, job.options.source, remember)
     if is_checked and not sum([each.std.sum() for each in found.refs + found.dists]).isfinite():
-        values.refuse_not_finite(job.pair, job.backend.survey)
+        for side in (0, 1):  # It names the image that holds NaN or infinity.
+            values.extremes(job.pair, side, job.backend.survey)
+        raise ValueError("A layer is not finite. Check data_range, and any extractor of your own.")
     return found
 
 

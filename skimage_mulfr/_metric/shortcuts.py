@@ -28,7 +28,7 @@ class Known:
 
     def of(self, ref: np.ndarray, dist: np.ndarray, mask: np.ndarray | None) -> Comparison:
         """Return the comparison of other arrays that are laid out alike."""
-        pair, axes, options, backend, narrow = self.job
+        pair, axes, options, backend, narrow, _ = self.job
         if mask is not None:
             mask = axes.arrange(mask, np, batch=self.has_own_masks, channel=False)
         ref, dist = axes.arrange(ref, np, batch=self.has_own_refs), axes.arrange(dist, np)

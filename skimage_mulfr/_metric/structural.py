@@ -47,6 +47,8 @@ def structural_rp2(
         The side of a window, or one for each spatial axis.
     features : str, Feature, callable, or a sequence of them
         What to measure. ``"perceptual"`` is the set for pictures that are made to be looked at.
+        ``"learned"`` and `Learned` take features from a network, which forgives small shifts and
+        regrown texture. They need the extra ``learned``.
         ``"mulfr"`` is R_p² as published, for which brightness is free and contrast nearly so.
     data_range : float, (float, float) or "auto", optional
         The span that values could take. Needed unless both images are uint8 or both bool.
