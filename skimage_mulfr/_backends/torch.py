@@ -19,7 +19,9 @@ from .simd.backward import derivative
 
 class Torch(Tensors):
     def __init__(self, tensors: list[Array], workers: int | None) -> None:
-        super().__init__(tensors, xp)
+        super().__init__(
+            [t for t in tensors if not t.is_cpu] + [t for t in tensors if t.is_cpu], xp
+        )
         self.workers = workers
         self.traced = (
             torch.compiler.is_compiling()
@@ -32,6 +34,11 @@ class Torch(Tensors):
     @property
     def has_float64(self) -> bool:
         return bool(self.tensors[0].device.type != "mps")
+
+    def adopt(self, array: object) -> tuple[Array, Array | None]:
+        # What was made on the host, as a mask often is, follows the images to their device.
+        adopted, hidden = super().adopt(array)
+        return adopted.to(self.tensors[0].device), hidden
 
     def detach(self, tensor: Array) -> Array:
         return tensor.detach()

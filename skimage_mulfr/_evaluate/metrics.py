@@ -19,8 +19,8 @@ from .._definition.features import DEFAULT_FEATURES
 from .._definition.learned import Learned
 from .._files.pairs_table import KNOWN_COLUMNS
 from .._metric.details_result import psnr
-from .._report.results import DECIBEL_CAP
 from .._metric.layered import require
+from .._report.results import DECIBEL_CAP
 from .columns import MEASURED
 from .custom import MetricFunction, UserMeasure
 from .frame import Frame
