@@ -64,7 +64,7 @@ def plain_errors() -> Iterator[None]:
     """End with one line, not a traceback, for what the user can put right."""
     try:
         yield
-    except (OSError, ValueError, MemoryError) as error:
+    except (OSError, ValueError, MemoryError, ImportError) as error:
         message = error.spelled(as_flag) if isinstance(error, OptionError) else str(error)
         if isinstance(error, OSError) and error.filename:
             message = f"{error.filename}: {error.strerror}"
