@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -124,8 +125,8 @@ def _advice(cause: Cause, settings: Settings, where: str = "") -> str:
     """Return the sentence of `cause`, with the option that would undo it."""
     if (option := cause.option) is None:
         return f"{cause}{where}"
-    given = getattr(settings.steps, option.name, settings.offset)
-    if type(given) is int:  # The pair was cropped or shifted by so much already.
+    given: Any = getattr(settings.steps, option.name, settings.offset)
+    if type(option.value) is int:  # The pair may be cropped or offset already.
         option = Keyword(option.name, given + option.value)
     elif given is True or option.value in (given or ()):
         return f"{cause}{where}"

@@ -35,7 +35,7 @@ class Preparation:
     luma: bool = False
     align: bool = False
     undo: Sequence[str] = ()
-    ignore: Sequence[Sequence[int]] = ()
+    ignore: Any = ()
     frames: Any = None
 
     def __post_init__(self) -> None:
@@ -78,14 +78,13 @@ def prepare(
     A video's frame is not searched, but given the move that was found for the whole clip.
     """
     changes_values = bool(steps.undo) or steps.match_exposure or steps.luma
-    is_in_place = (
-        pair.reels and pair.ref.shape == pair.dist.shape and not (moved and moved.shift.any())
-    )
-    aligns = steps.align and not is_in_place
+    stays = pair.ref.shape == pair.dist.shape and not (moved and moved.shift.any())
+    aligns = steps.align and not (pair.reels and stays)
     if not (changes_values or aligns or steps.crop or steps.ignore):
         return Prepared(pair, options)
     plain = replace(options, features="mean")
-    check_pair(pair.ref, pair.ref, pair.mask, replace(plain, data_range=1), True, fit=False)
+    # A bad mask is refused before anything is made of it.
+    check_pair(pair.ref, pair.ref, pair.mask, replace(plain, data_range=1), on_host=True, fit=False)
     view, undone = _ignoring(cause_view(pair), steps.ignore), list[Cause]()
     area = pair.area or int(np.prod(view.dist.shape[1:]))
     if aligns:
@@ -101,16 +100,15 @@ def prepare(
     if changes_values:
         # An output whose exposure is to be matched may be on any scale, so it is not checked here.
         other = view.ref if steps.match_exposure else view.dist
-        checked = check_pair(
-            view.ref, other, view.mask, replace(plain, channel_axis=0), True, False
-        )
+        plain = replace(plain, channel_axis=0)
+        checked = check_pair(view.ref, other, view.mask, plain, on_host=True, fit=False)
         view = replace(view, white=checked.pair.data_range)
         if not isinstance(options.data_range, tuple):
             options = replace(options, data_range=view.white)
         kinds = [kind for name, kind in UNDONE.items() if name in steps.undo]
         for kind in kinds + [Exposure] * steps.match_exposure:
-            if cause := kind.fit(view):
-                view, undone = cause.undo(view), [*undone, cause]
+            if found := kind.fit(view):
+                view, undone = found.undo(view), [*undone, found]
         if view.dist.dtype.kind == "f":
             view = replace(view, ref=view.ref.astype(real_type(view.ref), copy=False))
     if steps.luma:
@@ -139,14 +137,11 @@ def cause_view(pair: AlignedPair) -> PairView:
     if (mask := arrays[2]) is not None:
         mask, unknown = backend.adopt(mask)
         mask = mask != 0 if unknown is None else (mask != 0) & ~unknown
-    stack = (
-        None if pair.stack_axis is None else pair.axes.order[1 - ref.ndim :].index(pair.stack_axis)
-    )
-    origin = pair.origin or (0,) * (ref.ndim - 1)
-    is_shown = pair.for_viewing and not pair.planes
-    return PairView(
-        ref, dist, mask, origin, 1.0, is_shown, pair.has_alpha, stack, bool(pair.planes)
-    )
+    if (stack := pair.stack_axis) is not None:
+        stack = pair.axes.order[1 - ref.ndim :].index(stack)
+    origin, is_ycbcr = pair.origin or (0,) * (ref.ndim - 1), bool(pair.planes)
+    is_shown = pair.for_viewing and not is_ycbcr
+    return PairView(ref, dist, mask, origin, 1.0, is_shown, pair.has_alpha, stack, is_ycbcr)
 
 
 def _aligned(view: PairView, moved: Moved | None) -> PairView:

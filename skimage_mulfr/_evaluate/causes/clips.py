@@ -95,7 +95,8 @@ def align_clips(
     dist.shrink(step)
 
     # An output may also have all the frames under a wrong rate, and then pairs by number.
-    tried, found = [], []
+    tried = []
+    found: list[tuple[float, int, float, np.ndarray, np.ndarray]] = []
     for tick in (dist.period if ref.period else 0.0, 0.0):
         a, b = ref.at_ticks(tick), dist.at_ticks(tick)
         if (key := (a.tolist(), b.tolist())) not in tried:
@@ -108,13 +109,9 @@ def align_clips(
     is_retimed = bool((np.diff(a) != 1).any())
     reach = _ROUNDING * max(ref.period, dist.period) * 1.05
     probe = _first_lively(dist.thumbnails[b[: len(a)]])
-    near = (
-        np.flatnonzero(np.abs(ref.times - ref.times[a[probe]]) <= reach)
-        if is_retimed
-        else a[[probe]]
-    )
-    moved = _move(ref, near, dist, b[probe])
-    if is_retimed and abs(lag) * tick <= reach:
+    is_near = np.abs(ref.times - ref.times[a[probe]]) <= reach
+    moved = _move(ref, np.flatnonzero(is_near) if is_retimed else a[[probe]], dist, b[probe])
+    if is_retimed and abs(lag) * tick <= reach:  # So little is rounding, and no offset.
         reach, lag = reach + abs(lag) * tick, 0
     if not tick:
         return ClipAlignment(Timetable(lag), moved)

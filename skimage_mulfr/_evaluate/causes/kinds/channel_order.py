@@ -22,7 +22,7 @@ class ChannelOrder(Cause):
 
     def __post_init__(self) -> None:
         if self.names == "YUV":  # The option works on RGB.
-            self.option: Keyword | None = None
+            self.option = None  # type: ignore[assignment]
 
     @classmethod
     def fit(cls, view: PairView) -> Self | None:
