@@ -16,6 +16,7 @@ from .cases import Case
 from .causes.arrays import lattice
 from .causes.contract import Cause, PairView
 from .causes.kinds.channel_order import ChannelOrder
+from .causes.kinds.moved import Moved
 from .causes.naming import CAUSES, CAUSES_IN_TIME, Diagnosis, best_cause, excerpt
 from .frame import Frame
 from .load import video_frames
@@ -80,8 +81,12 @@ def diagnose(
     # In a pan, a late frame looks moved. A move must explain it far better to be believed.
     if in_time and not (in_frame and 2 * in_frame.left + 0.05 < in_time.left):
         return _advice(in_time.cause, settings)
-    where = "" if frame.index is None else f" in frame {frame.index}"
-    return in_frame and _advice(in_frame.cause, settings, where)
+    if in_frame is None:
+        return None
+    cause = in_frame.cause
+    if isinstance(cause, Moved):  # The seams of an excerpt bias its size.
+        cause = Moved.fit(cause_view(frame.source)) or cause
+    return _advice(cause, settings, "" if frame.index is None else f" in frame {frame.index}")
 
 
 def diagnose_length(case: Case, settings: Settings, pool: FramePool, piped: Glimpses | None) -> str:

@@ -30,7 +30,7 @@ CAUSES: list[type[Cause]] = [
 # These are given a clip, whose first spatial axis is time.
 CAUSES_IN_TIME: list[type[Cause]] = [Late, Frozen]
 _ABOUT_THE_SAME = 0.95
-# So many values of a larger pair are looked at.
+# So many values of a larger picture are looked at, and four times as many of a volume.
 _EXCERPT = 2**19
 # A mean squared error, in data ranges, that any coding may leave in a flat channel.
 _CODING = (2 / 255) ** 2
@@ -70,8 +70,8 @@ def excerpt(view: PairView, region: Sequence[slice]) -> tuple[PairView, np.ndarr
     flips and borders still show. The seams do not count, so that small moves and blur do too.
     """
     sides = np.array(view.shape)
-    reach = 1
-    while np.minimum(sides, 8 * reach).prod() * len(view.ref) < _EXCERPT and reach < sides.max():
+    reach, most = 1, _EXCERPT * 4 ** (len(sides) > 2) / len(view.ref)
+    while np.minimum(sides, 8 * reach).prod() < most and reach < sides.max():
         reach += 1
     ref, dist, mask, inside = view.ref, view.dist, view.mask, np.array(True)
     counted = np.array(True)

@@ -26,7 +26,11 @@ class Gamma(Cause):
         best = minimize_scalar(
             lambda gamma: mean_square(ref**gamma - dist), bounds=(0.2, 5), options={"xatol": 1e-3}
         )
-        return cls(float(best.x))
+        # An exposure that clips is bent too, but only where it reaches black or white.
+        unclipped = (dist > 0.02) & (dist < 0.98)
+        terms = np.stack([ref, np.ones_like(ref)], axis=-1)
+        line = (terms @ np.linalg.lstsq(terms[unclipped], dist[unclipped])[0]).clip(0, 1)
+        return cls(float(best.x)) if best.fun < mean_square(line - dist) else None
 
     def undo(self, view: PairView) -> PairView:
         dist = view.dist[: view.colours].astype(real_type(view.dist))
