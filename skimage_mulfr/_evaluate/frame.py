@@ -12,7 +12,7 @@ from .._definition.errors import OptionError
 from .._definition.features import Feature, FeaturesLike, sees_grey
 from .._definition.options import Options
 from .._definition.pair import Pair
-from .._definition.types import Array, Namespace
+from .._definition.types import Namespace
 from .._files.align import AlignedPair
 from .._files.colour_models import YCBCR_TO_RGB
 from .._files.subsampled import Subsampled
@@ -64,15 +64,6 @@ class Frame:
     @cached_property
     def comparison(self) -> Comparison:
         return self._check(self.options)
-
-    @property
-    def first_channel(self) -> tuple[Array, Array, Array]:
-        """The first channel of each image, and any mask. It repeats no chroma."""
-        ref, dist, mask = self.source.ref, self.source.dist, self.source.mask
-        if isinstance(ref, Subsampled) and mask is None:
-            return ref.planes[0], dist.planes[0], mask
-        pair = self.comparison.pair
-        return pair.ref[0, 0], pair.dist[0, 0], None if mask is None else pair.mask[0, 0]
 
     @cached_property
     def survey(self) -> Survey:

@@ -15,7 +15,7 @@ from .._definition.options import Options
 from .._files.align import AlignedPair, align
 from .._files.frame_pairing import Timetable
 from .._files.geometry import in_order_of
-from .._files.picture import FileError, Picture, blame
+from .._files.picture import Directions, FileError, Picture, blame
 from .._files.read import as_mask, read_image, read_mask
 from .._files.video import paired_frames, plays
 from .._files.video_decoder import Video
@@ -86,9 +86,8 @@ def video_frames(case: Case, settings: Settings, start: int) -> Generator[Prepar
     """Yield two videos' frames, ready to be scored, from the reference's frame `start` on."""
     paths, steps = (case.ref, case.dist), settings.steps
     mask = _read_mask(case.mask, settings)
-    how: Any = {
-        key: getattr(settings, key) for key in ("background", "max_pixels", "offset", "sources")
-    }
+    shared = "background", "ignore_profiles", "max_pixels", "offset", "sources"
+    how: Any = {key: getattr(settings, key) for key in shared}
     # A curve and an order of channels are mistakes in RGB.
     how["rgb"] = settings.rgb or bool(set(steps.undo) - {"flip"} and not steps.luma)
     timetable, moved = Timetable(0), None
@@ -185,7 +184,7 @@ def _read(source: Any, name: str, settings: Settings) -> Picture:
     return picture.with_axes(settings.options.channel_axis, settings.options.batch_axis)
 
 
-def _read_mask(mask: Any, settings: Settings, directions: str | None = None) -> Any:
+def _read_mask(mask: Any, settings: Settings, directions: Directions | None = None) -> Any:
     if not isinstance(mask, Path):
         return on_host(mask)
     if settings.reader is None:
