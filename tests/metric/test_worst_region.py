@@ -92,6 +92,7 @@ NOISE = np.random.default_rng(0).standard_normal(CAMERA.shape)
 PAGE = np.full(CAT.shape, 240.0)
 SPOTS = 90.0 * (NOISE > 3.6)
 LINE = np.eye(256)[..., None]
+THREE = 90.0 * np.diag(np.isin(np.arange(256), [20, 60, 100]))
 # Between them, these put each constant to work, with scores far from both 0 and 1.
 PAIRS = {
     "coded": (CAT, jpeg(CAT, 50)),
@@ -104,6 +105,7 @@ PAIRS = {
     "a patch in a little noise": (PAGE[..., 0], changed(PAGE[..., 0], 3) + NOISE),
     "a thin line fades": (PAGE - LINE * [200, 100, 40], PAGE - LINE * [150, 110, 80]),
     "spots beside spots": (SPOTS, SPOTS * np.where(np.arange(256) < 128, 0.9, 0.75)),
+    "three spots fade": (THREE, THREE / 2),
     "dim": (CAMERA / 100, changed(CAMERA / 100, 1) + NOISE / 2),
     "spots lost": (SPOTS, SPOTS * (np.arange(256) < 20)),
     "less contrast": (CAT, changed(0.7 * CAT + 20, 15)),
