@@ -118,6 +118,11 @@ def hue_turned(picture: Picture, degrees: float) -> Picture:
     return rounded(luma[..., None] + np.dstack([red, green, blue]))
 
 
+def moved(picture: Picture, by: int) -> Picture:
+    """Move it down and to the right, repeating the edge."""
+    return np.pad(picture, ((by, 0), (by, 0), (0, 0)), "edge")[:-by, :-by]
+
+
 def vignetted(picture: Picture) -> Picture:
     down, across = (np.linspace(-1, 1, n) ** 2 for n in picture.shape[:2])
     return rounded(picture * (1 - 0.35 * (down[:, None] + across))[..., None])
@@ -134,7 +139,7 @@ RESIZES = [
     (4, "bicubic"),
 ]
 DAMAGES: dict[str, Callable[[Picture], Picture]] = {
-    **{f"jpeg {q}": partial(jpeg, quality=q) for q in (90, 75, 50, 20, 5)},
+    **{f"jpeg {q}": partial(jpeg, quality=q) for q in (90, 75, 50, 30, 20, 10, 5)},
     "webp 75": partial(pillow, codec="WEBP", quality=75),
     "avif 60": avif,
     "jxl 75": jpeg_xl,
@@ -165,7 +170,8 @@ DAMAGES: dict[str, Callable[[Picture], Picture]] = {
     "chroma checks 4": partial(alternating, step=30 * ISOLUMINANT, down=4, across=4),
     "isoluminant noise": lambda p: rounded(p + 30 * ISOLUMINANT * normal((*p.shape[:2], 1))),
     "red for blue": lambda p: p[..., ::-1].copy(),
-    "moved a pixel": lambda p: np.pad(p, ((1, 0), (1, 0), (0, 0)), "edge")[:-1, :-1],
+    "moved a pixel": partial(moved, by=1),
+    **{f"moved {by} pixels": partial(moved, by=by) for by in (2, 4)},
     "banding": lambda p: p // 32 * 32 + 16,
     "oversharpened": lambda p: mixed(p, blurred(p, 1.5), 4),
     "grain on blur": lambda p: rounded(blurred(p, 1.5) + 6 * normal((*p.shape[:2], 1))),
@@ -195,6 +201,9 @@ TONE = [
     ("jpeg 20", "half contrast"),
     ("jpeg 20", "no colour"),
 ]
+
+# The same for small shifts, which only the learned score forgives.
+SHIFTS = [("moved 2 pixels", "jpeg 30"), ("moved 4 pixels", "jpeg 10")]
 
 # Pairs of (better, worse) for the further attempts.
 FURTHER = [

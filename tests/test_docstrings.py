@@ -13,7 +13,7 @@ from skimage_mulfr import validation
 # numpydoc's codes: no docstring; parameters missing, unknown or out of order; no Returns or Yields.
 CHECKS = {"GL08", "PR01", "PR02", "PR03", "RT01", "YD01"}
 # Users construct these. Other classes are results, with Attributes in place of Parameters.
-CONSTRUCTED = {skimage_mulfr.Feature}
+CONSTRUCTED = {skimage_mulfr.Feature, skimage_mulfr.Learned}
 
 PUBLIC = {
     f"{module.__name__}.{name}": getattr(module, name)
