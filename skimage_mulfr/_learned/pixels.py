@@ -12,7 +12,7 @@ from .._definition.layers import Layer
 from .._definition.pair import spans
 from .windows import Lattice
 
-SHARPNESS_WEIGHT, GRID_WEIGHT = 0.03, 0.03
+SHARPNESS_WEIGHT, GRID_WEIGHT = 0.02, 0.05
 # Squared steps between pixels that are too faint to have a shape, in data ranges.
 _FAINT_STEPS = (6 / 255) ** 2
 # A processor takes this many pixels at a time, which bounds the memory and suits its cache.
@@ -91,8 +91,9 @@ def _bands(image: Tensor) -> list[slice]:
 
 
 def _floats(image: Tensor, valid: Tensor | None, scale: float, rows: slice) -> Tensor:
-    band = image[:, :, rows]
-    band = (band if band.dtype == torch.float64 else band.float()) / scale
+    # One layout for all, so that equal pictures are summed in the same order.
+    real = torch.float64 if image.dtype == torch.float64 else torch.float32
+    band = image[:, :, rows].contiguous().to(real) / scale
     return (band if valid is None else torch.where(valid[:, :, rows], band, 0.0)).float()
 
 

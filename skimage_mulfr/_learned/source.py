@@ -20,7 +20,9 @@ from .network import network_on
 from .pixels import filled, fine_layers, shrunk
 from .windows import Lattice
 
-# The plain pixels are a layer too. A flat picture is lent this variance, summed over RGB.
+# A stage of the network counts in proportion to its depth. The plain pixels are a layer too.
+WEIGHTS = {"layer1": 0.5, "layer2": 1.0, "layer3": 1.5, "pixels": 2.0}
+# A flat picture's pixels are lent this variance, summed over both pictures and RGB.
 PIXEL_FLOOR = 0.03
 
 
@@ -70,7 +72,7 @@ def describe(pair: Pair, valid: Tensor | None, source: Learned, remember: bool) 
         both = []
         for image, may_recall in ((pair.ref, remember), (pair.dist, False)):
             picture = shrunk(image, valid, pair.data_range, size)
-            picture = picture if share is None else filled(picture, share)
+            picture = picture if share is None else filled(picture, share).contiguous()
             if source.extractor is not None:
                 both.append(_own_layers(picture, share, source))
                 continue
@@ -86,9 +88,12 @@ def _deep_layers(picture: Tensor, share: Tensor | None, source: Learned) -> list
     level = picture.mean((1, 2, 3), keepdim=True)
     adapted = picture - level
     stages = network_on(picture.device, source.weights)(adapted)
-    pixels = lattice.layer("pixels", adapted, share)
-    pixels = pixels._replace(mean=pixels.mean + level[:, 0] / 2, floor=PIXEL_FLOOR)
-    return [*[lattice.layer(name, each, share) for name, each in stages.items()], pixels]
+    *layers, pixels = [
+        lattice.layer(name, each, share)._replace(weight=WEIGHTS[name])
+        for name, each in {**stages, "pixels": adapted}.items()
+    ]
+    # The eye adapts only in part, so half of a change of brightness counts.
+    return [*layers, pixels._replace(mean=pixels.mean + level[:, 0] / 2, floor=PIXEL_FLOOR)]
 
 
 def _own_layers(picture: Tensor, share: Tensor | None, source: Learned) -> list[Layer]:
