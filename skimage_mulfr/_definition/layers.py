@@ -13,8 +13,8 @@ from .types import Array, Namespace
 
 # What a shift of a channel's mean over the whole picture counts, beside the windows' spreads.
 SHIFT_WEIGHT = 0.5
-# Errors count this many times, which sets the scale of the score and changes no ranking.
-GAIN = 2.0
+# Errors beyond this grow with their cube, so that unrelated pictures score near 0 and never tie.
+KNEE = 0.11
 
 
 class Layer(NamedTuple):
@@ -27,6 +27,8 @@ class Layer(NamedTuple):
     weight: float = 1.0
     # Added to the variance that its error is measured against.
     floor: float = 1e-20
+    # Whether its features are ratios, whose error is measured against 1.
+    is_relative: bool = False
 
 
 class LayerSums(NamedTuple):
@@ -41,9 +43,9 @@ class LayerSums(NamedTuple):
 
 
 def layer_sums(
-    refs: Sequence[Layer], dists: Sequence[Layer], weights: Array, xp: Namespace
+    refs: Sequence[Layer], dists: Sequence[Layer], weights: Array, gain: float, xp: Namespace
 ) -> LayerSums:
-    """Compare two pictures' layers. `weights` is (B, n), and sums to 1 over the windows."""
+    """Compare two pictures' layers. `weights` is (B, n) and sums to 1; `gain` scales errors."""
     errors, leads, local = [], [], 0.0
     for x, y in zip(refs, dists, strict=True):
         (mean_x, within_x, between_x), (mean_y, within_y, between_y) = (
@@ -52,16 +54,16 @@ def layer_sums(
         shift, apart = _squared(mean_x - mean_y, xp), _squared(x.std - y.std, xp)
         # The channels are pooled, so that a faint one cannot count as much as a strong one.
         total = (within_x + between_x) + (within_y + between_y) + shift + x.floor
+        total = xp.ones_like(total) if x.is_relative else total
         errors.append(x.weight * (xp.sum(weights * apart, axis=1) + SHIFT_WEIGHT * shift) / total)
         leads.append(x.weight * (within_x - within_y) / total)
         own = apart + SHIFT_WEIGHT * _squared(x.mean - y.mean, xp)
         local = local + x.weight * own / total[:, None]
 
-    error, lead = GAIN * xp.stack(errors, axis=1), xp.stack(leads, axis=1)
-    # The pictures share a signal of spread 1, and each has the error besides. The score would be
-    # 1 / (1 + error); with these factors it falls nearly as 1 − error does, but never reaches 0.
-    whole = xp.sum(error, axis=1, keepdims=True)
-    error = error * (1 + whole) * (1 + whole * whole)
+    error, lead = gain * xp.stack(errors, axis=1), xp.stack(leads, axis=1)
+    error = error * (1 + (xp.sum(error, axis=1, keepdims=True) / KNEE) ** 2)
+    # The pictures share a signal of spread 1, and each has the error besides. So where neither
+    # leads in spread, the score is 1 / (1 + error).
     weight = sum([layer.weight for layer in refs])
     shared = xp.stack([xp.full_like(errors[0], each.weight / weight) for each in refs], axis=1)
     return LayerSums(shared + error + lead / weight, shared + error - lead / weight, shared, local)

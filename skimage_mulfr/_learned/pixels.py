@@ -70,8 +70,7 @@ def fine_layers(image: Tensor, valid: Tensor | None, scale: float, lattice: Latt
     shape = torch.cat([each / (size + _FAINT_STEPS) for each in (uneven, alternating)], dim=2)
     return [
         Layer("sharpness", 0 * size, (size + _FAINT_STEPS).sqrt(), SHARPNESS_WEIGHT),
-        # These are shares already, so the floor is made to outweigh their variance.
-        Layer("grid", 0 * shape, shape / 100, GRID_WEIGHT * 1e4, 1.0),
+        Layer("grid", 0 * shape, shape, GRID_WEIGHT, is_relative=True),
     ]
 
 

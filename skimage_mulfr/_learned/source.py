@@ -24,6 +24,8 @@ from .windows import Lattice
 WEIGHTS = {"layer1": 0.5, "layer2": 1.0, "layer3": 1.5, "pixels": 2.0}
 # A flat picture's pixels are lent this variance, summed over both pictures and RGB.
 PIXEL_FLOOR = 0.03
+# These set the scale, on which JPEG 75 scores over 0.95 and JPEG 5 under it.
+GAIN, MOST_GAIN = 0.5, 2.0
 
 
 class Described(NamedTuple):
@@ -33,9 +35,10 @@ class Described(NamedTuple):
     dists: list[Layer]
     weights: Tensor
     lattice: Lattice
+    gain: float
 
     def sums(self) -> LayerSums:
-        return layer_sums(self.refs, self.dists, self.weights, xp)
+        return layer_sums(self.refs, self.dists, self.weights, self.gain, xp)
 
     def fit(self, symmetric: bool) -> tuple[Tensor, Tensor]:
         """Return each item's score, and whether the images were exchanged."""
@@ -57,7 +60,7 @@ class Described(NamedTuple):
             return layer._replace(mean=mean, std=std)
 
         refs, dists = (list(map(wide, layers)) for layers in self[:2])
-        return Described(refs, dists, self.weights.double(), self.lattice)
+        return self._replace(refs=refs, dists=dists, weights=self.weights.double())
 
 
 def describe(pair: Pair, valid: Tensor | None, source: Learned, remember: bool) -> Described:
@@ -79,7 +82,9 @@ def describe(pair: Pair, valid: Tensor | None, source: Learned, remember: bool) 
             deep = (_recalled_layers if may_recall else _deep_layers)(picture, share, source)
             both.append(deep + fine_layers(image, valid, pair.data_range, lattice))
         areas = lattice.areas(height, width, valid, picture)
-        return Described(both[0], both[1], areas / areas.sum(1, keepdim=True), lattice)
+    # Shrinking averages errors away, so they count in proportion to it, up to a limit.
+    gain = min(GAIN / factor, MOST_GAIN)
+    return Described(both[0], both[1], areas / areas.sum(1, keepdim=True), lattice, gain)
 
 
 def _deep_layers(picture: Tensor, share: Tensor | None, source: Learned) -> list[Layer]:
