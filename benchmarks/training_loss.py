@@ -61,6 +61,8 @@ def train(
     for before in [3] + [WIDTH] * (DEPTH - 2):
         layers += [nn.Conv2d(before, WIDTH, 3, padding=1), nn.PReLU()]
     layers += [nn.Conv2d(WIDTH, 3 * FACTOR**2, 3, padding=1), nn.PixelShuffle(FACTOR)]
+    for parameter in layers[-2].parameters():  # It starts as the bicubic enlargement.
+        nn.init.zeros_(parameter)
     network = nn.Sequential(*layers).to(DEVICE)
     optimiser = torch.optim.Adam(network.parameters(), fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 3e-3, total_steps=options.steps)

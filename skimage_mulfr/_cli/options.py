@@ -43,7 +43,7 @@ Metrics = Annotated[
     option(
         SCORING,
         "NAMES",
-        "More columns, with commas: ssim, ssim_gaussian, perceptual, default, or "
+        "More columns, with commas: ssim, ssim_gaussian, perceptual, learned, default, or "
         "name=package.module:function for a function(ref, dist) of your own.",
     ),
 ]

@@ -8,11 +8,9 @@ arithmetic over a namespace `xp`, and knows nothing of where the features come f
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .rules import _line
+from .rules import fit_line
 from .types import Array, Namespace
 
-# What a shift of a channel's mean over the whole picture counts, beside the windows' spreads.
-SHIFT_WEIGHT = 0.5
 # Errors beyond this grow with their cube, so that unrelated pictures score near 0 and never tie.
 KNEE = 0.11
 
@@ -55,9 +53,9 @@ def layer_sums(
         # The channels are pooled, so that a faint one cannot count as much as a strong one.
         total = (within_x + between_x) + (within_y + between_y) + shift + x.floor
         total = xp.ones_like(total) if x.is_relative else total
-        errors.append(x.weight * (xp.sum(weights * apart, axis=1) + SHIFT_WEIGHT * shift) / total)
+        errors.append(x.weight * (xp.sum(weights * apart, axis=1) + shift) / total)
         leads.append(x.weight * (within_x - within_y) / total)
-        own = apart + SHIFT_WEIGHT * _squared(x.mean - y.mean, xp)
+        own = apart + _squared(x.mean - y.mean, xp)
         local = local + x.weight * own / total[:, None]
 
     error, lead = gain * xp.stack(errors, axis=1), xp.stack(leads, axis=1)
@@ -72,7 +70,7 @@ def layer_sums(
 def fit_layers(sums: LayerSums, symmetric: bool, xp: Namespace) -> tuple[Array, Array]:
     """Return each item's score, and whether the images were exchanged."""
     sxx, syy, sxy = (xp.sum(each, axis=1) for each in sums[:3])
-    return _line(sxx, syy, sxy, sxy < 0, symmetric, xp)[:2]
+    return fit_line(sxx, syy, sxy, sxy < 0, symmetric, xp)[:2]
 
 
 def _squared(values: Array, xp: Namespace) -> Array:

@@ -134,7 +134,7 @@ def _standardised(
     moments: Moments, fit: Fit, others: Sums, symmetric: bool, xp: Namespace, whole: bool
 ) -> Verdict:
     sums, error, gains = standardised_sums(moments, fit, others, xp)
-    score, swapped, _, _ = _line(*sums, sums[2] < 0, symmetric, xp)
+    score, swapped, _, _ = fit_line(*sums, sums[2] < 0, symmetric, xp)
     if not whole:
         return Verdict(score)
     cost, one = (1 - score) / (xp.maximum(error, 0.0) + 1e-30), 1 + 0 * moments.weight
@@ -155,7 +155,7 @@ def _plain(
     spreads = xp.sqrt(xp.abs(mxx) + steady + 1e-20) * xp.sqrt(xp.abs(myy) + steady + 1e-20)
     least = _NO_SPREAD * fit.floor
     unrelated = (mxy < INVERTED * spreads) | (sums[0] < least) | (sums[1] < least)
-    score, swapped, slope, spread = _line(*sums, unrelated, symmetric, xp)
+    score, swapped, slope, spread = fit_line(*sums, unrelated, symmetric, xp)
     if not whole:
         return Verdict(score)
     of_ref, of_dist = xp.where(swapped, 1.0, -1 * slope), xp.where(swapped, -1 * slope, 1.0)
@@ -164,7 +164,7 @@ def _plain(
     return Verdict(score, swapped, best, cost, of_ref, of_dist, {})
 
 
-def _line(
+def fit_line(
     sxx: Array, syy: Array, sxy: Array, unrelated: Array, symmetric: bool, xp: Namespace
 ) -> tuple[Array, Array, Array, Array]:
     """Return R², whether the images were exchanged, the slope of Y on X, and Y's spread."""

@@ -102,8 +102,8 @@ def evaluate(
     symmetric : bool
         As for `structural_rp2`.
     metrics : str, dict, or list of them
-        More columns: ``"ssim"``, ``"ssim_gaussian"``, ``"perceptual"``, ``"default"``, or
-        ``{name: function}``, where ``function(ref, dist)`` takes two NumPy arrays.
+        More columns: ``"ssim"``, ``"ssim_gaussian"``, ``"perceptual"``, ``"learned"``,
+        ``"default"``, or ``{name: function}``, where ``function(ref, dist)`` takes NumPy arrays.
     ssim : bool
         Short for ``metrics="ssim"``.
     per_channel : bool

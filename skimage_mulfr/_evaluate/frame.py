@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
@@ -93,6 +93,7 @@ class Frame:
     def score_with(self, features: FeaturesLike) -> float:
         """Return the score from other features than the run's."""
         options = replace(self.options, features=features)
+        options = options if options.source is None else replace(options, window=8)
         found = self._details_of_planes(options) or details_of(self._check(options), sparing=True)
         return float(found.score)
 
@@ -124,11 +125,16 @@ class Frame:
 
     def _check(self, options: Options) -> Comparison:
         source = self.source
-        return check_pair(
-            source.ref, source.dist, source.mask, self._restated(options), on_host=True
-        )
+        job = check_pair(source.ref, source.dist, source.mask, self._restated(options), True)
+        if source.planes is not None:
+            return job._replace(as_rgb=partial(source.planes.to_rgb, white=job.pair.data_range))
+        if source.has_alpha:
+            return job._replace(as_rgb=partial(_on_grey, white=job.pair.data_range))
+        return job
 
     def _restated(self, options: Options) -> Options:
+        if options.source is not None:
+            return options
         if self.source.has_alpha:
             options = replace(options, features=_seeing_alpha(options.features))
         planes = self.source.planes
@@ -150,6 +156,11 @@ def naming_frame(index: int | None) -> Iterator[None]:
 def _count_valid(tile: Pair, xp: Namespace) -> int:
     valid = tile.valid(xp)
     return math.prod(tile.dist.shape[2:]) if valid is None else int(xp.count_nonzero(valid))
+
+
+def _on_grey(channels: np.ndarray, white: float) -> np.ndarray:
+    """Lay premultiplied colours on grey, where a change of alpha shows under black and white."""
+    return channels[:-1] + (white - channels[-1:].astype(np.float32)) / 2
 
 
 def _seeing_alpha(features: tuple[Feature, ...]) -> tuple[Feature, ...]:

@@ -9,25 +9,34 @@ from torch.nn import functional
 
 from .._definition.features import YCBCR
 from .._definition.layers import Layer
-from .._definition.pair import spans
+from .._definition.planes import along
 from .windows import Lattice
 
-SHARPNESS_WEIGHT, GRID_WEIGHT = 0.02, 0.05
+# As small as the orderings in benchmarks/damages.py allow.
+SHARPNESS_WEIGHT, BLOCKS_WEIGHT, STRIPES_WEIGHT = 0.02, 0.1, 0.05
 # Squared steps between pixels that are too faint to have a shape, in data ranges.
-_FAINT_STEPS = (6 / 255) ** 2
-# A processor takes this many pixels at a time, which bounds the memory and suits its cache.
-_BAND_PIXELS = 1 << 18
+_FAINT_STEPS = (3 / 255) ** 2
 # A fourth difference spans five pixels.
-_REACH = 4
+_SPAN = 5
 
 
 def shrunk(image: Tensor, valid: Tensor | None, scale: float, size: tuple[int, int]) -> Tensor:
     """Return float32 values in data ranges, of `size`. Invalid pixels count as 0."""
-    bands = []
-    for rows in _bands(image):
-        band = _floats(image, valid, scale, rows)
-        bands.append(_resized(band, (band.shape[2], size[1])))
-    return _resized(torch.cat(bands, dim=2), size)
+    box = reduction(image, size)
+    # One channel at a time, which bounds the memory.
+    planes = [
+        functional.avg_pool2d(_floats(each, valid), box, ceil_mode=True)
+        for each in image.split(1, 1)
+    ]
+    picture = (torch.cat(planes, dim=1) / scale).float()
+    if picture.shape[2:] == size:
+        return picture
+    return functional.interpolate(picture, size, mode="bicubic", antialias=True)
+
+
+def reduction(image: Tensor, size: tuple[int, int]) -> int:
+    """Return the whole factor that leaves a picture at least twice `size`, or 1."""
+    return max(image.shape[2] // (2 * size[0]), 1)
 
 
 def filled(picture: Tensor, share: Tensor) -> Tensor:
@@ -44,59 +53,53 @@ def filled(picture: Tensor, share: Tensor) -> Tensor:
     return picture + (1 - share) * functional.interpolate(around, share.shape[2:], mode="bilinear")
 
 
-def fine_layers(image: Tensor, valid: Tensor | None, scale: float, lattice: Lattice) -> list[Layer]:
-    """Describe the steps between neighbouring pixels of luma, along each axis.
+def fine_layers(
+    image: Tensor, valid: Tensor | None, scale: float, size: tuple[int, int]
+) -> list[Layer]:
+    """Describe the steps between neighbouring pixels of luma, down and across.
 
-    "sharpness" is their size. "grid" is their shape, whatever their size: how uneven they are, as
-    in blocks and enlarged pixels, and how much they alternate, as in checkerboards and scan lines.
+    "sharpness" is their size. The others are their shape, whatever their size: "blocks" is how
+    uneven they are, as in enlarged pixels, and "stripes" how much they alternate, as in scan lines.
     """
-    height, width = image.shape[2] - _REACH, image.shape[3] - _REACH
-    down, across = lattice.tents(height, width, image.new_empty(0, dtype=torch.float32))
-    sums = areas = 0.0
-    for rows in _bands(image[:, :, _REACH:]):
-        read = slice(rows.start, rows.stop + _REACH)
-        colours = _floats(image, valid, scale, read).expand(-1, 3, -1, -1).unbind(1)
-        luma = sum([share * each for share, each in zip(YCBCR["luma"], colours, strict=True)])
-        terms = _step_terms(luma[:, :, 2:-2], 1) + _step_terms(luma[:, 2:-2], 2)
-        if valid is None:
-            areas += down[:, rows].sum(1)[:, None] * across.sum(1)
-        else:
-            # A step counts only if all the pixels that it reads are valid.
-            counts = -functional.max_pool2d(-valid[:, :, read].float(), _REACH + 1, 1)[:, 0]
-            terms, areas = [t * counts for t in terms], areas + down[:, rows] @ counts @ across.T
-        sums = sums + torch.stack([down[:, rows] @ term for term in terms], dim=1) @ across.T
-    means = (sums / areas[..., None, :, :].clamp(min=1e-12)).flatten(2).mT
-    size, uneven, alternating = means.unflatten(2, (2, 3)).unbind(3)
-    shape = torch.cat([each / (size + _FAINT_STEPS) for each in (uneven, alternating)], dim=2)
+    both, stride = [], reduction(image, size)
+    # A sample of a large picture's lines will do, each with all its pixels.
+    for axis in (2, 3):
+        lines = along(5 - axis, slice(0, None, stride))
+        own = None if valid is None else valid[lines]
+        colours = _floats(image[lines], own).expand(-1, 3, -1, -1).split(1, 1)
+        luma = sum([share / scale * c for share, c in zip(YCBCR["luma"], colours, strict=True)])
+        both.append(_step_means(luma.float(), own, axis, Lattice.over(*size)))
+    energy, uneven, alternating = torch.stack(both, dim=3).unbind(2)
+    energy = energy + _FAINT_STEPS
+    # Squared, the small shares that photographs have hardly count.
+    blocks, stripes = (uneven / energy).square(), (alternating / energy).square()
+    none = torch.zeros_like(energy)
     return [
-        Layer("sharpness", 0 * size, (size + _FAINT_STEPS).sqrt(), SHARPNESS_WEIGHT),
-        Layer("grid", 0 * shape, shape, GRID_WEIGHT, is_relative=True),
+        Layer("sharpness", none, energy.sqrt(), SHARPNESS_WEIGHT),
+        Layer("blocks", none, blocks, BLOCKS_WEIGHT, is_relative=True),
+        Layer("stripes", none, stripes, STRIPES_WEIGHT, is_relative=True),
     ]
 
 
-def _step_terms(luma: Tensor, axis: int) -> list[Tensor]:
-    """Return the squares of the two steps at each pixel, and two parts of them."""
-    steps, length = luma.diff(dim=axis), luma.shape[axis] - _REACH
+def _step_means(luma: Tensor, valid: Tensor | None, axis: int, lattice: Lattice) -> Tensor:
+    """Return (B, n, 3): the squares of the two steps at each pixel, and two parts of them."""
+    steps, length = luma.diff(dim=axis), luma.shape[axis] - _SPAN + 1
     sizes = steps.abs()
     before, after = sizes.narrow(axis, 1, length), sizes.narrow(axis, 2, length)
     # Pixels that alternate by s have steps of 2s and a fourth difference of 16s.
     alternating = steps.diff(3, dim=axis).square() / 32
-    return [torch.addcmul(before * before, after, after), (before - after).square(), alternating]
+    terms = [torch.addcmul(before * before, after, after), (before - after).square(), alternating]
+    if valid is not None:  # A term counts only if all the pixels that it reads are valid.
+        valid = valid.unfold(axis, _SPAN, 1).all(-1)
+        terms = [term * valid for term in terms]
+    down, across = lattice.tents(*before.shape[2:], luma)
+    sums = torch.cat([down @ term for term in terms], dim=1) @ across.T
+    areas = lattice.areas(*before.shape[2:], valid, luma).clamp(min=1e-12)
+    return sums.flatten(2).mT / areas[:, :, None]
 
 
-def _bands(image: Tensor) -> list[slice]:
-    items, _, height, width = image.shape
-    return spans(height, max(_BAND_PIXELS // (items * width), 64) if image.is_cpu else height)
-
-
-def _floats(image: Tensor, valid: Tensor | None, scale: float, rows: slice) -> Tensor:
+def _floats(image: Tensor, valid: Tensor | None) -> Tensor:
     # One layout for all, so that equal pictures are summed in the same order.
     real = torch.float64 if image.dtype == torch.float64 else torch.float32
-    band = image[:, :, rows].contiguous().to(real) / scale
-    return (band if valid is None else torch.where(valid[:, :, rows], band, 0.0)).float()
-
-
-def _resized(image: Tensor, size: tuple[int, int]) -> Tensor:
-    if image.shape[2:] == size:
-        return image
-    return functional.interpolate(image, size, mode="bicubic", antialias=True)
+    image = image.to(real, memory_format=torch.contiguous_format).contiguous()
+    return image if valid is None else torch.where(valid, image, 0.0)

@@ -25,7 +25,7 @@ WEIGHTS = {"layer1": 0.5, "layer2": 1.0, "layer3": 1.5, "pixels": 2.0}
 # A flat picture's pixels are lent this variance, summed over both pictures and RGB.
 PIXEL_FLOOR = 0.03
 # These set the scale, on which JPEG 75 scores over 0.95 and JPEG 5 under it.
-GAIN, MOST_GAIN = 0.5, 2.0
+GAIN, MOST_GAIN = 0.35, 2.0
 
 
 class Described(NamedTuple):
@@ -80,7 +80,7 @@ def describe(pair: Pair, valid: Tensor | None, source: Learned, remember: bool) 
                 both.append(_own_layers(picture, share, source))
                 continue
             deep = (_recalled_layers if may_recall else _deep_layers)(picture, share, source)
-            both.append(deep + fine_layers(image, valid, pair.data_range, lattice))
+            both.append(deep + fine_layers(image, valid, pair.data_range, size))
         areas = lattice.areas(height, width, valid, picture)
     # Shrinking averages errors away, so they count in proportion to it, up to a limit.
     gain = min(GAIN / factor, MOST_GAIN)

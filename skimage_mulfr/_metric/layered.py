@@ -11,7 +11,7 @@ from .._definition.learned import Learned, check_picture
 from .._definition.pair import Pair
 from .._definition.types import Array
 from .comparison import Comparison
-from .measuring import _faded
+from .measuring import faded
 
 # As many as one window of the other scores has.
 LEAST_PIXELS = 64
@@ -51,7 +51,7 @@ def measure_layers(job: Comparison, gradient: bool, full: bool) -> LayerScores:
     _check_library(job.pair.dist)
     backend, xp, symmetric = job.backend, job.backend.xp, job.options.symmetric
     if not backend.traced and backend.dtype_code(job.pair.ref)[1:] != "1":
-        job = job._replace(pair=_faded(job) or job.pair)
+        job = job._replace(pair=faded(job) or job.pair)
     pair = job.pair
     if isinstance(pair.dist, np.ndarray):
         scores, slopes, maps = [], [], []

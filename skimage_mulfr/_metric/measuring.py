@@ -16,10 +16,10 @@ def measure(
         found = run(job.pair, request)
     except values.SumsOverflowError:
         # A mark for no data is often the least number that a float can hold.
-        if (pair := _faded(job)) is None:
+        if (pair := faded(job)) is None:
             raise
         return job._replace(pair=pair), run(pair, request)
-    if not found.suspect or (pair := _faded(job)) is None:
+    if not found.suspect or (pair := faded(job)) is None:
         return job, found
     again = run(pair, request)
     if request.squared_error:
@@ -28,7 +28,7 @@ def measure(
     return job._replace(pair=pair), again
 
 
-def _faded(job: Comparison) -> Pair | None:
+def faded(job: Comparison) -> Pair | None:
     """Return the pair with its outliers faded, or None if it can have none."""
     pair, backend = job.pair, job.backend
     for side in (0, 1):

@@ -276,3 +276,24 @@ def test_numpy_arrays_beside_tensors_on_a_device_without_float64(cam, dtype):
     score, _ = structural_rp2(cam.astype(dtype), dist, data_range="auto", mask=cam >= 0, full=True)
     assert (score.device, score.dtype) == (device, xp.float32)
     assert float(score) == pytest.approx(POSTERIZED, abs=1e-5)
+
+
+@pytest.mark.parametrize("on_host", ["mask", "ref"])
+def test_a_host_tensor_follows_the_others_to_their_device(torch, on_host):
+    shapes = {"ref": (2, 3, 32, 32), "dist": (2, 3, 32, 32), "mask": (32, 32)}
+    given = {k: torch.ones(s, device="cpu" if k == on_host else "meta") for k, s in shapes.items()}
+    score = structural_rp2(given["ref"], given["dist"], mask=given["mask"] > 0, **BATCH)
+    assert (score.is_meta, score.shape) == (True, (2,))
+
+
+def test_a_range_with_two_ends_clips_tensors_too(torch, jax):
+    ref, dist = (image.astype("f4") for image in plain.noisy_pair((32, 40)))
+    expected = structural_rp2(ref.clip(0.2, 0.7), dist.clip(0.2, 0.7), data_range=0.5)
+
+    def score(x, y):
+        return structural_rp2(x, y, data_range=(0.2, 0.7))
+
+    tensors = torch.tensor(ref), torch.tensor(dist)
+    compiled = torch.compile(score, fullgraph=True, backend="eager")
+    found = [score(*tensors), compiled(*tensors), jax.jit(score)(ref, dist)]
+    assert list(map(float, found)) == pytest.approx([expected] * 3, abs=1e-5)
