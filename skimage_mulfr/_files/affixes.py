@@ -2,13 +2,15 @@
 
 import os
 import re
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
-from itertools import product
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, product
 from typing import NamedTuple
 
 # A number, a scale such as the "x4" of "babyx4", a word of camelCase or capitals, or any other.
 _WORD = re.compile(r"\d+|x(?=\d)|[A-Z]?(?:(?!x\d)[^\W\d_A-Z])+|[A-Z]+(?![a-z])|.", re.DOTALL)
+_CHARACTER = re.compile(r"\d+|.", re.DOTALL)
 
 
 class Affixes(NamedTuple):
@@ -62,25 +64,48 @@ def _by_folder(names: Iterable[str]) -> dict[str, set[str]]:
     return folders
 
 
+class _Side(NamedTuple):
+    """A folder's names, and how many characters can be dropped from the start and end of all."""
+
+    names: set[str]
+    starts: list[int]
+    ends: list[int]
+
+
+def _side(names: set[str], part: re.Pattern[str]) -> _Side:
+    """Names are cut between parts, so numbers stay whole."""
+    lengths, cuts = [list(map(len, part.findall(name))) for name in names], []
+    for way in (1, -1):
+        shared = os.path.commonprefix([name[::way] for name in names])  # noqa: RUF071
+        places = set(range(len(shared) + 1))
+        cuts.append([0, *sorted(places.intersection(*(accumulate(n[::way]) for n in lengths)))])
+    return _Side(names, *cuts)
+
+
 def _only(refs: set[str], dists: set[str]) -> Renaming | None:
     """The one way to give every name of the smaller side a partner, if there is just one."""
-    # Two lone names share all of themselves, so "cat_x4" would meet "dog_x4", unless one is whole.
-    lone = len(refs) == len(dists) == 1
     # A reference is never cut inside a word, or "cat, car" would meet "bat, bar".
-    cuts = product(_cuts(refs, in_words=False), _cuts(dists, min(len(refs), len(dists)) > 1))
-    found = None
-    for ours, theirs in cuts:
-        if lone and any(ours) and any(theirs):
-            continue
-        if len(dists) <= len(refs):
-            names = _partners(dists, theirs, refs, ours)
-        else:
-            names = {dist: ref for ref, dist in _partners(refs, ours, dists, theirs).items()}
-        if names and found and names != found.names:
-            return None
-        if names and not found:  # The first drops least.
-            found = Renaming(names, ours.around("*"), theirs.around("*"))
-    return found
+    in_words = min(len(refs), len(dists)) > 1
+    sides = [_side(dists, _CHARACTER if in_words else _WORD), _side(refs, _WORD)]
+    # The side with fewer names comes first; of two lone names, the longer.
+    way = 1 if (len(dists), len(min(refs))) <= (len(refs), len(min(dists))) else -1
+    few, many = sides[::way]
+    if len(many.names) == 1:
+        # A lone name shares all of itself, so "cat_x4" would meet "dog_x4", unless one is whole.
+        many = _Side(many.names, [0], [0])
+    found: dict[str, str] = {}
+    cuts = []
+    for cut, other in _alignments(few, many):
+        if partners := _partners(few.names, cut, many.names, other):
+            if found and partners != found:
+                return None
+            found = partners
+            cuts.append((other, cut)[::way])
+    if not found:
+        return None
+    ours, theirs = min(cuts, key=lambda both: [(len(a + b), len(a)) for a, b in both])
+    names = found if way == 1 else {dist: ref for ref, dist in found.items()}
+    return Renaming(names, ours.around("*"), theirs.around("*"))
 
 
 def _partners(few: set[str], cut: Affixes, many: set[str], other: Affixes) -> dict[str, str]:
@@ -94,19 +119,35 @@ def _partners(few: set[str], cut: Affixes, many: set[str], other: Affixes) -> di
     return dict(sorted(partners.items()))
 
 
-def _cuts(names: Collection[str], in_words: bool) -> Iterator[Affixes]:
-    """Everything that can be dropped from all `names`, shortest first. Numbers stay whole."""
-    listed = list(names)
-    head, tail = (os.path.commonprefix([n[::way] for n in listed]) for way in (1, -1))  # noqa: RUF071
-    starts, ends = set(range(len(head) + 1)), set(range(len(tail) + 1))
-    for name in listed:
-        places = {0}
-        for word in _WORD.finditer(name):
-            whole = not in_words or word[0].isdigit()
-            places.update([word.end()] if whole else range(word.start(), word.end() + 1))
-        starts &= places
-        ends &= {len(name) - place for place in places}
-    shortest = min(map(len, listed))
-    for start, end in sorted(product(starts, ends), key=lambda cut: (sum(cut), cut)):
-        if start + end < shortest:
-            yield Affixes(head[:start], tail[:end][::-1])
+def _alignments(few: _Side, many: _Side) -> Iterator[tuple[Affixes, Affixes]]:
+    """Yield the least that both sides must drop, for each way to lay one name over a partner.
+
+    Whatever is left of the partner after the deepest cut must occur in the name.
+    """
+    name, shortest = min(few.names, key=len), min(map(len, many.names))
+    starts, ends = set(few.starts), set(few.ends)
+    # There is just one, unless what all begin with overlaps what all end with.
+    deepest = {
+        many.ends[bisect_left(many.ends, shortest - start) - 1]: start
+        for start in many.starts
+        if start < shortest
+    }
+    for partner, (end, start) in product(many.names, deepest.items()):
+        core, at = partner[start : len(partner) - end], -1
+        while (at := name.find(core, at + 1)) >= 0:
+            after = len(name) - at - len(core)
+            left = _widen(name, at, starts, partner, start, many.starts)
+            right = left and _widen(name[::-1], after, ends, partner[::-1], end, many.ends)
+            if left and right:
+                yield Affixes(left[0], right[0][::-1]), Affixes(left[1], right[1][::-1])
+
+
+def _widen(
+    name: str, at: int, places: set[int], partner: str, start: int, cuts: list[int]
+) -> tuple[str, str] | None:
+    """The shortest prefixes after which the two agree, up to `at` and `start`."""
+    for cut in cuts:
+        own = at - start + cut
+        if cut <= start and own in places and name[own:at] == partner[cut:start]:
+            return name[:own], partner[:cut]
+    return None

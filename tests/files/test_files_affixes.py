@@ -37,6 +37,14 @@ def test_the_patterns_drop_no_more_than_needed():
     assert (found.ref, found.dist) == ("*HR", "*SR")
 
 
+@pytest.mark.parametrize("count", [1, 3])
+def test_names_of_thousands_of_words(count):
+    words = "".join(f"{n}a_" for n in range(2000))
+    refs = [f"{words}{n}_{words}ref" for n in range(count)]
+    dists = [f"sr_{name}_x4" for name in refs]
+    assert matched(refs, dists) == dict(zip(dists, refs, strict=True))
+
+
 def test_missing_and_extra_outputs_do_not_shift_the_others():
     refs = [f"{n:04}" for n in range(801, 901)]
     assert matched(refs, ["0811x4", "0812x4"]) == {"0811x4": "0811", "0812x4": "0812"}
