@@ -101,7 +101,8 @@ def columns_of(features: tuple[Feature, ...], channels: int) -> list[Column]:
 def design_for(features: tuple[Feature, ...], channels: int, with_plain: bool) -> Design:
     """Return the design, `with_plain` statistics if they are wanted."""
     columns = columns_of(features, channels)
-    fitted, partners, pixels = len(columns), {}, []
+    fitted, partners = len(columns), {}
+    pixels: tuple[tuple[int, int], ...] = ()
     for index, column in enumerate(columns[:fitted]):
         if column.statistic == DETAIL:
             partners[index] = len(columns)
@@ -111,26 +112,28 @@ def design_for(features: tuple[Feature, ...], channels: int, with_plain: bool) -
     standardised = [f.floor is not None for f in features]
     level = any(feature.func == LEVEL for feature in features)
     own_way = not level and (all(standardised) if with_plain else any(standardised))
-    built_in = [column for column in columns if column.statistic]
-    mixes = [c.mix(channels) or (1,) * channels for c in built_in if c.feature.scale == 1]
-    all_read = all(any(mix[channel] for mix in mixes) for channel in range(channels))
-    for channel in () if own_way and all_read else range(channels):
-        mean, variance = (_own(columns, Column(f, channel, f.name)) for f in (_MEAN, _VARIANCE))
-        pixels.append((mean, variance))
+    full_size = [c for c in columns if c.statistic and c.feature.scale == 1]
+    mixes = [column.mix(channels) for column in full_size]
+    if not (own_way and mixes and (None in mixes or all(map(any, zip(*mixes, strict=True))))):
+        every = range(channels)
+        both = _own(columns, [Column(f, c, f.name) for c in every for f in (_MEAN, _VARIANCE)])
+        pixels = tuple(zip(both[::2], both[1::2], strict=True))
     wanted = [(_MEAN, "mean"), (_VARIANCE, "variance"), (_DETAIL, DETAIL_OF_DIFFERENCE)]
     plain = tuple([_plain(columns, channels, *each) for each in wanted if with_plain])
-    fit = _fit(tuple(columns), list(range(fitted)), partners, tuple(pixels), level)
+    fit = _fit(tuple(columns), list(range(fitted)), partners, pixels, level)
     return Design(tuple(columns), fitted, fit, plain)
 
 
-def _own(columns: list[Column], wanted: Column) -> int:
-    """Return the number of a column that holds just what is wanted, adding it if there is none."""
+def _own(columns: list[Column], wanted: list[Column]) -> list[int]:
+    """Return the numbers of columns that hold just what is wanted, adding those that lack."""
+    found: dict[tuple[int | None, str], int] = {}
     for index, (feature, channel, statistic) in enumerate(columns):
-        alike = channel == wanted.channel and statistic == wanted.statistic
-        if alike and feature.scale == 1 and feature.weight == 1 and not feature.emphasis:
-            return index
-    columns.append(wanted)
-    return len(columns) - 1
+        if feature.scale == 1 and feature.weight == 1 and not feature.emphasis:
+            found.setdefault((channel, statistic), index)
+    for column in wanted:
+        if found.setdefault((column.channel, column.statistic), len(columns)) == len(columns):
+            columns.append(column)
+    return [found[column.channel, column.statistic] for column in wanted]
 
 
 def _plain(columns: list[Column], channels: int, feature: Feature, statistic: str) -> Plain:
@@ -142,8 +145,9 @@ def _plain(columns: list[Column], channels: int, feature: Feature, statistic: st
         if alike and single and own.scale == 1 and not own.emphasis and 1e-3 < own.weight < 1e3:
             factor = own.weight * STATISTICS[statistic].terms[0].scaled(1.0, single[1])
             found.setdefault(single[0], (index, factor))
-    for channel in sorted(set(range(channels)) - set(found)):
-        found[channel] = _own(columns, Column(feature, channel, statistic)), 1.0
+    lacking = [channel for channel in range(channels) if channel not in found]
+    added = _own(columns, [Column(feature, channel, statistic) for channel in lacking])
+    found.update({channel: (index, 1.0) for channel, index in zip(lacking, added, strict=True)})
     return Plain(*zip(*(found[channel] for channel in range(channels)), strict=True))
 
 
