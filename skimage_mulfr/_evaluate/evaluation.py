@@ -105,11 +105,9 @@ class Evaluation(Sequence[Entry]):
 
         target, is_folder = report_place(path, self._inputs)
         check_outputs([target], self._inputs)
-        if is_folder:
-            workers = self._settings.options.workers or usable_cores()
-            page.write_folder(target, self._document(), self._fields(), self._witness(), workers)
-        else:
-            page.write_file(target, self._document(), self._fields(), self._witness())
+        workers = self._settings.options.workers or usable_cores()
+        write = page.write_folder if is_folder else page.write_file
+        write(target, self._document(), self._fields(), self._witness(), workers)
 
     def _document(self) -> Entry:
         return {key: getattr(self, key) for key in ("results", "summary", "errors", "settings")}

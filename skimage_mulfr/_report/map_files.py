@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from .encoding import encode
 from .output import folder_place, sealed, write_whole
-from .pictures import Plane, encode, worst_slice
+from .pictures import Plane, worst_slice
 from .results import Witness
 
 # A larger map skips pixels, as no viewer would open it.

@@ -17,10 +17,13 @@ from .scenes import Album
 from .text import printable
 
 
-def write_file(path: Path, run: Entry, metrics: Sequence[Field], witness: Witness) -> None:
+def write_file(
+    path: Path, run: Entry, metrics: Sequence[Field], witness: Witness, workers: int
+) -> None:
     """Write the report of `run`, which has the keys of the JSON output, as one file."""
     pairs = PairOrder(run)
-    _write_page(path, run, metrics, pairs, picture_store.albums_in_page(pairs, witness), None)
+    albums = picture_store.albums_in_page(pairs, witness, workers)
+    _write_page(path, run, metrics, pairs, albums, None)
 
 
 def write_folder(

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .pair_order import PairOrder
 from .results import Witness
-from .scenes import Album
+from .scenes import NEIGHBOUR_CLOSE_UP, Album
 
 # The pictures of one file take at most this, so that it is easy to send and quick to open.
 PAGE_BYTES = 20_000_000
@@ -19,27 +19,27 @@ PAGE_PASSES = 100
 # What a pixel of a photograph costs, as PNG in Base64, for its output and a share of the rest.
 _BYTES_PER_PIXEL = 3
 _SMALLEST_CLOSE_UP = 448**2
-# Other planes and channels are exact over so many pixels.
-_NEIGHBOUR_CLOSE_UP = 256**2
 
 
 class _Full(Exception):
     """The page has no room for another picture."""
 
 
-def albums_in_page(pairs: PairOrder, witness: Witness) -> dict[int, Album]:
+def albums_in_page(pairs: PairOrder, witness: Witness, workers: int) -> dict[int, Album]:
     """Return albums by picture: of the failures, then of their neighbours and the worst."""
     wanted = min(len(pairs.order), len(pairs.failed) + PAGE_PASSES)
     area = PAGE_BYTES / _BYTES_PER_PIXEL / max(1, wanted)
     # How well pictures compress is known only by trying. Smaller close-ups beat missing ones.
     while True:
-        albums, all_fit = _fill_page(pairs, witness, max(area, _SMALLEST_CLOSE_UP))
+        albums, all_fit = _fill_page(pairs, witness, workers, max(area, _SMALLEST_CLOSE_UP))
         if all_fit or area <= _SMALLEST_CLOSE_UP:
             return albums
         area /= 3
 
 
-def _fill_page(pairs: PairOrder, witness: Witness, area: float) -> tuple[dict[int, Album], bool]:
+def _fill_page(
+    pairs: PairOrder, witness: Witness, workers: int, area: float
+) -> tuple[dict[int, Album], bool]:
     room = PAGE_BYTES
     albums: dict[int, Album] = {}
 
@@ -57,7 +57,7 @@ def _fill_page(pairs: PairOrder, witness: Witness, area: float) -> tuple[dict[in
     )
 
     def album(picture: int) -> Album:
-        new = Album(witness, keep, area, lambda: _NEIGHBOUR_CLOSE_UP * (room > reserve))
+        new = Album(witness, keep, workers, area, lambda: NEIGHBOUR_CLOSE_UP * (room > reserve))
         return albums.setdefault(picture, new)
 
     failed = set(pairs.failed)
@@ -97,7 +97,7 @@ def albums_in_folder(pairs: PairOrder, witness: Witness, folder: Path, workers: 
             (own / name).write_bytes(content)
             return f"{folder.name}/{picture}/{name}"
 
-        album = Album(witness, keep)
+        album = Album(witness, keep, max(workers // len(pairs.pictures), 1))
         for index in indices:
             album.add(index)
         album.complete()

@@ -1,15 +1,13 @@
 """One plane of a pair as 8-bit pictures: reference, output and damage map."""
 
-import io
 import math
 import zlib
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image
 from scipy import ndimage
 
 from .damage import coloured, worst_plane
@@ -57,6 +55,13 @@ def worst_slice(pair: Evidence) -> Slice:
 
 def _channels(channel: int | None) -> slice:
     return slice(None) if channel is None else slice(channel, channel + 1)
+
+
+def _over_3x3(join: np.ufunc, flags: np.ndarray) -> np.ndarray:
+    """Join each pixel with its neighbours, in a tenth of the time of SciPy's morphology."""
+    flags = np.pad(flags, 1, "edge")
+    flags = join(join(flags[:-2], flags[2:]), flags[1:-1])
+    return join(join(flags[:, :-2], flags[:, 2:]), flags[:, 1:-1])
 
 
 class Plane:
@@ -120,19 +125,21 @@ class Plane:
     def damage(self, region: Region) -> np.ndarray:
         """Return a region of the map as RGB bytes."""
         rows, columns = (
-            np.unique(np.arange(n)[part] // size, return_inverse=True)
+            np.unique(np.arange(n)[part] // size, return_counts=True)
             for n, part, size in zip(self.shape, region, self._window, strict=True)
         )
+
+        def by_pixel(cells: np.ndarray) -> np.ndarray:
+            return cells.repeat(columns[1], axis=1).repeat(rows[1], axis=0)
+
         local = self._local[np.ix_(rows[0], columns[0])]
-        colours, scored = (
-            cells.take(rows[1], axis=0).take(columns[1], axis=1)
-            for cells in (coloured(local), ~np.isnan(local))
-        )
+        colours = by_pixel(coloured(local))
         # One fit serves the whole picture, so damage in one place leaves residuals in all others.
         ref, dist = (self._cut(image, region) for image in self._pair[:2])
-        equal = np.logical_and.reduce([ref[..., c] == dist[..., c] for c in range(ref.shape[-1])])
+        equal = reduce(np.logical_and, (ref[..., c] == dist[..., c] for c in range(ref.shape[-1])))
         # Lone pixels that are equal by chance would only speckle the map.
-        colours[ndimage.grey_opening(equal, 3) & scored] = 0
+        intact = _over_3x3(np.logical_or, _over_3x3(np.logical_and, equal))
+        colours[np.nonzero(intact & by_pixel(~np.isnan(local)))] = 0
         return colours
 
     def error(self, region: Region) -> float:
@@ -197,7 +204,9 @@ class Plane:
             return 0.0, full
         low, high = float(values.min()), float(values.max())
         strays = math.ceil(_STRAY_SHARE * values.size) * (values.size > 2)
-        lower, upper = map(float, np.sort(values)[[strays, -1 - strays]])
+        # NumPy selects floats with vector instructions, but not bytes.
+        values = values.astype(np.result_type(values, np.float32))
+        lower, upper = (float(np.partition(values, at)[at]) for at in (strays, -1 - strays))
         if span := upper - lower:
             low, high = low if lower - low < span else lower, high if high - upper < span else upper
         # A dark photograph is meant to look dark, but measurements often use little of their range.
@@ -237,10 +246,3 @@ class Plane:
                     scaled[..., :-1] /= scaled[..., -1:]
             pixels = np.rint(255 * np.nan_to_num(np.clip(scaled, 0, 1))).astype(np.uint8)
         return np.ascontiguousarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
-
-
-def encode(image: Image.Image, suffix: str, **options: int) -> bytes:
-    """Return the file of `image` in the format that has this suffix."""
-    file = io.BytesIO()
-    image.save(file, Image.registered_extensions()[suffix.lower()], **options)
-    return file.getvalue()

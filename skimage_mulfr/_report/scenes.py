@@ -12,18 +12,19 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
-from itertools import product
+from itertools import batched, product
 
-import numpy as np
-from PIL import Image
-
-from .pictures import Plane, Region, Slice, encode, worst_slice
+from .._backends.simd.threads import map_tasks
+from .encoding import PREVIEW, encode_preview, encode_tile
+from .pictures import Plane, Region, Slice, worst_slice
 from .results import Entry, Witness
 from .text import printable
 
 TILE = 1024
-PREVIEW = 800
+# Other planes and channels have their values, which are most of their size, over so many pixels.
+NEIGHBOUR_CLOSE_UP = 256**2
+# So many pictures are made side by side, and held until they are kept.
+_AT_ONCE = 24
 
 # So many scenes show every output. Later ones show only those whose worst place they are, or the
 # cost would grow with the square of the number of methods.
@@ -70,10 +71,12 @@ class Album:
         self,
         witness: Witness,
         keep: Keep,
+        workers: int,
         area: float = math.inf,
         spare: Callable[[], int] = lambda: TILE**2,
     ) -> None:
         self._witness, self._keep, self._area, self._spare = witness, keep, area, spare
+        self._workers = workers
         self._scenes: list[Scene] = []
         self._urls: dict[str, str] = {}
         self._problems: dict[int, str] = {}
@@ -124,13 +127,14 @@ class Album:
             self._problems[index] = printable(error)
 
     def _layer(self, plane: Plane, scene: Scene) -> Entry:
-        slices = [self._slice(plane, scene.region, scene)]
+        slices = [self._slice(plane, scene.region, scene, TILE**2)]
         for other in plane.neighbours():
             if area := self._spare():
-                slices.append(self._slice(other, other.around(scene.point, area), scene))
+                region = other.around(scene.point, area)
+                slices.append(self._slice(other, region, scene, NEIGHBOUR_CLOSE_UP))
         return {"slices": slices}
 
-    def _slice(self, plane: Plane, region: Region, scene: Scene) -> Entry:
+    def _slice(self, plane: Plane, region: Region, scene: Scene, most_values: int) -> Entry:
         point = plane.worst_point(region)
         found: Entry = {
             "plane": plane.index,
@@ -140,42 +144,54 @@ class Album:
             "worst": point and point[::-1],
             "levels": plane.levels,
             "isAsStored": plane.is_as_stored,
+            **self._pictures(plane, region),
         }
-        regions = list(product(*map(_tiles, region)))
-        is_whole = regions == [tuple(slice(0, length) for length in plane.shape)]
-        cuts = {"ref": plane.reference, "dist": plane.output, "map": plane.damage}
-        for name, cut in cuts.items():
-            tiles = [[*_box((y, x)), self._picture(cut((y, x)))] for y, x in regions]
-            # Skipping rows first keeps the cost of a huge scan down; Pillow filters the rest.
-            sample = plane.sample(PREVIEW * (2 if name == "map" else 4))
-            preview = None if is_whole else self._picture(cut(sample), is_preview=True)
-            found[name] = {"tiles": tiles, "preview": preview}
         if self._spare():
-            area = min(TILE**2, math.prod(span.stop - span.start for span in region))
+            area = min(most_values, math.prod(span.stop - span.start for span in region))
             part = plane.around(scene.point, area)
             for name, content in zip(("ref", "dist"), plane.values(part), strict=False):
-                file = self._file(content, ".bin", partial(bytes, content))
-                found[name]["values"] = [*_box(part), file]
+                found[name]["values"] = [*_box(part), self._kept(_name(content, ".bin"), content)]
         return found
 
-    def _picture(self, pixels: np.ndarray, is_preview: bool = False) -> str:
-        suffix = ".webp" if is_preview else ".png"
+    def _pictures(self, plane: Plane, region: Region) -> Entry:
+        """Keep the tiles of reference, output and map, and previews unless one tile is all."""
+        tiles = list(product(*map(_tiles, region)))
+        is_whole = tiles == [tuple(slice(0, length) for length in plane.shape)]
+        cuts = {"ref": plane.reference, "dist": plane.output, "map": plane.damage}
 
-        def encoded() -> bytes:
-            image, options = Image.fromarray(pixels), {"compress_level": 3}
-            if is_preview:
-                image.thumbnail((PREVIEW, PREVIEW))
-                options = {"quality": 85, "method": 2}
-            return encode(image, suffix, **options)
+        def make(task: tuple[tuple[slice, ...] | None, str]) -> tuple[str, bytes]:
+            tile, name = task
+            if tile is None:
+                # Skipping rows first keeps the cost of a huge scan down; Pillow filters the rest.
+                sample = plane.sample(PREVIEW * (2 if name == "map" else 4))
+                content, suffix = encode_preview(cuts[name](sample))
+                return _name(content, suffix), content
+            pixels = cuts[name]((tile[0], tile[1]))
+            file = _name(str(pixels.shape).encode() + pixels.data, ".png")
+            return file, b"" if file in self._urls else encode_tile(pixels)
 
-        return self._file(str(pixels.shape).encode() + pixels.data, suffix, encoded)
+        found: Entry = {name: {"tiles": [], "preview": None} for name in cuts}
+        for tasks in batched(
+            product(tiles + [None] * (not is_whole), cuts), _AT_ONCE, strict=False
+        ):
+            for (tile, name), file in zip(
+                tasks, map_tasks(make, tasks, self._workers), strict=True
+            ):
+                if tile is None:
+                    found[name]["preview"] = self._kept(*file)
+                else:
+                    found[name]["tiles"].append([*_box(tile), self._kept(*file)])
+        return found
 
-    def _file(self, source: bytes, suffix: str, content: Callable[[], bytes]) -> str:
+    def _kept(self, name: str, content: bytes) -> str:
         """Keep a file and return its name. Equal ones, as references are, are kept once."""
-        name = hashlib.sha256(source).hexdigest()[:16] + suffix
         if name not in self._urls:
-            self._urls[name] = self._keep(name, content())
+            self._urls[name] = self._keep(name, content)
         return name
+
+
+def _name(content: bytes, suffix: str) -> str:
+    return hashlib.sha256(content).hexdigest()[:16] + suffix
 
 
 def _box(region: Region) -> list[int]:

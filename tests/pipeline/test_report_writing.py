@@ -2,14 +2,18 @@
 
 import os
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from scipy import ndimage
 
 from skimage_mulfr import evaluate, plot_fit, rp2_details
 from skimage_mulfr._report import charts
+from skimage_mulfr._report.damage import coloured
+from skimage_mulfr._report.pictures import Plane, worst_slice
 
 
 def files(folder):
@@ -66,10 +70,21 @@ def test_memory_does_not_grow_with_the_pairs(save):
     assert peaks[2] - peaks[1] < 4 * scene.nbytes
 
 
+@pytest.mark.parametrize("region", [np.s_[:, :], np.s_[3:50, 11:60], np.s_[::3, ::3]])
+def test_the_map_is_black_where_patches_are_equal(photo, region):
+    dist = photo ^ (np.random.default_rng(0).random(photo.shape) < 0.05)
+    pair = evaluate(photo, dist, channel_axis=-1)._witness().evidence(0, None)
+    local = pair.window_map.mean(axis=0).repeat(8, 0).repeat(8, 1)
+    expected = coloured(local[: len(photo), : photo.shape[1]][region])
+    expected[ndimage.grey_opening((photo == dist).all(-1)[region], 3)] = 0
+    assert np.array_equal(Plane(pair, worst_slice(pair)).damage(region), expected)
+
+
 def test_log_axis_shows_numbers():
     for rates in ([0.2, 0.9, 8], [0.001, 24]):
         rows = {"a": [{"bpp": rate, "rp2": 0.9} for rate in rates]}
-        svg = charts.inline_svg(lambda ax, rows=rows: charts.draw_rates(ax, rows, "rp2", bool))
+        dots = charts.Dots(rows, "rp2", "rp2", charts.marks_of(["a"], []), bool)
+        svg = charts.inline_svg(partial(charts.draw_rates, dots=dots))
         assert "$" not in svg
         assert ">1</text>" in svg
 
