@@ -251,7 +251,8 @@ def clip(source: Path, seed: int, folder: Path) -> Iterator[Output]:
     ref = folder / f"{source.stem}-{seed}.y4m"
     start = 5 + 10 * (seed % 4)
     effects = f"trim=start_frame={start},setpts=N/25/TB,scale=480:-4,format=yuv420p,fade=out:35:12"
-    _ffmpeg("-i", source, "-an", "-vf", effects, "-r", 25, "-frames:v", 50, ref)
+    looped = ("-stream_loop", -1, "-i", source)
+    _ffmpeg(*looped, "-an", "-vf", effects, "-r", 25, "-frames:v", 50, ref)
     for number, ((kind, name), (effect, crf)) in enumerate(_CLIPS.items()):
         dist = ref.with_suffix(f".{number}.mp4")
         _ffmpeg("-i", ref, "-vf", effect, "-c:v", "libx264", "-preset", "fast", "-crf", crf, dist)
