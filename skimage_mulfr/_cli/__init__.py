@@ -1,4 +1,4 @@
-"""The ``skimage-mulfr`` command. Its modules import NumPy only once there is work to do."""
+"""The ``skimage-mulfr`` command. It imports the compiled pass only once there is work to do."""
 
 import atexit
 import gc

@@ -1,5 +1,6 @@
 """``skimage-mulfr compare``."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -168,56 +169,20 @@ def compare(
     status is 0 if all is well, 1 if a pair fails a threshold, and 2 for bad usage or a pair that
     could not be scored.
     """
+    given = locals()
     with streams.plain_errors():
         if bool(pairs) == bool(ref) or bool(ref) != bool(dist):
             raise ValueError("Give REF and at least one DIST, or else --pairs.")
 
-        from .._definition.options import Options
-        from .._evaluate.choice import parse_features
+        from .._evaluate.arguments import settings_from
         from .._evaluate.evaluate import keep_pipes, make_roster
-        from .._evaluate.metrics import choose_metrics
-        from .._evaluate.prepare import Preparation
-        from .._evaluate.settings import Settings
-        from .._evaluate.thresholds import check_limits
-        from .._files.picture import MAX_PIXELS
-        from .._files.sources import Sources, parse_size
 
-        given = [options.parse_limit(text) for text in fail_under or []]
-        rank_by = rank_by and rank_by.lower()
-        chosen = choose_metrics(
-            options.parse_names(metrics), [*dict(given), rank_by, "ssim" * ssim]
-        )
-        limits = check_limits(given, chosen)
-        names, chooses = parse_features([name.strip() for name in features.split(",")])
-        size, span = options.parse_window(window), options.parse_range(data_range)
-        how = Options(size, names, span, channel_axis, nan_policy, workers, symmetric, batch_axis)
-        settings = Settings(
-            how,
-            chosen,
-            max_pixels or MAX_PIXELS,
-            limits,
-            allow_gain_shift,
-            rgb,
-            ignore_profiles=ignore_profiles,
-            background=background,
-            chooses_features=chooses,
-            steps=Preparation(
-                fit,
-                crop,
-                match_exposure,
-                luma,
-                align,
-                options.parse_names(undo),
-                ignore or (),
-                frames,
-            ),
-            sources=Sources(parse_size(raw_size), raw_format),
-            offset=offset,
-            per_channel=per_channel,
-            rank_by=rank_by,
-            by=by,
-            anchor=anchor,
-        )
+        settings = settings_from(options.parsed(given))
+        chosen_format = options.choose_format(output_format, output)
+        if report is None and chosen_format not in ("csv", "json"):
+            # No other output shows a pair's own interval.
+            metrics_alone = [replace(metric, interval=None) for metric in settings.metrics]
+            settings = replace(settings, metrics=metrics_alone)
         roster = make_roster(ref, dist or None, pairs, mask, pattern, spell=streams.as_flag)
         maps = {}
         if damage_map is not None:
@@ -229,7 +194,7 @@ def compare(
         settings = keep_pipes(roster, settings, for_pictures=bool(page or maps))
         run = streams.score(roster, settings, page, results=output, pictures=maps.values())
 
-    writers = [partial(_show, run, options.choose_format(output_format, output), output)]
+    writers = [partial(_show, run, chosen_format, output)]
     if report is not None:
         writers.append(partial(run.write_report, report))
     if maps and not run.summary["interrupted"]:

@@ -36,27 +36,16 @@ def correlate(
     Covers rp2, its perceptual preset, SSIM and PSNR, overall and by kind.
     Intervals resample the column group, or else the references.
     """
+    given = locals()
     with streams.plain_errors():
         plot_format = plot.suffix.lower().lstrip(".") if plot else "png"
         if plot_format not in ("png", "svg", "pdf"):
             raise ValueError(f"{plot}: the name of the plot must end in .png, .svg or .pdf.")
 
-        from .._definition.options import Options
+        from .._evaluate.arguments import settings_from
         from .._evaluate.correlate import correlation_of, rated_roster
-        from .._evaluate.metrics import choose_metrics
-        from .._evaluate.settings import Settings
-        from .._files.picture import MAX_PIXELS
 
-        span = options.parse_number(data_range)
-        how = Options(data_range=span, channel_axis=channel_axis, workers=workers)
-        chosen = choose_metrics(options.parse_names(metrics), correlating=True)
-        settings = Settings(
-            how,
-            chosen,
-            max_pixels or MAX_PIXELS,
-            ignore_profiles=ignore_profiles,
-            background=background,
-        )
+        settings = settings_from(options.parsed(given), correlating=True)
         run = streams.score(rated_roster(pairs), settings, results=output, pictures=[plot])
         result = correlation_of(run)
 

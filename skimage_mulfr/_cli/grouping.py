@@ -23,11 +23,14 @@ class GroupedCommand(TyperCommand):
     """Typer groups options only when Rich draws the help, which is slow to start."""
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
+        from .._evaluate.metrics import OPTIONAL
+
         groups = defaultdict(list)
         for parameter in self.get_params(ctx):
             other = "Arguments" if parameter.param_type_name == "argument" else "Other"
             heading = getattr(parameter, "rich_help_panel", None) or other
-            groups[heading].append(parameter.get_help_record(ctx))
+            names, text = parameter.get_help_record(ctx) or ("", "")
+            groups[heading].append((names, text.replace("{metrics}", ", ".join(OPTIONAL))))
         for heading in filter(groups.get, ("Arguments", *_ORDER, "Other")):
             with formatter.section(heading):
                 formatter.write_dl(groups[heading])

@@ -3,6 +3,7 @@
 import os
 import pkgutil
 import sys
+from collections.abc import Callable, Mapping
 from contextlib import redirect_stdout
 from enum import StrEnum
 from pathlib import Path
@@ -43,8 +44,8 @@ Metrics = Annotated[
     option(
         SCORING,
         "NAMES",
-        "More columns, with commas: ssim, ssim_gaussian, perceptual, learned, default, or "
-        "name=package.module:function for a function(ref, dist) of your own.",
+        "More columns, with commas: {metrics}, or name=package.module:function for a "
+        "function(ref, dist) of your own.",
     ),
 ]
 DataRange = Annotated[
@@ -78,9 +79,24 @@ def choose_format(chosen: OutputFormat | None, output: Path | None) -> OutputFor
     return chosen or implied.get(output.suffix.lower() if output else "", OutputFormat.table)
 
 
-def parse_names(texts: list[str] | None) -> list[Any]:
+def parsed(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a command's arguments as `evaluate` takes them, without those that are unset."""
+    parsers: dict[str, Callable[[Any], Any]] = {
+        "metrics": parse_names,
+        "undo": parse_names,
+        "features": lambda text: [name.strip() for name in text.split(",")],
+        "window": parse_window,
+        "data_range": parse_range,
+        "rank_by": str.lower,
+        "fail_under": lambda texts: list(map(parse_limit, texts)),
+    }
+    values = {name: value for name, value in given.items() if value is not None}
+    return values | {name: parse(values[name]) for name, parse in parsers.items() if name in values}
+
+
+def parse_names(texts: list[str]) -> list[Any]:
     """Return the metrics of an option that may be repeated, or hold several with commas."""
-    items = (item.partition("=") for text in texts or () for item in text.split(","))
+    items = (item.partition("=") for text in texts for item in text.split(","))
     named = ((name.strip().lower(), sign, path.strip()) for name, sign, path in items)
     found = [{name: _import_function(path)} if sign else name for name, sign, path in named]
     if any(isinstance(name, str) and ":" in name for name in found):

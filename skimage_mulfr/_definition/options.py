@@ -1,7 +1,8 @@
 """How a pair is to be scored: every option, checked as far as it can be without the images."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from numbers import Real
 from typing import Any
 
@@ -36,7 +37,7 @@ _SSIM_NEUTRAL: dict[str, tuple[object, ...]] = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Options:
     """The options of `structural_rp2`, which documents them. A bad one raises `OptionError`.
 
@@ -68,6 +69,14 @@ class Options:
     def source(self) -> Learned | None:
         """The source of layers that the score is fitted to, in place of features of windows."""
         return self.features[0] if isinstance(self.features[0], Learned) else None
+
+
+_NAMES = tuple(field.name for field in fields(Options))
+
+
+def options_among(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Return those of a function's arguments that are named like a field of `Options`."""
+    return {name: arguments[name] for name in _NAMES if name in arguments}
 
 
 def translate_ssim(function: str, window: Any, win_size: Any, unknown: dict[str, Any]) -> Any:

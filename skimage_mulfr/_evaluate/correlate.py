@@ -7,16 +7,15 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from .._definition.options import Options
 from .._files.picture import MAX_PIXELS
 from .._report.results import Entry
 from .agreement import Floats, agreement, fit_logistic
+from .arguments import settings_from
 from .cases import Roster
 from .evaluate import run_roster, warn_of_errors
 from .evaluation import Evaluation
 from .intervals import group_numbers
-from .metrics import Requested, choose_metrics
-from .settings import Settings
+from .metrics import Requested
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -81,7 +80,7 @@ def correlate(
     pairs: Any,
     *,
     metrics: Requested = (),
-    data_range: float | Literal["auto"] = "auto",
+    data_range: float | tuple[float, float] | Literal["auto"] = "auto",
     channel_axis: int | None = None,
     ignore_profiles: bool = False,
     background: str | None = None,
@@ -98,7 +97,7 @@ def correlate(
         optionally ``kind``. Intervals resample ``group``, by default the reference.
     metrics : str, dict, or list of them
         As for `evaluate`: more metrics, beside both of our scores, SSIM and PSNR.
-    data_range : float or "auto"
+    data_range : float, (float, float) or "auto"
         As for `evaluate`.
     channel_axis : int, optional
         As for `evaluate`.
@@ -142,11 +141,7 @@ def correlate(
     >>> first["metric"], first["pairs"], first["spearman"] > 0.5
     ('rp2', 6, True)
     """
-    options = Options(data_range=data_range, channel_axis=channel_axis, workers=workers)
-    chosen = choose_metrics(metrics, correlating=True)
-    settings = Settings(
-        options, chosen, max_pixels, ignore_profiles=ignore_profiles, background=background
-    )
+    settings = settings_from(locals(), correlating=True)
     run = run_roster(rated_roster(pairs), settings, executor)
     warn_of_errors(run.errors)
     return correlation_of(run)

@@ -5,12 +5,14 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._definition.types import Array
-from .frame import Frame
+
+if TYPE_CHECKING:
+    from .frame import Frame
 
 MetricFunction = Callable[[np.ndarray, np.ndarray], Any]
 

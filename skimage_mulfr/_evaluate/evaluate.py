@@ -10,23 +10,21 @@ from pathlib import Path
 from typing import Any, Literal
 
 from .._definition.errors import Keyword
-from .._definition.options import Options
 from .._files.pairing import NOTES, is_media
 from .._files.picture import MAX_PIXELS
-from .._files.sources import Sources, Spool, is_pipe, parse_size
+from .._files.sources import Spool, is_pipe
 from .._report.results import Entry
-from . import choice
+from .arguments import settings_from
 from .cases import Case, Roster, error_entry
 from .custom import UserMeasure
 from .evaluation import Evaluation
 from .load import Reference, frames
-from .metrics import Metric, Requested, choose_metrics
-from .prepare import Preparation
+from .metrics import Metric, Requested
 from .run import Progress, run_cases
 from .score import Scored
 from .settings import Settings
 from .summary import check_breakdown, summarize_run
-from .thresholds import check_limits, find_failures
+from .thresholds import find_failures
 
 
 def evaluate(
@@ -184,33 +182,7 @@ def evaluate(
     >>> [entry["method"] for entry in run.summary["ranking"]]
     ['jpeg-q75', 'jpeg-q20']
     """
-    features, chooses = choice.parse_features(features)
-    options = Options(
-        window, features, data_range, channel_axis, nan_policy, workers, symmetric, batch_axis
-    )
-    if not isinstance(fail_under, Mapping):
-        fail_under = {} if fail_under is None else {"rp2": fail_under}
-    chosen = choose_metrics(metrics, [*fail_under, rank_by, "ssim" * ssim])
-    limits = check_limits(fail_under.items(), chosen)
-    settings = Settings(
-        options,
-        chosen,
-        max_pixels,
-        limits,
-        allow_gain_shift,
-        rgb,
-        reader,
-        ignore_profiles=ignore_profiles,
-        background=background,
-        chooses_features=chooses,
-        steps=Preparation(fit, crop, match_exposure, luma, align, undo, ignore, frames),
-        sources=Sources(parse_size(raw_size), raw_format),
-        offset=offset,
-        per_channel=per_channel,
-        rank_by=rank_by,
-        by=by,
-        anchor=anchor,
-    )
+    settings = settings_from(locals())
     roster = make_roster(ref, dist, pairs, mask, pattern, has_reader=reader is not None)
     evaluation = run_roster(roster, keep_pipes(roster, settings), executor)
     warn_of_errors(evaluation.errors)

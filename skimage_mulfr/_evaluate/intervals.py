@@ -9,8 +9,8 @@ from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy import special
 
 from .._model.intervals import Scale, critical_value, jackknife_error, jackknife_interval
 
@@ -67,9 +67,9 @@ def student(
     ends = max(mean - reach, min(least, mean)), min(mean + reach, most)
     if not mean:
         return MeanTest(mean, *ends, 1.0)
-    p_value = 2 * special.stdtr(_degrees(sizes), -abs(mean) / error) if error else 0.0
+    p_value = 2 * scipy.special.stdtr(_degrees(sizes), -abs(mean) / error) if error else 0.0
     # Guenther (1981), Sample size formulas for normal theory T tests.
-    z, z_power = special.ndtri([(1 + CONFIDENCE_LEVEL) / 2, POWER])
+    z, z_power = scipy.special.ndtri([(1 + CONFIDENCE_LEVEL) / 2, POWER])
     needed = len(sizes) * ((z + z_power) * error / mean) ** 2 + z**2 / 2
     return MeanTest(mean, *ends, float(p_value), math.ceil(needed))
 

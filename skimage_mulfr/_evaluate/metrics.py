@@ -2,6 +2,7 @@
 
 An entry in `METRICS` is all that a metric needs. It then has a column in rows, tables and the
 report, is pooled over frames, has a mean for each method, takes a threshold and is correlated.
+The command's help lists the names, so this module does not import the compiled pass.
 """
 
 import math
@@ -9,7 +10,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from operator import attrgetter, methodcaller
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,15 +18,16 @@ from numpy.typing import ArrayLike
 from .._definition.errors import Keyword, OptionError
 from .._definition.features import DEFAULT_FEATURES
 from .._definition.learned import Learned
+from .._definition.psnr import psnr
 from .._files.pairs_table import KNOWN_COLUMNS
-from .._metric.details_result import psnr
-from .._metric.layered import require
 from .._report.results import DECIBEL_CAP
 from .columns import MEASURED
 from .custom import MetricFunction, UserMeasure
-from .frame import Frame
 from .intervals import CONFIDENCE_LEVEL, Floats, Interval
 from .ssim import GAUSSIAN, frame_ssim
+
+if TYPE_CHECKING:
+    from .frame import Frame
 
 # What the option `metrics` takes.
 Named = str | Mapping[str, MetricFunction]
@@ -127,6 +129,7 @@ METRICS = [
     Metric("learned", "learned", methodcaller("score_with", "learned")),
     Metric("default", "default", methodcaller("score_with", DEFAULT_FEATURES)),
 ]
+OPTIONAL = [metric.name for metric in METRICS if metric.use != "always"]
 
 
 def choose_metrics(
@@ -140,11 +143,13 @@ def choose_metrics(
             own += [_users_metric(name, function) for name, function in item.items()]
             continue
         if item not in known:
-            raise OptionError(Keyword("metrics"), f" takes {', '.join(known[2:])}, not {item!r}.")
+            raise OptionError(Keyword("metrics"), f" takes {', '.join(OPTIONAL)}, not {item!r}.")
         names.append(item)
     uses = ("always", "correlate")[: 1 + correlating]
     chosen = [m for m in METRICS if m.use in uses or m.name in names or m.name in implied] + own
     if any(metric.name == "learned" for metric in chosen[: len(chosen) - len(own)]):
+        from .._metric.layered import require
+
         require(Learned())
     taken = [*KNOWN_COLUMNS, *MEASURED, "score", "kind", "codec"]
     taken += [column for metric in METRICS + own for column in metric.columns]

@@ -77,7 +77,7 @@ def _evidence(frame: Frame, row: Entry) -> Evidence:
     @cache
     def channel_map(channel: int) -> Array:
         ref, dist = (image[channel] for image in images)
-        alone = Options(pair.window, data_range="auto", nan_policy="omit", workers=workers)
+        alone = Options(window=pair.window, data_range="auto", nan_policy="omit", workers=workers)
         inside = None if mask is None else mask[0]
         return details_of(check_pair(ref, dist, inside, alone)).window_map
 

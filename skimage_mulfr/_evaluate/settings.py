@@ -9,6 +9,7 @@ from .._definition.axes import whole_number
 from .._definition.errors import Keyword, OptionError
 from .._definition.options import Options
 from .._files.colour import background_colour
+from .._files.picture import MAX_PIXELS
 from .._files.sources import Sources
 from .._version import __version__
 from . import choice
@@ -22,7 +23,7 @@ from .prepare import Preparation
 _MATCHED_TONE = 0.5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     """How pairs are read, scored and judged; `evaluate` documents most fields.
 
@@ -32,7 +33,7 @@ class Settings:
 
     options: Options
     metrics: Sequence[Metric]
-    max_pixels: int
+    max_pixels: int = MAX_PIXELS
     limits: Mapping[str, float] = field(default_factory=dict)
     allow_gain_shift: bool = False
     rgb: bool = False

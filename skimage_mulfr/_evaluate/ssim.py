@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .frame import Frame
+if TYPE_CHECKING:
+    from .frame import Frame
+
 
 # scikit-image's default, and the form of Wang, Bovik, Sheikh and Simoncelli (2004).
 UNIFORM = {"win_size": 7}

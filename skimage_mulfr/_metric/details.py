@@ -12,7 +12,7 @@ from .._backends.protocol import Request
 from .._backends.subsampled import gather_planes
 from .._definition.design import Design
 from .._definition.features import DEFAULT_FEATURES, FeaturesLike
-from .._definition.options import Options
+from .._definition.options import Options, options_among
 from .._definition.rules import judge
 from .comparison import Comparison, check_pair
 from .details_of_layers import LayerDetails
@@ -69,7 +69,7 @@ def rp2_details(
     >>> low < details.score < high
     True
     """
-    call = (window, features, data_range, channel_axis, nan_policy, workers, symmetric, None)
+    call = options_among(locals())
     job = checked("rp2_details", ref, dist, mask, call, win_size, unknown, on_host=True)
     details = details_of(job)
     if not isinstance(job.pair.dist, np.ndarray):

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from .._backends.protocol import Boxes, Measurement
 from .._definition.design import Design
 from .._definition.features import PERCEPTUAL
+from .._definition.psnr import psnr
 from .._definition.rules import judge
 from .._model.line import direction
 from .._model.stats import SufficientStats
@@ -293,11 +294,6 @@ class Rp2Details:
         if scores.min() > 0 and scores.max() < 1:
             error = min(error, jackknife_error(np.log(scores / (1 - scores))))
         return jackknife_interval(score, error, df, confidence_level, "logit")
-
-
-def psnr(mean_squared_error: float, data_range: float) -> float:
-    """Return the peak signal-to-noise ratio in dB, which is infinite if there is no error."""
-    return 20 * math.log10(data_range / mean_squared_error**0.5) if mean_squared_error else math.inf
 
 
 def _slope(weight: float, sxx: float, syy: float, sxy: float) -> float:

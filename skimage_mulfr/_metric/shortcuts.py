@@ -13,8 +13,8 @@ from .._definition.pair import Pair
 from .._definition.types import Array
 from .comparison import Comparison, check_pair
 
-# The arguments of `Options`.
-Call = tuple[Any, ...]
+# The arguments of `Options`, by name.
+Call = dict[str, Any]
 
 
 @dataclass
@@ -46,10 +46,11 @@ def _key(ref: Array, dist: Array, mask: Array, call: Call) -> Hashable:
     if not type(ref) is type(dist) is np.ndarray or not (mask is None or type(mask) is np.ndarray):
         return None
     # 1, 1.0 and True are equal, but only the first is a window or an axis.
-    types = (*map(type, call), *map(type, call[0] if type(call[0]) is tuple else ()))
+    values, window = tuple(call.values()), call["window"]
+    types = (*map(type, values), *map(type, window if type(window) is tuple else ()))
     masking = mask if mask is None else (mask.shape, mask.strides, mask.dtype)
     images = ref.shape, ref.strides, ref.dtype, dist.shape, dist.strides, dist.dtype
-    return images, masking, call, types
+    return images, masking, tuple(call), values, types
 
 
 def recall(ref: Array, dist: Array, mask: Array, call: Call) -> Known | None:
@@ -71,10 +72,10 @@ def checked(
     on_host: bool = False,
 ) -> Comparison:
     """Return the comparison that a call of a public `function` asks for."""
-    call = (translate_ssim(function, call[0], win_size, unknown), *call[1:])
+    call = call | {"window": translate_ssim(function, call["window"], win_size, unknown)}
     if known := recall(ref, dist, mask, call):
         return known.of(ref, dist, mask)
-    job = check_pair(ref, dist, mask, Options(*call), on_host)
+    job = check_pair(ref, dist, mask, Options(**call), on_host)
     if (key := _key(ref, dist, mask, call)) and _is_settled(ref, dist, mask, call):
         if len(_REMEMBERED) >= _MOST:
             _REMEMBERED.clear()
@@ -86,12 +87,12 @@ def checked(
 
 def _is_settled(ref: np.ndarray, dist: np.ndarray, mask: np.ndarray | None, call: Call) -> bool:
     """Return whether the checks read no pixel, and the options cannot change."""
-    data_range = call[2]
+    data_range = call["data_range"]
     fixed = isinstance(data_range, int | float | np.number) or (
         data_range is None and ref.dtype.char in "B?"
     )
     plain = ref.dtype == dist.dtype and (mask is None or mask.dtype == bool)
-    return fixed and plain and all(map(_is_frozen, call))
+    return fixed and plain and all(map(_is_frozen, call.values()))
 
 
 def _is_frozen(option: object) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._backends.protocol import Request
 from .._definition.features import DEFAULT_FEATURES, FeaturesLike
+from .._definition.options import options_among
 from .layered import measure_layers
 from .maps import pixel_map
 from .measuring import measure
@@ -114,7 +115,7 @@ def structural_rp2(
     >>> print(round(score, 2), damage.shape)
     0.86 (300, 451, 3)
     """
-    call = (window, features, data_range, channel_axis, nan_policy, workers, symmetric, batch_axis)
+    call = options_among(locals())
     plain = not (gradient or full or unknown) and win_size is batch_axis is None
     known = recall(ref, dist, mask, call) if plain else None
     if known and known.shortcut and (quick := known.shortcut(ref, dist, mask)) is not None:

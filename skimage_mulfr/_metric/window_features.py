@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .._backends.protocol import Request
 from .._definition.design import Column, columns_of
 from .._definition.features import WINDOW_FEATURES, FeaturesLike
-from .._definition.options import Options, translate_ssim
+from .._definition.options import Options, options_among, translate_ssim
 from .._definition.statistics import DETAIL
 from .comparison import Comparison, check_pair
 
@@ -56,7 +56,7 @@ def window_features(
     (array([0.5, 2.5, 4. ]), array([1. , 1. , 0.5]))
     """
     window = translate_ssim("window_features", window, win_size, unknown)
-    options = Options(window, features, data_range, channel_axis, nan_policy, workers)
+    options = Options(**options_among(locals()))
     if options.source is not None:
         raise ValueError(
             "The learned score has no table of windows. See rp2_details(...).tables()."

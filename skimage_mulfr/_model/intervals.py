@@ -5,8 +5,8 @@ from numbers import Real
 from typing import Literal
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import special
 
 Scale = Literal["linear", "logit", "log", "fisher"]
 _TRANSFORMS = {
@@ -39,7 +39,7 @@ def critical_value(confidence_level: float, df: float) -> float:
     if not df > 0:
         raise ValueError(f"An interval needs degrees of freedom above 0, not {df}.")
     # The lower tail keeps its digits at levels near 1.
-    return -float(special.stdtrit(df, tail))
+    return -float(scipy.special.stdtrit(df, tail))
 
 
 def jackknife_error(left_out: ArrayLike) -> float:
@@ -63,8 +63,8 @@ def logit_interval(
     reach = critical_value(confidence_level, df) * logit_error
     if reach == float("inf"):
         return 0.0, 1.0
-    centre = special.logit(estimate)
-    low, high = special.expit([centre - reach, centre + reach])
+    centre = scipy.special.logit(estimate)
+    low, high = scipy.special.expit([centre - reach, centre + reach])
     # The round trip through the logit must not push the estimate out of a narrow interval.
     return float(min(low, estimate)), float(max(high, estimate))
 

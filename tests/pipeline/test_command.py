@@ -219,7 +219,8 @@ def test_maps_of_many_pairs_fill_a_folder(cli, folders):
 @pytest.mark.parametrize(
     ("arguments", "unwanted"),
     [
-        ("compare --help", {"numpy", "numba"}),
+        ("compare --help", {"scipy.special", "numba"}),
+        ("compare ref/a.png good/a.png", {"scipy.special", "scipy.ndimage", "scipy.optimize"}),
         ("compare ref good", {"matplotlib", "pandas", "skimage", "scipy.stats", "jinja2", "dask"}),
     ],
 )

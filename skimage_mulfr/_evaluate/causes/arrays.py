@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from ..._definition.types import Array
 
@@ -62,10 +62,10 @@ def shrunk(image: np.ndarray, steps: Sequence[int]) -> np.ndarray:
 def blurred(image: np.ndarray, sigma: float, axes: Sequence[int] | None = None) -> np.ndarray:
     """Return a Gaussian blur, into which NaN does not spread."""
     known = np.isfinite(image)
-    sums = ndimage.gaussian_filter(np.where(known, image, 0), sigma, truncate=3, axes=axes)
+    sums = scipy.ndimage.gaussian_filter(np.where(known, image, 0), sigma, truncate=3, axes=axes)
     if known.all():
         return sums
-    weights = ndimage.gaussian_filter(known.astype(image.dtype), sigma, truncate=3, axes=axes)
+    weights = scipy.ndimage.gaussian_filter(known.astype(image.dtype), sigma, truncate=3, axes=axes)
     return sums / np.where(known, weights, np.nan)
 
 

@@ -7,13 +7,14 @@ from typing import ClassVar, Self
 import numpy as np
 
 from ..._definition.errors import Keyword
+from ..._definition.features import YCBCR
 from ..._definition.types import Array
 from .arrays import as_floats, lattice
 
 # So many pixels settle a handful of parameters.
 _SAMPLES = 2**14
 # ITU-R BT.601 in studio range: the weights of R, G and B, and black, as shares of white.
-LUMA_WEIGHTS = 65.481 / 255, 128.553 / 255, 24.966 / 255
+LUMA_WEIGHTS = tuple(weight * 219 / 255 for weight in YCBCR["luma"])
 LUMA_BLACK = 16 / 255
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from .arrays import blurred, bulk_range, lattice, shrunk, steps_for
 from .contract import PairView
@@ -82,7 +82,7 @@ def _rough(view: PairView) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     )
     known = ref == ref, dist == dist
     ref, dist = np.nan_to_num(ref), np.nan_to_num(dist)
-    energy = ndimage.uniform_filter(ref**2, np.maximum(shape // 8, 1), mode="constant")
+    energy = scipy.ndimage.uniform_filter(ref**2, np.maximum(shape // 8, 1), mode="constant")
     busiest = np.array(np.unravel_index(energy.argmax(), energy.shape)) * steps
     if not (ref.any() and dist.any()):
         return (sizes[1] - sizes[0]) // 2, steps, busiest

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.optimize import minimize_scalar
+import scipy
 
 from ..arrays import blurred, mean_square
 from ..contract import Cause, PairView
@@ -25,7 +25,7 @@ class Blur(Cause):
         if mean_square(np.diff(dist)) >= 0.9 * mean_square(np.diff(ref)):
             return None
         grey = replace(view, ref=ref[None], dist=dist[None])
-        best = minimize_scalar(
+        best = scipy.optimize.minimize_scalar(
             lambda log: mean_square(cls(np.exp(log)).undo(grey).ref - dist),
             bounds=np.log(_SIGMAS),
             options={"xatol": 0.05},

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from scipy.optimize import linear_sum_assignment
-from scipy.spatial.distance import cdist
+import scipy
 
 from ...._definition.errors import Keyword
 from ..contract import Cause, PairView
@@ -26,7 +25,8 @@ class ChannelOrder(Cause):
 
     @classmethod
     def fit(cls, view: PairView) -> Self | None:
-        places = linear_sum_assignment(cdist(*view.samples(), "sqeuclidean"))[1].tolist()
+        costs = scipy.spatial.distance.cdist(*view.samples(), "sqeuclidean")
+        places = scipy.optimize.linear_sum_assignment(costs)[1].tolist()
         names = "RGB" if view.is_rgb else "YUV" if view.is_ycbcr else None
         return None if places == sorted(places) else cls(places, names)
 

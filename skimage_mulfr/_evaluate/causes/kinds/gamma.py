@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.optimize import minimize_scalar
+import scipy
 
 from ...._definition.errors import Keyword
 from ..arrays import mean_square, real_type
@@ -23,7 +23,7 @@ class Gamma(Cause):
         ref, dist = (image.clip(0) / view.white for image in view.samples())
         if not (view.for_viewing and ref.size and ref.std() > 0.02):  # Any curve fits a flat one.
             return None
-        best = minimize_scalar(
+        best = scipy.optimize.minimize_scalar(
             lambda gamma: mean_square(ref**gamma - dist), bounds=(0.2, 5), options={"xatol": 1e-3}
         )
         # An exposure that clips is bent too, but only where it reaches black or white.

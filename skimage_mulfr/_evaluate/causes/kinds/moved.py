@@ -6,7 +6,7 @@ from functools import partial
 from typing import Self
 
 import numpy as np
-from scipy.ndimage import minimum_filter1d
+import scipy
 
 from ...._definition.errors import Keyword
 from ...._definition.types import Array
@@ -45,9 +45,8 @@ class Moved(Cause):
                     dist.astype(real_type(dist), copy=False), resample, axis + 1
                 )
                 if mask is not None:  # What a mask hides may be anything, and has now spread.
-                    erode = partial(
-                        minimum_filter1d, size=2 * _LOBES + 1, axis=axis, mode="nearest"
-                    )
+                    reach = {"size": 2 * _LOBES + 1, "axis": axis, "mode": "nearest"}
+                    erode = partial(scipy.ndimage.minimum_filter1d, **reach)
                     mask = _with_neighbours(mask, erode, axis)
         return overlap(replace(view, dist=dist, mask=mask), whole)
 
