@@ -248,22 +248,7 @@ def resolve_features(features: FeaturesLike, window: Any = None) -> tuple[Any, .
     """Return the features that a ``features=`` argument stands for, if they suit any `window`."""
     if features is DEFAULT_FEATURES:
         return _DEFAULT
-    if isinstance(features, str) or not isinstance(features, Iterable):
-        features = (features,)
-    found: list[Any] = []
-    for entry in features:
-        if isinstance(entry, (Feature, Learned)):
-            found.append(entry)
-        elif isinstance(entry, str):
-            found.extend(PRESETS.get(entry) or [_registered(entry)])
-        elif callable(entry):
-            name = getattr(entry, "__name__", type(entry).__name__)
-            # Distinct functions may share a name, as all lambdas do.
-            if any(other.name == name and other.func is not entry for other in found):
-                name = f"{name}_{len(found)}"
-            found.append(Feature(name, entry))
-        else:
-            raise ValueError(f"features takes names, Feature objects and functions, not {entry!r}.")
+    found = _listed(features)
     if any(isinstance(each, Learned) for each in found):
         if len(found) > 1:
             raise ValueError("The learned score is a whole score, and takes no other features.")
@@ -281,6 +266,27 @@ def resolve_features(features: FeaturesLike, window: Any = None) -> tuple[Any, .
             need = f" {need if feature.scale > 1 else 'of 2 or more'}, not {window}."
             raise OptionError(_owner(feature), " needs a ", Keyword("window"), need)
     return tuple(found)
+
+
+def _listed(features: Any) -> list[Any]:
+    """Return a `Feature` or `Learned` for each name, preset, object and function."""
+    if isinstance(features, str) or not isinstance(features, Iterable):
+        features = (features,)
+    found: list[Any] = []
+    for entry in features:
+        if isinstance(entry, (Feature, Learned)):
+            found.append(entry)
+        elif isinstance(entry, str):
+            found.extend(PRESETS.get(entry) or [_registered(entry)])
+        elif callable(entry):
+            name = getattr(entry, "__name__", type(entry).__name__)
+            # Distinct functions may share a name, as all lambdas do.
+            if any(other.name == name and other.func is not entry for other in found):
+                name = f"{name}_{len(found)}"
+            found.append(Feature(name, entry))
+        else:
+            raise ValueError(f"features takes names, Feature objects and functions, not {entry!r}.")
+    return found
 
 
 def check_suits(features: tuple[Feature, ...], axes: int, channels: int) -> None:

@@ -228,7 +228,10 @@ def keep_pipes(roster: Roster, settings: Settings, for_pictures: bool = False) -
 
 
 def run_roster(
-    roster: Roster, settings: Settings, executor: Executor | None, progress: Progress | None = None
+    roster: Roster,
+    settings: Settings,
+    executor: Executor | None,
+    progress: Progress = lambda pairs: None,
 ) -> Evaluation:
     """Score, summarise and judge the cases of `roster`."""
     if not roster.cases and not roster.errors:

@@ -98,19 +98,10 @@ def prepare(
             raise OptionError(Keyword("crop", steps.crop), cause)
         view = Border(steps.crop).undo(view)
     if changes_values:
-        # An output whose exposure is to be matched may be on any scale, so it is not checked here.
-        other = view.ref if steps.match_exposure else view.dist
-        plain = replace(plain, channel_axis=0)
-        checked = check_pair(view.ref, other, view.mask, plain, on_host=True, fit=False)
-        view = replace(view, white=checked.pair.data_range)
+        view, found = _correct_values(view, plain, steps)
+        undone += found
         if not isinstance(options.data_range, tuple):
             options = replace(options, data_range=view.white)
-        kinds = [kind for name, kind in UNDONE.items() if name in steps.undo]
-        for kind in kinds + [Exposure] * steps.match_exposure:
-            if found := kind.fit(view):
-                view, undone = found.undo(view), [*undone, found]
-        if view.dist.dtype.kind == "f":
-            view = replace(view, ref=view.ref.astype(real_type(view.ref), copy=False))
     if steps.luma:
         if view.colours not in (1, 3):
             cause = f" is for RGB or grey, not {view.colours} channels."
@@ -122,6 +113,25 @@ def prepare(
     ref, dist = (axes.restore(image[None], np) for image in (view.ref, view.dist))
     pair = replace(pair, ref=ref, dist=dist, mask=view.mask, origin=view.origin, area=area)
     return Prepared(pair, options, undone)
+
+
+def _correct_values(
+    view: PairView, options: Options, steps: Preparation
+) -> tuple[PairView, list[Cause]]:
+    """Find the pair's white, and undo the mistakes that `steps` name."""
+    # An output whose exposure is to be matched may be on any scale, so it is not checked here.
+    other = view.ref if steps.match_exposure else view.dist
+    options = replace(options, channel_axis=0)
+    checked = check_pair(view.ref, other, view.mask, options, on_host=True, fit=False)
+    view, undone = replace(view, white=checked.pair.data_range), []
+    kinds = [kind for name, kind in UNDONE.items() if name in steps.undo]
+    for kind in kinds + [Exposure] * steps.match_exposure:
+        if found := kind.fit(view):
+            view = found.undo(view)
+            undone.append(found)
+    if view.dist.dtype.kind == "f":
+        view = replace(view, ref=view.ref.astype(real_type(view.ref), copy=False))
+    return view, undone
 
 
 def cause_view(pair: AlignedPair) -> PairView:

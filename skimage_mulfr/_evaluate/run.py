@@ -32,7 +32,7 @@ PAIRS_PER_REMOTE_TASK = 32
 
 
 def run_cases(
-    cases: Sequence[Case], settings: Settings, executor: Executor | None, progress: Progress | None
+    cases: Sequence[Case], settings: Settings, executor: Executor | None, progress: Progress
 ) -> list[Outcome | None]:
     """Return each pair's outcome, in order. After Ctrl-C, unfinished pairs have None."""
     workers = settings.options.workers
@@ -64,13 +64,11 @@ def run_cases(
         for ended in as_completed(futures):
             if ended is not None:
                 collect(ended)
-            if progress is not None:
-                progress(0 if ended is None else len(futures[ended]))
+            progress(0 if ended is None else len(futures[ended]))
     except KeyboardInterrupt:
-        for future in futures:
-            if future.done() and not future.cancelled():
-                with suppress(KeyboardInterrupt):  # Worker processes get the signal too.
-                    collect(future)
+        for future in [each for each in futures if each.done() and not each.cancelled()]:
+            with suppress(KeyboardInterrupt):  # Worker processes get the signal too.
+                collect(future)
     finally:
         for future in futures:
             future.cancel()

@@ -89,9 +89,7 @@ def derivative(
     for sense in (-1, 1):
         rung = 0
         while estimate(best)[0] > _EXACT and abs(rung) < _RUNGS:
-            if sense < 0 and flat(rung):
-                break
-            if sense > 0 and not np.isfinite(differences(rung)[1]).all():
+            if flat(rung) if sense < 0 else not np.isfinite(differences(rung)[1]).all():
                 break
             if estimate(best)[0] < _PLAUSIBLE and sense * (rung - best) >= 4:
                 break

@@ -3,6 +3,9 @@
 docs/gradient.md derives the steps. Each routine undoes one of the score's.
 """
 
+from collections.abc import Sequence
+from functools import partial
+
 import numpy as np
 
 from ..._definition.statistics import terms_of
@@ -84,14 +87,6 @@ def spread_columns(
         for place in (-2 * lanes, -lanes, end):
             (spare.shift(row * band.pitch) + place).store(code.constant(0, form.lane, lanes))
 
-    def add(place: Pointer, slope: Vector) -> None:
-        place.store(place.load(slope.lanes) + slope)
-
-    def tape_axis(axis: Neighbours) -> Neighbours:
-        before = Taped(code.where(axis.has_before, axis.before, 0))
-        after = Taped(code.where(axis.has_after, axis.after, 0))
-        return Neighbours(before, after, axis.has_before, axis.has_after)
-
     for strip in strips(code, band, form):
         rows = (places.pivots + number * places.row_pitch for number in range(1 + len(terms)))
         (mean, *factors), other_mean = map(strip.per_window, rows), None
@@ -99,7 +94,7 @@ def spread_columns(
             other_mean = strip.per_window(places.other_pivots)
         for row, here, valid, axes in strip.rows():
             # What is not there could be NaN, which would spread through derivatives of 0.
-            centre, taped = Taped(code.where(valid, here, 0)), list(map(tape_axis, axes))
+            centre, taped = Taped(code.where(valid, here, 0)), [_taped(code, axis) for axis in axes]
             deviation = tape.where(valid, centre - mean, 0)
             pixel = Pixel(centre, 0, deviation, taped[::-1] if transposed else taped, tape)
             if other_mean is not None:
@@ -110,21 +105,59 @@ def spread_columns(
 
             offset, zero = row * band.pitch, code.zeros_like(here)
             at = out.shift(offset) + strip.column
-            add(at, found.get(centre, zero))
+            _add(at, found.get(centre, zero))
             if across:
                 sideways = taped.pop()
                 for side, waiting in ((sideways.before, lefts), (sideways.after, rights)):
                     (waiting.shift(offset) + strip.column).store(found.get(side, zero))
-            for axis, (before, after) in zip(taped, strip.around(at, band.pitch), strict=False):
-                for side, place in ((axis.before, before), (axis.after, after)):
-                    if side in found:
-                        add(place, found[side])
+            for axis, around in zip(taped, strip.around(at, band.pitch), strict=False):
+                sides = zip((axis.before, axis.after), around, strict=True)
+                for side, place in (each for each in sides if each[0] in found):
+                    _add(place, found[side])
 
-    for row in code.loop(0, band.rows) if across else ():
-        target, left, right = (each.shift(row * band.pitch) for each in (out, lefts, rights))
+    if across:
+        _add_sideways(band, (out, lefts, rights), end, lanes)
+
+
+def _taped(code: Code, axis: Neighbours) -> Neighbours:
+    before = Taped(code.where(axis.has_before, axis.before, 0))
+    after = Taped(code.where(axis.has_after, axis.after, 0))
+    return Neighbours(before, after, axis.has_before, axis.has_after)
+
+
+def _add(place: Pointer, slope: Vector) -> None:
+    place.store(place.load(slope.lanes) + slope)
+
+
+def _add_sideways(band: Band, slabs: Sequence[Pointer], end: Vector, lanes: int) -> None:
+    """Add to the first slab what the other two hold for the pixels to the left and right."""
+    code = slabs[0].code
+    for row in code.loop(0, band.rows):
+        target, left, right = (each.shift(row * band.pitch) for each in slabs)
         for x in code.loop(-lanes, end, lanes):
-            add(target + x, (left + (x + 1)).load(lanes) + (right + (x - 1)).load(lanes))
-        add(target + end, (right + (end - 1)).load(1))
+            _add(target + x, (left + (x + 1)).load(lanes) + (right + (x - 1)).load(lanes))
+        _add(target + end, (right + (end - 1)).load(1))
+
+
+def _by_channel(
+    planes: Used, factors: Sequence[Sequence[Vector]], shares: list[Vector], channels: int
+) -> list[Vector]:
+    """Return the derivatives by each channel, from those by the planes that are mixed of them."""
+    mixed: dict[int, Vector] = {}
+    for plane, own, share in zip(planes, factors, shares, strict=True):
+        for channel, factor in zip(plane, own, strict=True):
+            part = share * factor
+            mixed[channel] = mixed[channel] + part if channel in mixed else part
+    zero = shares[0].code.zeros_like(shares[0])
+    return [mixed.get(channel, zero) for channel in range(channels)]
+
+
+def _count_valid(
+    pixels: Pixels, lane: str, masked: bool, top: Vector, height: Vector, column: Vector, lanes: int
+) -> Vector:
+    if not masked:
+        return height.to(lane).spread(lanes)
+    return sum_rows(top.code, top, height, lambda r: [pixels.valid(r, column, lanes).to(lane)])[0]
 
 
 @routine
@@ -141,16 +174,11 @@ def unstage(
 ) -> None:
     """Add the derivatives by some planes to those by the pixels that they were staged from."""
     loader, factors = Loader(code, pixels, storage), slabs.factors(planes, lane)
-    channels = range(storage.channels)
+    channels, count = range(storage.channels), partial(_count_valid, pixels, lane, masked)
 
     def add(top: Vector, height: Vector, column: Vector, shares: list[Vector]) -> None:
         lanes = shares[0].lanes
-        mixed: dict[int, Vector] = {}
-        for plane, own, share in zip(planes, factors, shares, strict=True):
-            for channel, factor in zip(plane, own, strict=True):
-                part = share * factor
-                mixed[channel] = mixed[channel] + part if channel in mixed else part
-        parts = [mixed.get(channel, code.zeros_like(shares[0])) for channel in channels]
+        parts = _by_channel(planes, factors, shares, storage.channels)
         for row in code.loop(top, top + height):
             valid = pixels.valid(row, column, lanes) if masked else None
             values = [code.where(valid, part, 0) if masked else part for part in parts]
@@ -159,11 +187,6 @@ def unstage(
                 values = [code.concat(values).pick(order)]
             for place, value in zip(loader.places(row, column), values, strict=True):
                 place.store(place.load(value.lanes) + value.to(storage.dtype))
-
-    def count(top: Vector, height: Vector, column: Vector, lanes: int) -> Vector:
-        if not masked:
-            return height.to(lane).spread(lanes)
-        return sum_rows(code, top, height, lambda r: [pixels.valid(r, column, lanes).to(lane)])[0]
 
     # Whole vectors can be written only where the pixels leave no gap.
     width = max(lanes_of(lane), scale) if storage.stride == loader.together else 0

@@ -5,9 +5,9 @@ sums, and marks an invalid pixel with NaN or -1.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .jit import routine
 from .loader import Loader, Pixels, Storage
@@ -104,6 +104,33 @@ def _square_sums(
     return [code.fold(sums[channel::channels]) for channel in range(channels)]
 
 
+def _blend(
+    planes: Used, factors: Sequence[Sequence[Vector]], lane: str, channels: list[Vector]
+) -> list[Vector]:
+    """Return the values of each plane, from those of the channels."""
+    found = []
+    for (first, *rest), (factor, *others) in zip(planes, factors, strict=True):
+        mixed = channels[first].to(lane) * factor if "float" in lane else channels[first].to(lane)
+        for channel, other in zip(rest, others, strict=True):
+            value = channels[channel].to(lane)
+            mixed = value.code.multiply_add(value, other.spread(mixed.lanes), mixed)
+        found.append(mixed)
+    return found
+
+
+def _put(
+    pitch: Vector, masked: bool, has_nan: bool, target: Pointer, planes: list[Vector], valid: Any
+) -> None:
+    """Store values in the planes' slabs. What is not `valid` becomes NaN, or -1 in integers."""
+    code = target.code
+    for number, value in enumerate(planes):
+        if masked and has_nan:
+            # A NaN that is not masked must still spoil the sums.
+            value = code.where(is_valid(value), value, math.inf)
+        invalid = math.nan if target.dtype.kind == "f" else -1
+        target.shift(number * pitch).store(code.where(valid, value, invalid) if masked else value)
+
+
 @routine
 def stage(
     code: Code,
@@ -128,23 +155,8 @@ def stage(
     if plain:
         load, width = Loader(code, pixels, storage), lanes_of("int16" if scale == 2 else "int32")
 
-    def blend(channels: list[Vector]) -> list[Vector]:
-        found = []
-        for (first, *rest), (factor, *others) in zip(planes, factors, strict=True):
-            mixed = channels[first].to(lane) * factor if real else channels[first].to(lane)
-            for channel, other in zip(rest, others, strict=True):
-                value = channels[channel].to(lane)
-                mixed = code.multiply_add(value, other.spread(mixed.lanes), mixed)
-            found.append(mixed)
-        return found
-
-    def put(target: Pointer, values: list[Vector], valid: Vector | None) -> None:
-        for number, value in enumerate(values):
-            if masked and load.stored.kind == "f":
-                # A NaN that is not masked must still spoil the sums.
-                value = code.where(is_valid(value), value, math.inf)
-            value = code.where(valid, value, math.nan if real else -1) if masked else value
-            target.shift(number * slabs.plane_pitch).store(value)
+    blend = partial(_blend, planes, factors, lane)
+    put = partial(_put, slabs.plane_pitch, masked, load.stored.kind == "f")
 
     def copy(target: Pointer, row: Vector, at: Vector, lanes: int) -> None:
         channels, valid = load(row, at, lanes), pixels.valid(row, at, lanes) if masked else None
