@@ -108,5 +108,5 @@ def scores_without_each(job: Comparison, found: Measurement, boxes: Boxes) -> np
     count = len(boxes)
     others = (np.arange(count)[:, None] + np.arange(1, count)).ravel() % count
     parts = np.array(blocks).take(others, axis=1)
-    rest = Moments(*kernel.merged(parts, np.empty((len(others), 0)), count)[0])
+    rest = Moments(*kernel.merged(parts, count))
     return judge(rest, job.design(True).fit, job.options.symmetric, job.pair.data_range).score

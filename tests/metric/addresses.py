@@ -4,6 +4,7 @@ A pointer belongs to the buffer in which it starts. An access that leaves that b
 and sent to a harmless place. ``pytest --check-addresses`` runs any of these tests in this mode.
 """
 
+import ctypes
 import hashlib
 import threading
 from contextlib import contextmanager
@@ -98,7 +99,7 @@ def _scratch_buffers(job, scratch):
 def checking():
     """Run routines in this mode, and fail at the end if any went astray."""
 
-    def watch(module, name, buffers=lambda *arguments: arguments):
+    def watch(module, name, buffers):
         function = getattr(module, name)
 
         def watched(*arguments, **keywords):
@@ -113,17 +114,27 @@ def checking():
         by_passes[id(found.arguments[2])] = found.numbers
         return found
 
-    def of_driver(jobs, axes, passes, *rest):
-        return [*by_passes[id(passes)], *rest[:-2], *_scratch_buffers(jobs[0], rest[-2])]
+    def by_id(identity):
+        return ctypes.cast(identity, ctypes.py_object).value
 
+    def of_routine(address, *integers):
+        """Arrays are passed by `id`, and are alive in the callers' frames."""
+        arrays = [by_id(i) for i in integers[: counts[len(integers)]]]
+        if len(integers) == 3:
+            return [*arrays, *map(by_id, arrays[0].tolist())]
+        if len(integers) != 16:
+            return arrays
+        jobs, _, passes, *_, scratch = arrays
+        return [*by_passes[id(passes)], *arrays[:-1], *_scratch_buffers(jobs[0], scratch)]
+
+    # By the number of a routine's integers, how many of the first are arrays.
+    counts = {16: 15, 12: 6, 5: 2, 3: 2}
     by_passes = {}
     TABLE[0] = 0
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(jit, "Code", CheckedCode)
         patch.setattr(kernel, "lay_out", lay_out)
         patch.setattr(shortcuts, "_REMEMBERED", {})
-        watch(kernel, "run", lambda _, arrays, *rest: arrays)
-        watch(kernel, "measure_tiles", of_driver)
-        watch(kernel, "run_moments")
+        watch(jit, "run", of_routine)
         yield
     assert not TABLE[0], f"A routine left its buffer, at address {TABLE[0]:#x}."

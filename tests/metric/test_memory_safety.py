@@ -6,7 +6,6 @@ import multiprocessing
 import sys
 
 import addresses
-import numba
 import numpy as np
 import plain
 import pytest
@@ -15,6 +14,7 @@ from skimage_mulfr import rp2_details, structural_rp2
 from skimage_mulfr._backends.simd import features as rows
 from skimage_mulfr._backends.simd import jit, kernel
 from skimage_mulfr._backends.simd.rowwise import add_rows
+from skimage_mulfr._backends.simd.vectors import Code, Vector
 from skimage_mulfr._definition.cells import cell_terms
 
 RGB, PLANAR = {"channel_axis": -1}, {"channel_axis": 0}
@@ -96,9 +96,9 @@ def test_every_address_lies_in_its_buffer(cat, features, masked):
 def test_a_formula_of_rows_reads_only_its_rows():
     tables = [np.add(each := guarded((512,), "f8"), n, out=each)[3:] for n in range(6)]
     out = np.zeros(509, "f4")
-    add_rows(cell_terms, tables, [1, 1, 1, 0, 1, 0, 1], [out])
+    add_rows(cell_terms, tables, [1, 1, 1, 0, 0, 0, 0, 1], [out])
     x, y, _, _, apart, weight = tables
-    np.testing.assert_allclose(out, ((y - x) ** 2 + apart / 4) * weight, rtol=1e-6)
+    np.testing.assert_allclose(out, ((y - x) ** 2 + apart / 8) * weight, rtol=1e-6)
 
 
 def test_a_stray_address_is_noticed():
@@ -110,10 +110,16 @@ def test_a_stray_address_is_noticed():
 def test_a_routine_refuses_the_wrong_number_of_arguments():
     target, source = np.zeros(3), np.ones(3)
     arguments = (target.ctypes.data, source.ctypes.data, 0, 1, 3)
-    call = numba.njit(lambda address, arguments: jit.call(address, arguments))
     for wrong in (arguments[:2], (*arguments, 0)):
-        with pytest.raises(TypeError, match=f"called with {len(wrong)} integers"):
-            call(rows.copy_bands(), wrong)
+        with pytest.raises(TypeError, match=f"does not take {len(wrong)} integers"):
+            jit.run(rows.copy_bands(), *wrong)
+
+    @jit.routine
+    def passing_on(code: Code, address: Vector):
+        code.call(address, 0, 0)
+
+    with pytest.raises(TypeError, match="one that it calls"):
+        jit.run(passing_on(), rows.copy_bands())
     assert not target.any()
-    call(rows.copy_bands(), arguments)
+    jit.run(rows.copy_bands(), *arguments)
     assert target.all()

@@ -17,6 +17,7 @@ import skimage_mulfr
 from skimage_mulfr import structural_rp2
 
 UNSET = ("NUMBA_CACHE_DIR", "OMP_NUM_THREADS", "LOKY_MAX_CPU_COUNT")
+COMPILING = "skimage-mulfr: compiling for this machine, once."
 # Prints the package's place, the score, and whether anything had to be compiled.
 SCORE = """
 import numba.core.event, numpy as np, skimage_mulfr
@@ -33,7 +34,7 @@ def run(code, cwd=None, **environment):
     inherited = {k: v for k, v in os.environ.items() if k not in UNSET}
     command = [sys.executable, "-c", code]
     done = subprocess.run(command, cwd=cwd, env=inherited | environment, capture_output=True)
-    assert (done.returncode, done.stderr) == (0, b"")
+    assert (done.returncode, done.stderr.decode().replace(COMPILING, "").strip()) == (0, "")
     return done.stdout.decode()
 
 
@@ -141,6 +142,13 @@ def test_a_second_process_loads_the_cache(warm_cache):
     assert not compiles(warm_cache)
 
 
+def test_only_a_first_run_says_that_it_compiles(tmp_path):
+    command, environment = [sys.executable, "-c", SCORE], {"NUMBA_CACHE_DIR": str(tmp_path)}
+    for expected in (COMPILING, ""):
+        done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
+        assert done.stderr.strip() == expected
+
+
 def zero_machine_code(content):
     """The file still unpickles, and the object file in it keeps its header."""
     start = max(content.find(b"\x7fELF"), 0) + 64
@@ -155,7 +163,6 @@ def test_a_broken_cache_is_compiled_again_and_heals(cached_files, tmp_path):
         lambda content: cached_files[-1].read_bytes(),
         zero_machine_code,
     ]
-    # The largest file is the driver, which is compiled another way than the routines.
     broken = dict(zip([*cached_files[:4], cached_files[-1]], breakages, strict=True))
     for path, damage in broken.items():
         path.write_bytes(damage(path.read_bytes()))

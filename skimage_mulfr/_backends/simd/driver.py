@@ -4,181 +4,161 @@ Threads claim tiles. A tile is walked in blocks of windows, and a block is measu
 for each plane. For the gradient, further passes then go back from its windows to its pixels.
 """
 
-import numpy as np
+import logging
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from .adjoint import PULLS
-from .jit import address_of, call, claim, data_of, entry, helper
+from .jit import routine
 from .moments import STATE, finish_moments
-from .records import (
-    COUNT,
-    COUNT_SETS,
-    COUNTS_HEADER,
-    DIST,
-    FIRST,
-    GRADIENT,
-    HIGH,
-    LOW,
-    MASK,
-    REF,
-    Integers,
-    Record,
-    ceil_divide,
-)
-from .slabs import extent, sum_slice
+from .records import AXIS, COUNT_SETS, COUNTS_HEADER, JOB, MASK, PASS, Record, ceil_divide
+from .slabs import Block, sum_slice
+from .vectors import DOUBLE, INDEX, Code, Variable, Vector
 
 
-@helper
-def _measure_block(
-    job: Record,
-    axes: np.ndarray,
-    passes: np.ndarray,
-    arrays: Integers,
-    place: np.ndarray,
-    scratch: np.ndarray,
-    totals: np.ndarray,
-    pulls: int,
-) -> int:
+class Arrays(NamedTuple):
+    """The `id` of each array that the driver takes."""
+
+    jobs: Vector
+    axes: Vector
+    passes: Vector
+    # The table column of each row of features.
+    order: Vector
+    ref: Vector
+    dist: Vector
+    mask: Vector
+    gradient: Vector
+    # For the gradient, by item and row.
+    pulls: Vector
+    # A zero for each tile to be measured, and one more that counts the threads.
+    claims: Vector
+    moments: Vector
+    # For each tile: its weighted windows, squared error, valid pixels, and 1 if a value may be far.
+    totals: Vector
+    table: Vector
+    weights: Vector
+    scratch: Vector
+
+
+def _nested(code: Code, ranges: Sequence[Sequence[Vector]]) -> Iterator[list[Vector]]:
+    """Emit a loop for each (start, stop, step), with the first outermost."""
+    if not ranges:
+        yield []
+        return
+    for index in code.loop(*ranges[0]):
+        yield from ([index, *inner] for inner in _nested(code, ranges[1:]))
+
+
+def _measure_block(block: Block, passes: Record, images: Sequence[Vector], pulls: Vector) -> Vector:
     """Make a block's features and add them to the moments. Return the address of its weights."""
-    base, size, slices, edges = address_of(scratch), 1, 1, 0
-    for a in range(len(axes)):
-        first, count = place[FIRST, a], place[COUNT, a]
-        size *= count
-        edges = 4 * edges + int(first == 0) + 2 * int(first + count == axes[a].grid)
-        if a < len(axes) - 2:
-            start, stop, _ = extent(axes[a], first, count, 1)
-            slices *= stop - start
-    header = (job.counts + edges % COUNT_SETS * job.counts_size) // 8
-    counts, counting = base + 8 * header, job.masked or scratch[header] != edges
-    scratch[header] = edges
-    weights, features, error = counts + COUNTS_HEADER, base + job.features, address_of(totals) + 8
+    code, job, base = block.code, block.job, block.base
+    size, edges = math.prod(block.count), code.constant(0, INDEX)
+    for axis, first, count in zip(block.axes, block.first, block.count, strict=True):
+        edges = (
+            4 * edges + first.equals(0).to(INDEX) + 2 * axis.grid.equals(first + count).to(INDEX)
+        )
+    outer = map(block.extent, range(len(block.axes) - 2))
+    slices = math.prod(stop - start for start, stop, _ in outer)
+    counts = base + job.counts + edges % COUNT_SETS * job.counts_size
+    header, tally = code.pointer(counts, INDEX), code.pointer(counts + 8, DOUBLE)
+    counting = (job.masked > 0) | header[0].equals(edges).equals(False)
+    header[0] = edges
+    weights, features = counts + COUNTS_HEADER, base + job.features
 
-    slot = 0
-    for number in range(len(passes)):
-        step, slot = passes[number], slot + 2
-        if step.planes:
-            slot, strides, together = 0, job.channel_stride, passes[number : number + step.planes]
-            own = (
-                arrays[REF] + step.channel * strides[REF],
-                arrays[DIST] + step.channel * strides[DIST],
-                arrays[MASK],
-                arrays[GRADIENT] + step.channel * strides[GRADIENT],
-            )
-            places = (base, counts if counting else 0, error + 16)
-            for index in range(slices):
-                sum_slice(job, axes, together, own, place, index, places, error)
+    slot = Variable(code.constant(0, INDEX))
+    for number in code.loop(0, job.passes):
+        step = passes + number
+        slot.set(code.where(step.planes > 0, code.constant(0, INDEX), slot.get() + 2))
+        with code.when(step.planes > 0):
+            own = [at + step.channel * job.channel_stride[n] for n, at in enumerate(images)]
+            own[MASK] = images[MASK]
+            for index in code.loop(0, slices):
+                sum_slice(block, step, own, index, code.where(counting, counts, 0))
         divisors = counts + step.divisors
-        if counting and step.weigh:
-            call(step.weigh, (divisors, job.pitch, size, job.window_pixels, weights, counts + 8))
-        if step.make_features:
+        with code.when(counting & (step.weigh > 0)):
+            code.call(step.weigh, divisors, job.pitch, size, job.window_pixels, weights, counts + 8)
+        with code.when(step.make_features > 0):
             # With one image, it stands for both.
-            sums, out = base + job.sums + slot * job.side_size, features + step.row * job.pitch
+            sums, out = (
+                base + job.sums + slot.get() * job.side_size,
+                features + step.row * job.pitch,
+            )
             rows = (sums, sums + (job.sides - 1) * job.side_size, out, out + job.rows * job.pitch)
-            extra = error if job.add_moments else pulls + 8 * PULLS * step.row
+            extra = code.where(job.add_moments > 0, block.totals + 8, pulls + 8 * PULLS * step.row)
             rest = (divisors, weights, job.pitch, size, step.settings, extra)
-            call(step.make_features, (*rows, *rest))
+            code.call(step.make_features, *rows, *rest)
 
-    totals[0] += scratch[header + 1]
-    totals[2] += scratch[header + 2]
-    whole = int(scratch[header + 2] == size * job.window_pixels)
-    for row in range(job.rows if job.add_moments else 0):
-        x = features + row * job.pitch
-        y = x + (job.sides - 1) * job.rows * job.pitch
-        call(job.add_moments, (x, y, weights, size, whole, base + job.state + 8 * STATE * row))
+    totals = code.pointer(block.totals, DOUBLE)
+    totals[0], totals[2] = totals[0] + tally[0], totals[2] + tally[1]
+    whole = tally[1].equals((size * job.window_pixels).to(DOUBLE)).to(INDEX)
+    with code.when(job.add_moments > 0):
+        for row in code.loop(0, job.rows):
+            x = features + row * job.pitch
+            y = x + (job.sides - 1) * job.rows * job.pitch
+            code.call(
+                job.add_moments, x, y, weights, size, whole, base + job.state + 8 * STATE * row
+            )
     return weights
 
 
-@helper
-def _store_block(
-    job: Record,
-    axes: np.ndarray,
-    order: np.ndarray,
-    item: int,
-    place: np.ndarray,
-    rows: Integers,
-    table: np.ndarray,
-    weights: np.ndarray,
-) -> None:
-    """Copy the `rows` of a block's features and weights into the tables of the whole pair."""
-    last = len(axes) - 1
-    corner, size = 0, place[COUNT, last]
-    for a in range(len(axes)):
-        corner += place[FIRST, a] * axes[a].table_stride
-    bands = (axes[last - 1].table_stride, place[COUNT, last - 1], size)
-    call(
-        job.copy_bands, (address_of(weights) + item * weights.strides[0] + corner, rows[1], *bands)
+def _store_block(block: Block, arrays: Arrays, item: Vector, weights: Vector) -> None:
+    """Copy a block's features and weights into the (side, item, column, window) tables."""
+    code, job, axes = block[:3]
+    corner = sum(first * axis.table_stride for first, axis in zip(block.first, axes, strict=True))
+    column = axes[0].grid * axes[0].table_stride
+    bands = (axes[-2].table_stride, *block.count[-2:])
+    code.call(
+        job.copy_bands, code.data_of(arrays.weights) + item * column + corner, weights, *bands
     )
-    corner += address_of(table) + item * table.strides[1]
-    for side in range(job.sides):
-        for row in range(job.rows):
-            if order[row] < table.shape[2]:
-                to = corner + side * table.strides[0] + order[row] * table.strides[2]
-                call(job.copy_bands, (to, rows[0] + (side * job.rows + row) * job.pitch, *bands))
+    order = code.pointer(code.data_of(arrays.order), INDEX)
+    for side in code.loop(0, job.sides):
+        before = (side * (job.tiles // job.item_tiles) + item) * job.stored
+        for row in code.loop(0, job.rows):
+            with code.when(order[row] < job.stored):
+                target = code.data_of(arrays.table) + (before + order[row]) * column + corner
+                source = block.base + job.features + (side * job.rows + row) * job.pitch
+                code.call(job.copy_bands, target, source, *bands)
 
 
-@entry
-def measure_tiles(
-    jobs: np.ndarray,
-    axes: np.ndarray,
-    passes: np.ndarray,
-    order: np.ndarray,
-    identities: Integers,
-    claims: np.ndarray,
-    threads: int,
-    moments: np.ndarray,
-    totals: np.ndarray,
-    table: np.ndarray,
-    weights: np.ndarray,
-    scratch: np.ndarray,
-    place: np.ndarray,
-) -> None:
-    """Measure tiles until none is left. `order` maps feature rows to table columns.
-
-    `identities` has the `id` of the four arrays, then of the gradient's pulls by item and row.
-    `claims` has a zero for each tile to be measured, and one more that counts the threads.
-    For each tile, `totals` gets its weighted windows, its squared error, its valid pixels, and 1
-    if a value may be far.
-    """
-    job = jobs[0]
-    scratch = scratch[(-address_of(scratch) & 63) // 8 :]
-    for index in range(job.state // 8, job.state // 8 + STATE * job.rows):
-        scratch[index] = 0
-    for index in range(COUNT_SETS):
-        scratch[(job.counts + index * job.counts_size) // 8] = -1
+@routine
+def measure_tiles(code: Code, arrays: Arrays, threads: Vector, *, ndim: int) -> None:
+    """Measure tiles of `ndim` spatial axes until none is left."""
+    # This line runs only as the routine is written, and so not once it is in the cache.
+    logging.getLogger("skimage_mulfr").warning("skimage-mulfr: compiling for this machine, once.")
+    job = Record.of_array(code, arrays.jobs, JOB)
+    axes = [Record.of_array(code, arrays.axes, AXIS) + number for number in range(ndim)]
+    passes = Record.of_array(code, arrays.passes, PASS)
+    claims, order = (code.pointer(code.data_of(a), INDEX) for a in (arrays.claims, arrays.order))
+    base = (code.data_of(arrays.scratch) + 63) & -64
+    for index in code.loop(0, STATE * job.rows):
+        code.pointer(base + job.state, DOUBLE)[index] = 0
+    for number in range(COUNT_SETS):
+        code.pointer(base + job.counts + number * job.counts_size, INDEX)[0] = -1
 
     # Each thread begins elsewhere and carries on in order, so what it fetched ahead is its own.
-    begin = claim(claims, job.tiles) * job.tiles // threads
-    for turn in range(job.tiles):
+    begin = (claims + job.tiles).claim() * job.tiles // threads
+    for turn in code.loop(0, job.tiles):
         tile = (begin + turn) % job.tiles
-        if claim(claims, tile):
-            continue
-        item, rest = divmod(tile, job.item_tiles)
-        arrays = (
-            data_of(identities[REF]) + item * job.item_stride[REF],
-            data_of(identities[DIST]) + item * job.item_stride[DIST],
-            data_of(identities[MASK]) + item * job.item_stride[MASK],
-            data_of(identities[GRADIENT]) + item * job.item_stride[GRADIENT],
-        )
-        pulls = data_of(identities[4]) + 8 * PULLS * job.rows * item
-        for a in range(len(axes) - 1, -1, -1):
-            rest, index = divmod(rest, ceil_divide(axes[a].grid, axes[a].tile))
-            place[LOW, a] = place[FIRST, a] = index * axes[a].tile
-            place[HIGH, a] = min(place[LOW, a] + axes[a].tile, axes[a].grid)
-
-        a = 0
-        while a >= 0:
-            for a in range(len(axes)):
-                place[COUNT, a] = min(axes[a].block, place[HIGH, a] - place[FIRST, a])
-            at = _measure_block(job, axes, passes, arrays, place, scratch, totals[tile], pulls)
-            if weights.size:
-                rows = (address_of(scratch) + job.features, at)
-                _store_block(job, axes, order, item, place, rows, table, weights)
-            # Advance like an odometer.
-            a = len(axes) - 1
-            while a >= 0 and place[FIRST, a] + axes[a].block >= place[HIGH, a]:
-                place[FIRST, a] = place[LOW, a]
-                a -= 1
-            if a >= 0:
-                place[FIRST, a] += axes[a].block
-
-        for row in range(job.rows if job.add_moments else 0):
-            finish_moments(scratch, job.state // 8 + STATE * row, moments, tile, order[row])
+        with code.when((claims + tile).claim().equals(0)):
+            item, rest, ranges = tile // job.item_tiles, tile % job.item_tiles, []
+            for axis in reversed(axes):
+                tiles = ceil_divide(axis.grid, axis.tile)
+                rest, low = rest // tiles, rest % tiles * axis.tile
+                ranges.insert(0, (low, code.minimum(low + axis.tile, axis.grid), axis.block))
+            images = [
+                code.data_of(a) + item * job.item_stride[n] for n, a in enumerate(arrays[4:8])
+            ]
+            pulls = code.data_of(arrays.pulls) + 8 * PULLS * job.rows * item
+            totals = code.data_of(arrays.totals) + 32 * tile
+            for first in _nested(code, ranges):
+                spans = zip(first, ranges, strict=True)
+                count = [code.minimum(most, stop - at) for at, (_, stop, most) in spans]
+                block = Block(code, job, axes, first, count, base, totals)
+                weights = _measure_block(block, passes, images, pulls)
+                with code.when(job.stored > 0):
+                    _store_block(block, arrays, item, weights)
+            moments = code.pointer(code.data_of(arrays.moments), DOUBLE) + tile * job.table_columns
+            for row in code.loop(0, code.where(job.add_moments > 0, job.rows, 0)):
+                state = code.pointer(base + job.state, DOUBLE) + STATE * row
+                finish_moments(state, moments + order[row], job.tiles * job.table_columns)

@@ -1,19 +1,21 @@
 """Compile with Numba, and call vector routines by address.
 
 A routine is specialised on a few constants, such as the dtype. Calling routines by address
-lets one compiled driver serve every case, and a new case compile in a fraction of a second.
+lets a new case compile in a fraction of a second. Routines are written with the `Code` of
+`vectors.py`, since Numba's own type inference takes seconds for loops like the driver's.
 """
 
+import ctypes
 import inspect
 import itertools
 import os
+import struct
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
 from typing import Any
 
 import numba
-from llvmlite import ir
-from numba.core import cgutils, types
+from numba.core import types
 from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
@@ -33,20 +35,8 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-def entry(function: Any) -> Any:
-    """Compile a function for Python to call without the GIL. It may allocate nothing."""
-    cache = cache_for(function, function.__name__)
-    compiled = numba.njit(function, nogil=True, error_model="numpy", _nrt=False)
-    compiled._cache = cache
-    return compiled
-
-
-# For what an entry calls. Reference counts would be contended between threads.
-helper = numba.njit(error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
-
-
 def routine(write: Callable[..., None]) -> Callable[..., int]:
-    """Turn `write(code, *integers, **constants)` into `address(**constants)`, for `call`.
+    """Turn `write(code, *integers, **constants)` into `address(**constants)`.
 
     A parameter that is a named tuple takes one integer for each field.
     """
@@ -73,9 +63,9 @@ def routine(write: Callable[..., None]) -> Callable[..., int]:
             write(code, *values, **constants)
 
         def function(arguments: int, given: int) -> int:
-            if given == count:
-                _emit(key, arguments)
-            return count
+            if given != count:
+                return count
+            return -1 if _emit(key, arguments) else count
 
         with global_compiler_lock:
             if key not in _ROUTINES:
@@ -86,69 +76,33 @@ def routine(write: Callable[..., None]) -> Callable[..., int]:
     return address
 
 
+def run(address: int, *integers: int) -> None:
+    """Call a routine from Python, without the GIL. Pass arrays by `id`, for `Code.data_of`."""
+    function, pack = _caller(address, count := len(integers))
+    if function(pack(*integers), count) != count:
+        raise TypeError(f"A routine, or one that it calls, does not take {count} integers.")
+
+
+@cache
+def _caller(address: int, count: int) -> tuple[Callable[[bytes, int], int], Callable[..., bytes]]:
+    signature = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p, ctypes.c_int64)
+    return signature(address), struct.Struct(f"{count}q").pack
+
+
 def _compile_routine(function: Any, name: str, key: str) -> CFunc:
     # `numba.cfunc` would compile before it could be given the cache.
-    cache = cache_for(function, name, key)
+    store = cache_for(function, name, key)
     compiled = CFunc(function, ((types.int64, types.int64), types.int64), {}, {"_nrt": False})
-    compiled._cache = cache
+    compiled._cache = store
     compiled.compile()
     return compiled
 
 
 @intrinsic(prefer_literal=True)
 def _emit(typing_context: Any, key: Any, arguments: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         code = Code(builder)
         _WRITERS[key.literal_value](code, Vector(code, values[1], INDEX))
+        return code.miscalled.get().value
 
-    return types.void(key, arguments), generate
-
-
-@intrinsic
-def call(typing_context: Any, address: Any, arguments: Any) -> Any:
-    """Call a routine with a tuple of integers. If it takes more or fewer, raise TypeError."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        word = ir.IntType(64)
-        stored = builder.ptrtoint(cgutils.alloca_once_value(builder, values[1]), word)
-        function = builder.inttoptr(values[0], ir.FunctionType(word, [word, word]).as_pointer())
-        given = word(len(arguments))
-        wrong = builder.icmp_signed("!=", builder.call(function, [stored, given]), given)
-        with cgutils.if_unlikely(builder, wrong):
-            message = f"A routine was called with {len(arguments)} integers, the wrong number."
-            context.call_conv.return_user_exc(builder, TypeError, (message,))
-
-    return types.void(types.int64, types.UniTuple(types.int64, len(arguments))), generate
-
-
-@intrinsic
-def claim(typing_context: Any, counters: Any, index: Any) -> Any:
-    """Add 1 to an element of an int64 array, atomically, and return what it was."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        data = context.make_array(counters)(context, builder, values[0]).data
-        return builder.atomic_rmw(
-            "add", builder.gep(data, [values[1]]), ir.IntType(64)(1), "acq_rel"
-        )
-
-    return types.int64(counters, types.int64), generate
-
-
-@intrinsic
-def data_of(typing_context: Any, identity: Any) -> Any:
-    """Return the address of the first element of the NumPy array that has this `id`.
-
-    It is NumPy's ``PyArray_DATA``. In Python, `ctypes.data` takes longer than a small image's sums.
-    """
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        field = builder.add(values[0], values[0].type(object.__basicsize__))
-        return builder.load(builder.inttoptr(field, values[0].type.as_pointer()))
-
-    return types.int64(types.int64), generate
-
-
-@helper
-def address_of(array: Any) -> int:
-    """Return the address of an array's first element, signed like the offsets that it meets."""
-    return numba.int64(array.ctypes.data)
+    return types.boolean(key, arguments), generate

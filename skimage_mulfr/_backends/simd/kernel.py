@@ -7,7 +7,7 @@ import numpy as np
 from ..._definition.pair import Pair
 from ..._model.stats import Moments
 from ..protocol import Measurement, Request
-from .driver import measure_tiles
+from . import jit
 from .layout import Layout, lay_out, walking_order
 from .moments import STATE, add_moments, merge_tiles, run_moments
 from .threads import share, thread_count
@@ -56,19 +56,20 @@ def run(
 
     # The closure keeps the arrays and the layout alive in a thread that outlasts its caller.
     def work() -> None:
-        shared = (*layout.arguments, tuple(map(id, arrays)), claims, threads, moments, totals)
-        measure_tiles(
-            *shared, *tables, np.empty(layout.scratch_size), np.empty(layout.place, np.int64)
-        )
+        own = (claims, moments, totals, *tables, np.empty(layout.scratch_size))
+        jit.run(layout.driver, *map(id, (*layout.arguments, *arrays, *own)), threads)
 
     share(work, threads)
-    return (moments, totals) if tiles == layout.items else merged(moments, totals, layout.items)
+    if tiles == layout.items:
+        return moments, totals
+    return merged(moments, layout.items), totals.reshape(layout.items, -1, 4).sum(axis=1)
 
 
-def merged(moments: np.ndarray, totals: np.ndarray, groups: int) -> tuple[np.ndarray, np.ndarray]:
-    """Merge (6, parts, column) moments and their totals, in so many equal runs of parts."""
-    found = np.zeros((6, groups, moments.shape[2])), np.zeros((groups, totals.shape[1]))
-    merge_tiles(moments, totals, *found)
+def merged(moments: np.ndarray, groups: int) -> np.ndarray:
+    """Merge (6, parts, column) moments, in so many equal runs of parts."""
+    moments, (_, parts, columns) = np.ascontiguousarray(moments), moments.shape
+    found = np.zeros((6, groups, columns))
+    jit.run(merge_tiles(), id(moments), id(found), parts, groups, columns)
     return found
 
 
@@ -105,9 +106,11 @@ def moments_of_runs(
     x: np.ndarray, y: np.ndarray, weights: np.ndarray, runs: np.ndarray
 ) -> np.ndarray:
     """Return the (6, groups, p) moments of (p, n) tables, for runs of (group, first, length)."""
-    groups = runs[:, 0].max() + 1
-    out, tables = np.zeros((6, groups, len(x))), map(np.ascontiguousarray, (x, y, weights, runs))
-    run_moments(add_moments(), *tables, int(weights.min() == 1), np.zeros(STATE * groups), out)
+    groups = int(runs[:, 0].max()) + 1
+    state, out = np.zeros(STATE * groups), np.zeros((6, groups, len(x)))
+    arrays = [*map(np.ascontiguousarray, (x, y, weights, runs)), state, out]
+    sizes, whole = (*x.shape, len(runs), groups), int(weights.min() == 1)
+    jit.run(run_moments(), *map(id, arrays), *sizes, add_moments(), whole)
     return out
 
 

@@ -13,6 +13,7 @@ from ..._definition.passes import Pass, group_columns
 from ..._definition.statistics import terms_of
 from ..protocol import Request
 from .columns import COLUMNS_PITCH, GROUP, MAX_COLUMNS, MAX_ROWS
+from .driver import measure_tiles
 from .features import copy_bands
 from .moments import STATE, add_moments
 from .records import (
@@ -42,8 +43,9 @@ _BYTES_PER_THREAD = 1 << 17
 
 
 class Layout(NamedTuple):
-    """The driver's first four arguments, and what its caller needs to know."""
+    """The driver's address and first four arrays, and what its caller needs to know."""
 
+    driver: int
     arguments: tuple[Any, ...]
     items: int
     tiles: int
@@ -52,8 +54,6 @@ class Layout(NamedTuple):
     # The columns that no pass fills.
     unmeasured: tuple[int, ...]
     scratch_size: int
-    # The shape of the driver's `place`.
-    place: tuple[int, int]
     # The driver walks the spatial axes in this order, slowest in memory first.
     axis_order: tuple[int, ...]
     # The passes hold the addresses of these arrays.
@@ -97,6 +97,7 @@ def lay_out(
     order = walking_order(shape, strides[REF], strides[DIST])
     # A signal is an image of one row.
     axes = np.zeros(max(len(order), 2), AXIS)
+    driver = measure_tiles(ndim=len(axes))
     axes["size"] = axes["window"] = axes["grid"] = 1
     spatial = axes[-len(order) :]
     for name, values in zip(("size", "window", "start", "grid"), (shape[2:], *region), strict=True):
@@ -120,12 +121,15 @@ def lay_out(
     rows = np.array([output.column for plan in plans for output in plan.outputs], np.int64)
     _divide(job, axes, passes, shape, images)
     job["sides"], job["masked"], job["rows"] = 2 - request.one_image, masked, len(rows)
+    job["passes"], job["stored"] = len(passes), request.stored
+    job["table_columns"] = len(request.columns)
     job["copy_bands"], job["add_moments"] = copy_bands(), 0 if gradient else add_moments()
     # Float lanes always sum the mean, and counting takes three rows.
     terms = max(3, *(len(terms_of((*plan.statistics, "mean"))) for plan in plans))
     size, tiles = _lay_out_scratch(job, axes, passes, terms), int(job["tiles"])
     work = math.prod(shape) * len(passes) // shape[1] * images[1].dtype.itemsize
     return Layout(
+        driver,
         (jobs, axes, passes, rows),
         shape[0],
         tiles,
@@ -133,7 +137,6 @@ def lay_out(
         len(request.columns),
         tuple(sorted(set(range(len(request.columns))) - set(rows.tolist()))),
         size,
-        (4, len(axes)),
         order,
         tuple(numbers),
         _rounds(axes, shape[0], int(passes["scale"].max())) if gradient else (),

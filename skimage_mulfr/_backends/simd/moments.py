@@ -1,9 +1,9 @@
 """From rows of features to their moments."""
 
-import numpy as np
+from typing import NamedTuple
 
-from .jit import address_of, call, entry, helper, routine
-from .vectors import DOUBLE, Code, Variable, Vector, lanes_of
+from .jit import routine
+from .vectors import DOUBLE, INDEX, Code, Pointer, Variable, Vector, lanes_of
 
 # Two registers for each sum, so that no addition waits for the one before.
 _LANES = 2 * lanes_of(DOUBLE)
@@ -58,77 +58,69 @@ def add_moments(
             add(start, stop, lanes, True)
 
 
-@helper
-def _total(state: np.ndarray, at: int, number: int) -> float:
-    total = 0.0
-    for lane in range(_LANES):
-        total += state[at + number * _LANES + lane]
-    return total
+def finish_moments(state: Pointer, out: Pointer, apart: Vector) -> None:
+    """Write a column's state as the fields of `Moments`, which lie so far `apart`, and clear it."""
+    code = state.code
+    weight, x, y, xx, yy, xy = ((state + i * _LANES).load(_LANES).total() for i in range(6))
+    share = code.where(weight > 0, 1 / weight, 0)
+    dx, dy = x * share, y * share
+    means = state[_ORIGINS] + dx, state[_ORIGINS + 1] + dy
+    sums = xx - weight * (dx * dx), yy - weight * (dy * dy), xy - weight * (dx * dy)
+    for number, field in enumerate((weight, *means, *sums)):
+        out[number * apart] = field
+    state.store(code.constant(0, DOUBLE, STATE))
 
 
-@helper
-def finish_moments(
-    state: np.ndarray, at: int, moments: np.ndarray, group: int, column: int
+class Runs(NamedTuple):
+    """The `id` of (p, n) tables, their weights, the runs, each group's state, and the result."""
+
+    x: Vector
+    y: Vector
+    weights: Vector
+    runs: Vector
+    state: Vector
+    out: Vector
+
+
+class Sizes(NamedTuple):
+    columns: Vector
+    windows: Vector
+    runs: Vector
+    groups: Vector
+
+
+@routine
+def run_moments(code: Code, arrays: Runs, sizes: Sizes, adder: Vector, whole: Vector) -> None:
+    """Find the moments of groups of windows. Each run is (group, first window, their number)."""
+    x, y, weights, runs, state, out = map(code.data_of, arrays)
+    for column in code.loop(0, sizes.columns):
+        for run in code.loop(0, sizes.runs):
+            group, first, size = (code.pointer(runs, INDEX)[3 * run + i] for i in range(3))
+            offset = 8 * (column * sizes.windows + first)
+            tables = x + offset, y + offset, weights + 8 * first
+            code.call(adder, *tables, size, whole, state + 8 * STATE * group)
+        for group in code.loop(0, sizes.groups):
+            place = code.pointer(out, DOUBLE) + (group * sizes.columns + column)
+            own = code.pointer(state, DOUBLE) + STATE * group
+            finish_moments(own, place, sizes.groups * sizes.columns)
+
+
+@routine
+def merge_tiles(
+    code: Code, parts: Vector, out: Vector, tiles: Vector, items: Vector, columns: Vector
 ) -> None:
-    """Write the state at `at` as the fields of `Moments`, and clear it."""
-    weight = _total(state, at, 0)
-    share = 1 / weight if weight > 0 else 0.0
-    dx, dy = _total(state, at, 1) * share, _total(state, at, 2) * share
-    moments[0, group, column] = weight
-    moments[1, group, column] = state[at + _ORIGINS] + dx
-    moments[2, group, column] = state[at + _ORIGINS + 1] + dy
-    moments[3, group, column] = _total(state, at, 3) - weight * (dx * dx)
-    moments[4, group, column] = _total(state, at, 4) - weight * (dy * dy)
-    moments[5, group, column] = _total(state, at, 5) - weight * (dx * dy)
-    for index in range(at, at + STATE):
-        state[index] = 0
-
-
-@entry
-def run_moments(
-    adder: int,
-    x: np.ndarray,
-    y: np.ndarray,
-    weights: np.ndarray,
-    runs: np.ndarray,
-    whole: int,
-    state: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """Fill `out` with the moments of groups of windows, from (p, n) tables.
-
-    Each of `runs` is (group, first window, number of windows), and `state` has room for each group.
-    """
-    for column in range(x.shape[0]):
-        for run in range(runs.shape[0]):
-            group, first, size = runs[run, 0], runs[run, 1], runs[run, 2]
-            offset = 8 * (column * x.shape[1] + first)
-            tables = (
-                address_of(x) + offset,
-                address_of(y) + offset,
-                address_of(weights) + 8 * first,
-            )
-            call(adder, (*tables, size, whole, address_of(state) + 8 * STATE * group))
-        for group in range(out.shape[1]):
-            finish_moments(state, STATE * group, out, group, column)
-
-
-@entry
-def merge_tiles(moments: np.ndarray, totals: np.ndarray, out: np.ndarray, sums: np.ndarray) -> None:
-    """Merge each item's tiles, in order, into `out` and `sums`, which start as zeros."""
-    each = len(totals) // len(sums)
-    for tile in range(len(totals)):
-        item = tile // each
-        for index in range(totals.shape[1]):
-            sums[item, index] += totals[tile, index]
-        for column in range(moments.shape[2]):
-            before, weight = out[0, item, column], moments[0, tile, column]
-            share = weight / (before + weight) if weight > 0 else 0.0
-            dx = moments[1, tile, column] - out[1, item, column]
-            dy = moments[2, tile, column] - out[2, item, column]
-            out[0, item, column] += weight
-            out[1, item, column] += share * dx
-            out[2, item, column] += share * dy
-            out[3, item, column] += moments[3, tile, column] + before * share * (dx * dx)
-            out[4, item, column] += moments[4, tile, column] + before * share * (dy * dy)
-            out[5, item, column] += moments[5, tile, column] + before * share * (dx * dy)
+    """Merge each item's tiles in order. Both arrays are (6, ..., column), and `out` starts as 0."""
+    source, target = (code.pointer(code.data_of(array), DOUBLE) for array in (parts, out))
+    for tile in code.loop(0, tiles):
+        item = tile // (tiles // items)
+        for column in code.loop(0, columns):
+            places = [(field * items + item) * columns + column for field in range(6)]
+            before, x, y, xx, yy, xy = (target[place] for place in places)
+            weight, *new = (source[(field * tiles + tile) * columns + column] for field in range(6))
+            share = code.where(weight > 0, weight / (before + weight), 0)
+            dx, dy, between = new[0] - x, new[1] - y, before * share
+            means = x + share * dx, y + share * dy
+            sums = zip((xx, yy, xy), new[2:], (dx * dx, dy * dy, dx * dy), strict=True)
+            merged = [old + (added + between * product) for old, added, product in sums]
+            for place, field in zip(places, (before + weight, *means, *merged), strict=True):
+                target[place] = field

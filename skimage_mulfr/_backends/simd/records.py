@@ -3,11 +3,8 @@
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
-# Numba reads the fields of a record as attributes.
-type Record = Any
-type Integers = tuple[int, ...]
+from .vectors import INDEX, Code, Pointer, Vector
 
 # The arrays that have strides.
 REF, DIST, MASK, GRADIENT = range(4)
@@ -36,6 +33,7 @@ SCRATCH = ("state", "counts", "sums", "features", "slabs", "columns", "slopes", 
 JOB = _record(
     *("sides", "masked", "tiles", "item_tiles", "window_pixels", "add_moments", "copy_bands"),
     *("slab_columns", "slab_size", "side_slabs", "side_size", "counts_size", "pitch", "rows"),
+    *("passes", "stored", "table_columns"),
     *SCRATCH,
     each=("item_stride", "channel_stride"),
 )
@@ -46,16 +44,32 @@ JOB = _record(
 COUNT_SETS, COUNTS_HEADER = 4, 64
 # Bytes staged to the left of a slab's rows. One pixel would do, but this keeps them aligned.
 MARGIN = 64
-# Rows of `place`, in windows along each axis: the tile's bounds, and the block's start and size.
-LOW, HIGH, FIRST, COUNT = range(4)
 
 
-@register_jitable
-def ceil_divide(a: int, b: int) -> int:
+class Record:
+    """A record in memory, whose fields are read as attributes. Adding moves on to later ones."""
+
+    def __init__(self, pointer: Pointer, kind: np.dtype) -> None:
+        self._pointer, self._kind = pointer, kind
+
+    @classmethod
+    def of_array(cls, code: Code, identity: Vector, kind: np.dtype) -> Record:
+        """Return the first record of the NumPy array that has this `id`."""
+        return cls(code.pointer(code.data_of(identity), INDEX), kind)
+
+    def __add__(self, count: Any) -> Record:
+        return Record(self._pointer.shift(count * self._kind.itemsize), self._kind)
+
+    def __getattr__(self, name: str) -> Any:
+        field, offset, *_ = (self._kind.fields or {})[name]
+        place = self._pointer.shift(offset)
+        return place if field.shape else place.load()
+
+
+def ceil_divide(a: Any, b: Any) -> Any:
     return (a + b - 1) // b
 
 
-@register_jitable
-def slab_pitch(columns: int, item_size: int) -> int:
+def slab_pitch(columns: Any, item_size: Any) -> Any:
     """Return the bytes from row to row: an odd number of cache lines, to spread over the cache."""
     return (ceil_divide(columns * item_size + 2 * MARGIN, 64) | 1) * 64

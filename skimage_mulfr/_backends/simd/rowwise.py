@@ -1,15 +1,12 @@
 """Apply a formula to tables in one compiled pass, where NumPy would make one for each operation."""
 
-import ctypes
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from ..._definition.types import Array
-from .jit import routine
+from .jit import routine, run
 from .vectors import DOUBLE, INDEX, Code, Vector, lanes_of
-
-_SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64)
 
 
 class _Named(str):
@@ -28,10 +25,11 @@ def _add_rows(
     named: _Named,
     counts: tuple[int, int, int],
 ) -> None:
-    places = [(code.pointer(rows, INDEX) + i).load() for i in range(counts[0] + counts[2])]
+    identities = code.pointer(code.data_of(rows), INDEX)
+    places = [code.data_of(identities[i]) for i in range(counts[0] + counts[2])]
     inputs = [code.pointer(place, DOUBLE) for place in places[: counts[0]]]
     outputs = [code.pointer(place, np.float32) for place in places[counts[0] :]]
-    constants = [(code.pointer(numbers, DOUBLE) + i).load() for i in range(counts[1])]
+    constants = [code.pointer(code.data_of(numbers), DOUBLE)[i] for i in range(counts[1])]
     for at, lanes in code.cover(size, lanes_of(np.float32)):
         values = named.formula(*((row + at).load(lanes) for row in inputs), *constants, code)
         for row, value in zip(outputs, values, strict=False):
@@ -52,7 +50,6 @@ def add_rows(
     named = _Named(formula.__name__)
     named.formula = formula
     address = _add_rows(named=named, counts=(len(inputs), len(numbers), len(outputs)))
-    rows = np.array([array.ctypes.data for array in (*inputs, *outputs)], np.int64)
+    rows = np.array([id(array) for array in (*inputs, *outputs)], np.int64)
     constants = np.array(numbers, float)
-    arguments = np.array([rows.ctypes.data, constants.ctypes.data, inputs[0].size], np.int64)
-    _SIGNATURE(address)(arguments.ctypes.data, len(arguments))
+    run(address, id(rows), id(constants), inputs[0].size)

@@ -77,6 +77,7 @@ class Vector:
     __add__ = __radd__ = _arithmetic("add", "fadd")
     __mul__ = __rmul__ = _arithmetic("mul", "fmul")
     __and__ = __rand__ = _arithmetic("and_", "")
+    __or__, __mod__ = _arithmetic("or_", ""), _arithmetic("urem", "")
     __sub__, __rsub__ = _arithmetic("sub", "fsub"), _arithmetic("sub", "fsub", reflected=True)
     __truediv__, __rtruediv__ = _arithmetic("", "fdiv"), _arithmetic("", "fdiv", reflected=True)
     __floordiv__, __rshift__ = _arithmetic("udiv", ""), _arithmetic("lshr", "")
@@ -162,6 +163,12 @@ class Pointer:
     def __add__(self, elements: Any) -> Pointer:
         return self.shift(elements * self.dtype.itemsize)
 
+    def __getitem__(self, index: Any) -> Vector:
+        return (self + index).load()
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        (self + index).store(self.code.constant(value, self.dtype))
+
     def shift(self, size: Any) -> Pointer:
         """Move by `size` bytes."""
         moved = self.code.builder.gep(self.value, [self.code.constant(size, INDEX).value])
@@ -171,6 +178,12 @@ class Pointer:
         builder = self.code.builder
         address = builder.bitcast(self.value, _llvm_type(self.dtype, lanes).as_pointer())
         return Vector(self.code, builder.load(address, align=1), self.dtype)
+
+    def claim(self) -> Vector:
+        """Add 1 to the integer here, atomically, and return what it was."""
+        builder, one = self.code.builder, self.code.constant(1, self.dtype)
+        address = builder.bitcast(self.value, one.value.type.as_pointer())
+        return one.like(builder.atomic_rmw("add", address, one.value, "acq_rel"))
 
     def prefetch(self) -> None:
         """Ask for this cache line in the second level. Any address will do: it cannot fault."""
@@ -212,6 +225,24 @@ class Code:
 
     def __init__(self, builder: Any) -> None:
         self.builder = builder
+        # Whether a routine that this one called takes another number of integers.
+        self.miscalled = Variable(self.constant(False, BOOL))
+
+    def call(self, address: Vector, *integers: Any) -> None:
+        """Call the routine at `address`."""
+        builder, word = self.builder, ir.IntType(64)
+        words = cgutils.pack_array(builder, [self.constant(each, INDEX).value for each in integers])
+        stored = builder.ptrtoint(cgutils.alloca_once_value(builder, words), word)
+        function = builder.inttoptr(address.value, ir.FunctionType(word, [word, word]).as_pointer())
+        taken = address.like(builder.call(function, [stored, word(len(integers))]))
+        self.miscalled.set(self.miscalled.get() | taken.equals(len(integers)).equals(False))
+
+    def data_of(self, identity: Vector) -> Vector:
+        """Return the address of the first element of the NumPy array that has this `id`.
+
+        It is NumPy's ``PyArray_DATA``. In Python, `ctypes.data` takes longer than a small image.
+        """
+        return Code.pointer(self, identity + object.__basicsize__, INDEX).load()
 
     def constant(self, number: Any, dtype: Any, lanes: int | None = None) -> Vector:
         """Return a Python number as a `Vector`; a `Vector` only broadcasts."""
@@ -261,7 +292,7 @@ class Code:
             found.append(group[0].pick([i % each * run + i // each for i in range(lanes)]))
         return self.concat(found)
 
-    def loop(self, start: Any, stop: Any, step: int = 1) -> Iterator[Vector]:
+    def loop(self, start: Any, stop: Any, step: Any = 1) -> Iterator[Vector]:
         """Emit a loop around the body of a Python `for`, which runs once."""
         bounds = (self.constant(bound, INDEX).value for bound in (start, stop, step))
         with cgutils.for_range_slice(self.builder, *bounds) as (index, _):
