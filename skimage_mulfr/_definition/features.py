@@ -52,7 +52,8 @@ class Feature:
         few large errors count for more than many small ones. For built-in statistics.
     floor : float, optional
         Standardise it: divide its sums by its own spread in both images plus this, and count a
-        shift of its mean as error. The perceptual preset's features have one.
+        shift of its mean as error. The perceptual preset's features have one. This changes the
+        formula for all features, so the first must have a floor too, unless the preset is named.
 
     Raises
     ------
@@ -259,6 +260,7 @@ def resolve_features(features: FeaturesLike, window: Any = None) -> tuple[Any, .
         raise ValueError(f"features {cause}. Name one to fit, or leave it at its default.")
     if repeated := {name for name in names if names.count(name) > 1}:
         raise ValueError(f"Feature {min(repeated)!r} is repeated. Give it once, with a weight.")
+    _refuse_unasked_floor(found)
     sizes = () if window is None else window if isinstance(window, tuple) else (window,)
     for feature, size in itertools.product(found, sizes):
         if size % feature.scale or (size < 2 and _is_planar(feature)):
@@ -266,6 +268,16 @@ def resolve_features(features: FeaturesLike, window: Any = None) -> tuple[Any, .
             need = f" {need if feature.scale > 1 else 'of 2 or more'}, not {window}."
             raise OptionError(_owner(feature), " needs a ", Keyword("window"), need)
     return tuple(found)
+
+
+def _refuse_unasked_floor(features: list[Feature]) -> None:
+    """One floor changes the formula for all features, so the first or the preset must ask that."""
+    floored = [feature for feature in features if feature.floor is not None]
+    if floored and features[0].floor is None and not any([each in PERCEPTUAL for each in floored]):  # noqa: C419
+        raise ValueError(
+            f"Feature {floored[0].name!r} has a floor, which changes the formula for all the "
+            "features. To ask for that formula, list it first. Or else drop its floor."
+        )
 
 
 def _listed(features: Any) -> list[Any]:

@@ -1,4 +1,4 @@
-"""The compiled pass against published scores and the plain definition."""
+"""The compiled pass against pinned scores and the plain definition."""
 
 import math
 

@@ -210,3 +210,12 @@ def test_rounding_is_not_taken_for_structure():
         options = {"mask": rng.random((67, 69)) < 0.7, "channel_axis": -1}
         expected = plain.score_of(ref, dist, PERCEPTUAL, **options)
         assert perceptual(ref, dist, **options) == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_floor_changes_the_formula_only_if_it_is_asked_for(cam):
+    floored, pair = Feature("faint", "mean", weight=1e-6, floor=0.1), (cam, plain.posterize(cam))
+    with pytest.raises(ValueError, match=r"'faint' has a floor.*list it first"):
+        structural_rp2(*pair, features=["variance", floored])
+    assert 0 < structural_rp2(*pair, features=[floored, "variance"]) < 1
+    beside = structural_rp2(*pair, features=["variance", "perceptual"])
+    assert beside == pytest.approx(structural_rp2(*pair, features=["perceptual", "variance"]))
