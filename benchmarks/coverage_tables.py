@@ -62,20 +62,11 @@ def markdown(header: list[str], rows: list[list[str]]) -> str:
 
 
 def grid_table(grid: dict[Setting, Coverage]) -> str:
-    def cell(setting: Setting) -> str:
-        return " / ".join(f"{100 * share:.1f}" for share in grid[setting][:3])
-
-    rows = [
-        [f"{slope:g}", f"{ratio:g}", str(p), *(cell(Setting(slope, s, ratio, p)) for s in SIGMAS)]
-        for slope, ratio, p in itertools.product(SLOPES, RATIOS, COLUMNS)
-    ]
-    shares = np.array(list(grid.values()))
-    ranges = [
-        f"{name} {shares[:, k].min():.1%} to {shares[:, k].max():.1%}"
-        for k, name in enumerate(["slope", "intercept", "R²"])
-    ]
-    table = markdown(["β", "λ", "p", *(f"σ = {sigma}" for sigma in SIGMAS)], rows)
-    return f"{table}\n\nOver all {len(grid)} settings: {', '.join(ranges)}."
+    rows = []
+    for sigma in SIGMAS:
+        shares = np.array([cell[:3] for setting, cell in grid.items() if setting.sigma == sigma])
+        rows.append([f"{sigma:g}", *(f"{own.min():.1%} to {own.max():.1%}" for own in shares.T)])
+    return markdown(["σ", "slope", "intercept", "R²"], rows)
 
 
 def published_table(trials: int) -> str:
