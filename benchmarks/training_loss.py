@@ -20,7 +20,7 @@ from torch import Tensor, nn
 
 from skimage_mulfr import structural_rp2
 
-FACTOR, WIDTH, DEPTH, SEEDS = 4, 32, 6, 3
+FACTOR, WIDTH, DEPTH, SEEDS = 4, 32, 3, 3
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 Loss = Callable[[Tensor, Tensor], Tensor]
 
@@ -48,7 +48,8 @@ def resized(images: Tensor, factor: float) -> Tensor:
 def restored(network: nn.Module, targets: Tensor) -> Tensor:
     """The network adds to a bicubic enlargement of the shrunk targets."""
     small = resized(targets, 1 / FACTOR)
-    return resized(small, FACTOR) + network(small - 0.5)
+    detail = small - nn.functional.avg_pool2d(small, 3, 1, 1, count_include_pad=False)
+    return resized(small, FACTOR) + network(4 * detail) / 16
 
 
 def train(
@@ -65,7 +66,7 @@ def train(
         nn.init.zeros_(parameter)
     network = nn.Sequential(*layers).to(DEVICE)
     optimiser = torch.optim.Adam(network.parameters(), fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 3e-3, total_steps=options.steps)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 1e-2, total_steps=options.steps)
     for _ in range(options.steps):
         patches = []
         for picture in (pictures[i] for i in rng.integers(len(pictures), size=options.batch)):
@@ -109,6 +110,8 @@ def main() -> None:
     targets = [picture[..., :side, :side] for picture in pictures[::5]]
     shown = [targets]
     print("| loss | PSNR, dB | DISTS | ms a step |\n|---|---|---|---|")
+    plain = [resized(resized(target, 1 / FACTOR), FACTOR).clamp(0, 1) for target in targets]
+    print("| none: bicubic | {:.2f} | {:.4f} | |".format(*judge(targets, plain)))
     for name in options.losses:
         runs = []
         for seed in range(SEEDS):
