@@ -10,7 +10,7 @@ from torch.nn import functional
 from .._definition.features import YCBCR
 from .._definition.layers import Layer
 from .._definition.planes import along
-from .windows import Lattice
+from .windows import Lattice, window_areas
 
 # As small as the orderings in benchmarks/damages.py allow.
 SHARPNESS_WEIGHT, BLOCKS_WEIGHT, STRIPES_WEIGHT = 0.02, 0.1, 0.05
@@ -24,10 +24,10 @@ def shrunk(image: Tensor, valid: Tensor | None, scale: float, size: tuple[int, i
     """Return float32 values in data ranges, of `size`. Invalid pixels count as 0."""
     box = reduction(image, size)
     # One channel at a time, which bounds the memory.
-    planes = [
-        functional.avg_pool2d(_floats(each, valid), box, ceil_mode=True)
-        for each in image.split(1, 1)
-    ]
+    planes = []
+    for channel in image.split(1, 1):
+        plane = _floats(channel, valid)
+        planes.append(plane if box == 1 else functional.avg_pool2d(plane, box, ceil_mode=True))
     picture = (torch.cat(planes, dim=1) / scale).float()
     if picture.shape[2:] == size:
         return picture
@@ -94,7 +94,7 @@ def _step_means(luma: Tensor, valid: Tensor | None, axis: int, lattice: Lattice)
         terms = [term * valid for term in terms]
     down, across = lattice.tents(*before.shape[2:], luma)
     sums = torch.cat([down @ term for term in terms], dim=1) @ across.T
-    areas = lattice.areas(*before.shape[2:], valid, luma).clamp(min=1e-12)
+    areas = window_areas(down, across, valid).clamp(min=1e-12)
     return sums.flatten(2).mT / areas[:, :, None]
 
 

@@ -18,7 +18,7 @@ from .._definition.learned import Learned
 from .._definition.pair import Pair
 from .network import network_on
 from .pixels import filled, fine_layers, shrunk
-from .windows import Lattice
+from .windows import Lattice, window_areas
 
 # A stage of the network counts in proportion to its depth. The plain pixels are a layer too.
 WEIGHTS = {"layer1": 0.5, "layer2": 1.0, "layer3": 1.5, "pixels": 2.0}
@@ -81,7 +81,7 @@ def describe(pair: Pair, valid: Tensor | None, source: Learned, remember: bool) 
                 continue
             deep = (_recalled_layers if may_recall else _deep_layers)(picture, share, source)
             both.append(deep + fine_layers(image, valid, pair.data_range, size))
-        areas = lattice.areas(height, width, valid, picture)
+        areas = window_areas(*lattice.tents(height, width, picture), valid)
     # Shrinking averages errors away, so they count in proportion to it, up to a limit.
     gain = min(GAIN / factor, MOST_GAIN)
     return Described(both[0], both[1], areas / areas.sum(1, keepdim=True), lattice, gain)

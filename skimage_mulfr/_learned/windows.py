@@ -28,13 +28,6 @@ class Lattice(NamedTuple):
         """Return the windows' weights along each axis, as (rows, height) and (columns, width)."""
         return _tents(self.rows, height, like), _tents(self.columns, width, like)
 
-    def areas(self, height: int, width: int, valid: Tensor | None, like: Tensor) -> Tensor:
-        """Return each window's weight of valid pixels, as (B, n) or (1, n)."""
-        down, across = self.tents(height, width, like)
-        if valid is None:
-            return torch.outer(down.sum(1), across.sum(1)).reshape(1, -1)
-        return (down @ valid.to(like.dtype) @ across.T).flatten(1)
-
     def layer(self, name: str, values: Tensor, share: Tensor | None) -> Layer:
         """Describe (B, C, h, w) activations. `share` is how valid each pixel of the picture is."""
         channels, height, width = values.shape[1:]
@@ -43,7 +36,7 @@ class Lattice(NamedTuple):
         if share is not None:
             share = functional.adaptive_avg_pool2d(share.clamp(0, 1), (height, width))
             weighted = values * share
-        areas = self.areas(height, width, share, values).clamp(min=1e-12)[:, :, None]
+        areas = window_areas(down, across, share).clamp(min=1e-12)[:, :, None]
 
         def means(terms: Tensor) -> Tensor:
             # The network's layers have their channels last already, so this copies nothing.
@@ -54,6 +47,13 @@ class Lattice(NamedTuple):
         # It also keeps the root's slope finite where a channel is constant.
         least = _ROUNDING * square.mean(2, keepdim=True) + 1e-20
         return Layer(name, mean, ((square - mean * mean).clamp(min=0) + least).sqrt())
+
+
+def window_areas(down: Tensor, across: Tensor, valid: Tensor | None) -> Tensor:
+    """Return the weight of valid pixels under each pair of `tents`, as (B, n) or (1, n)."""
+    if valid is None:
+        return torch.outer(down.sum(1), across.sum(1)).reshape(1, -1)
+    return (down @ valid.to(down.dtype) @ across.T).flatten(1)
 
 
 def _tents(count: int, length: int, like: Tensor) -> Tensor:
