@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from scipy import special
+import scipy
 
 from .results import DECIBEL_CAP, Entry
 from .text import counted, p_text, printable, some
@@ -79,7 +79,7 @@ def _certainty(best: Entry, part: Entry) -> str:
     if best["lead_rests_on_flags"]:
         return "The lead is not clear, since it rests on pairs where only the leader is flagged."
     # One huge lead, such as an exact copy's, widens Student's interval, but not the sign test.
-    chance = 2 * special.bdtr(best["lost"], best["won"] + best["lost"], 0.5)
+    chance = 2 * scipy.special.bdtr(best["lost"], best["won"] + best["lost"], 0.5)
     if noun == "picture" and chance < 0.05:
         return f"The lead is not clear, but so many wins are no luck (sign test, {_p(chance)})."
     needed = best["groups_needed"]
