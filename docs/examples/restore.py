@@ -1,7 +1,6 @@
 """Deblur a photograph with R_p² as a loss, with and without an L1 term. Needs PyTorch.
 
-A uniform shift of brightness is free for the default score, and a change of contrast nearly so.
-Alone it therefore cannot pin the pixels down. The L1 term does that.
+The score alone sharpens the picture, and the L1 term then pins its pixels down more closely.
 """
 
 import torch

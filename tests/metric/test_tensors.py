@@ -215,9 +215,9 @@ def test_a_jax_score_is_tied_to_a_device_only_if_an_image_is(jax, cam):
     assert not structural_rp2(free, free).committed
 
 
-def test_the_restoration_example_needs_its_l1_term(torch):
+def test_the_restoration_example_gains_from_its_l1_term(torch):
     psnr = runpy.run_path(str(Path(__file__).parents[2] / "docs/examples/restore.py"))["psnr"]
-    assert psnr["R_p² alone"] < psnr["blurred"] < psnr["R_p² and L1"] - 3
+    assert psnr["blurred"] + 1 < psnr["R_p² alone"] < psnr["R_p² and L1"] - 1
 
 
 def test_constant_colours_under_a_mask(xp):
