@@ -70,6 +70,8 @@ class Design(NamedTuple):
     fit: Fit
     # If asked for: the windows' means, variances and variances of the difference.
     plain: tuple[Plain, ...]
+    # For each column of `detail`, the one that holds the detail of the difference.
+    partners: dict[int, int]
 
     def part(self, chosen: list[int], channel: int | None = None) -> Fit:
         """Return the fit of some columns alone. That of a whole `channel` keeps any `level`."""
@@ -82,12 +84,6 @@ class Design(NamedTuple):
         """How many of the first columns a map needs."""
         means = [mean + 1 for mean, _ in self.fit.pixels if self.fit.level]
         return max([self.fitted + len(self.partners), *means])
-
-    @property
-    def partners(self) -> dict[int, int]:
-        """For each column of `detail`, the one that holds the detail of the difference."""
-        every = [*self.fit.details, *self.fit.standardised]
-        return {index: partner for index, _, partner in every if partner is not None}
 
 
 def columns_of(features: tuple[Feature, ...], channels: int) -> list[Column]:
@@ -121,7 +117,7 @@ def design_for(features: tuple[Feature, ...], channels: int, with_plain: bool) -
     wanted = [(_MEAN, "mean"), (_VARIANCE, "variance"), (_DETAIL, DETAIL_OF_DIFFERENCE)]
     plain = tuple([_plain(columns, channels, *each) for each in wanted if with_plain])
     fit = _fit(tuple(columns), list(range(fitted)), partners, pixels, level)
-    return Design(tuple(columns), fitted, fit, plain)
+    return Design(tuple(columns), fitted, fit, plain, partners)
 
 
 def _own(columns: list[Column], wanted: list[Column]) -> list[int]:

@@ -12,9 +12,9 @@ from .._backends.protocol import Boxes, Measurement
 from .._definition.design import Design
 from .._definition.features import PERCEPTUAL
 from .._definition.psnr import psnr
-from .._definition.rules import judge
-from .._model.line import direction
-from .._model.stats import SufficientStats
+from .._definition.rules import decide
+from .._model.line import FLOATS, direction
+from .._model.stats import Moments, SufficientStats
 from .blocks import cut_blocks, scores_without_each
 from .comparison import Comparison
 from .maps import pixel_map, window_map
@@ -174,11 +174,12 @@ class Rp2Details:
 
     @cached_property
     def channel_scores(self) -> Floats:
-        channels, scores = self._job.pair.channels, []
-        for channel in range(channels):
-            own = [i for i, (_, c) in enumerate(self.columns) if c == channel or channels == 1]
-            scores.append(self._score_of(own, channel) if own else math.nan)
-        return np.array(scores)
+        channels = self._job.pair.channels
+        owned: dict[int | None, list[int]] = {}
+        for index, (_, channel) in enumerate(self.columns):
+            owned.setdefault(channel if channels > 1 else 0, []).append(index)
+        scores = (self._score_of(owned[c], c) if c in owned else math.nan for c in range(channels))
+        return np.fromiter(scores, float)
 
     def _by_feature(self) -> dict[str, list[int]]:
         found: dict[str, list[int]] = {}
@@ -188,7 +189,11 @@ class Rp2Details:
 
     def _score_of(self, columns: list[int], channel: int | None = None) -> float:
         fit, symmetric = self._design.part(columns, channel), self._job.options.symmetric
-        return judge(self._found.moments, fit, symmetric, self.data_range).score
+        return decide(self._lists, fit, symmetric, self.data_range, FLOATS).score
+
+    @cached_property
+    def _lists(self) -> Moments:
+        return Moments(self._fields.item(0), *self._fields[1:].tolist())
 
     @property
     def _error(self) -> float:
