@@ -1,10 +1,12 @@
 """Score two 4 GiB Zarr arrays, and print the time and each process's peak memory.
 
-    python benchmarks/larger_than_memory.py
+    python benchmarks/larger_than_memory.py [--side 65536]
 
-It needs Linux, 10 GiB of temporary disk, and 9 GiB of memory for the score to compare with.
+At the full size, it needs Linux, 10 GiB of temporary disk, and 9 GiB of memory for the score to
+compare with.
 """
 
+import argparse
 import os
 import signal
 import sys
@@ -12,6 +14,7 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
@@ -24,7 +27,6 @@ from suite.cases import Case
 
 from skimage_mulfr import rp2_details, structural_rp2
 
-SIDE = 65536
 # Neither side is a multiple of the window.
 CHUNKS = (4099, 4003)
 
@@ -34,11 +36,11 @@ def peak_mib() -> int:
     return int(status.split("VmHWM:")[1].split()[0]) // 1024
 
 
-def write(paths: list[str]) -> None:
-    for path, band in zip(paths, Case((CHUNKS[0], SIDE)).pair(), strict=True):
-        array = zarr.create_array(path, shape=(SIDE, SIDE), chunks=CHUNKS, dtype="uint8")
-        for top in range(0, SIDE, CHUNKS[0]):
-            array[top : top + CHUNKS[0]] = np.roll(band, top, axis=1)[: SIDE - top]
+def write(side: int, paths: list[str]) -> None:
+    for path, band in zip(paths, Case((CHUNKS[0], side)).pair(), strict=True):
+        array = zarr.create_array(path, shape=(side, side), chunks=CHUNKS, dtype="uint8")
+        for top in range(0, side, CHUNKS[0]):
+            array[top : top + CHUNKS[0]] = np.roll(band, top, axis=1)[: side - top]
 
 
 def in_memory(paths: list[str]) -> tuple[float, list[int]]:
@@ -81,19 +83,24 @@ def in_a_new_process(func: Any, paths: list[str]) -> Any:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--side", type=int, default=65536)
+    side = parser.parse_args().side
     with tempfile.TemporaryDirectory() as scratch:
         paths = [f"{scratch}/{name}.zarr" for name in ("ref", "dist")]
-        in_a_new_process(write, paths)
+        in_a_new_process(partial(write, side), paths)
         print("| run | time | peak MiB of each process | difference in score |\n|---|---|---|---|")
-        expected = None
+        expected, times = None, {}
         for run in (in_memory, threads, threads_with_interval, cluster, cluster_losing_a_worker):
             start = time.perf_counter()
             score, peaks = in_a_new_process(run, paths)
             seconds, expected = time.perf_counter() - start, expected or score
+            times[run] = seconds
             cells = [run.__name__.replace("_", " "), f"{seconds:.0f} s", str(peaks)[1:-1]]
             print(f"| {' | '.join(cells)} | {abs(score - expected):.0e} |", flush=True)
         seconds, peak = run_command([sys.executable, "-m", "skimage_mulfr", "compare", *paths])
         print(f"| the command | {seconds:.0f} s | {peak:.0f} | |")
+        print(f"\nThe command takes {seconds / times[threads]:.2f} times the score on threads.")
 
 
 if __name__ == "__main__":

@@ -11,10 +11,9 @@ from .._definition.pair import Pair
 from .._definition.planes import device_of, enlarge
 from .._definition.rules import MIN_WINDOWS, judge
 from .._definition.types import Array, Namespace
-from .._model.stats import Moments
 from .array_tables import Arithmetic, Windows
 from .numpy import InMemory
-from .protocol import Boxes, Found, Measurement, Request, inspect
+from .protocol import Found, Measurement, Request, inspect
 
 _KINDS = {"bool": "b", "unsigned integer": "u", "signed integer": "i", "real floating": "f"}
 
@@ -113,10 +112,6 @@ class Tensors:
     ) -> Array:
         cells = enlarge(cells, sizes, shape, self.xp)
         return cells if valid is None else self.xp.where(valid, cells, math.nan)
-
-    def box_moments(self, found: Measurement, boxes: Boxes) -> Moments:
-        x, y, weights = (self.concrete(table).astype(float) for table in found[2:5])
-        return InMemory(None).box_moments(found._replace(x=x, y=y, weights=weights), boxes)
 
     def float_type(self, pair: Pair) -> Any:
         """Return the dtype to compute in: float32, unless an image needs and can have more."""

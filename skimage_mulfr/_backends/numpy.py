@@ -1,8 +1,10 @@
 """The backend for NumPy arrays: the compiled pass, on converted tiles where it must be."""
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +16,7 @@ from .._definition.types import Array, Namespace
 from .._model.line import FLOATS
 from .._model.stats import Moments, pool
 from .functions import add_function_columns
-from .protocol import Boxes, Found, Measurement, Request, Shortcut, inspect
+from .protocol import BlockReview, Boxes, Found, Measurement, Request, Shortcut, inspect
 from .simd import kernel
 from .simd.backward import derivative
 from .simd.threads import map_tasks
@@ -85,7 +87,7 @@ class InMemory:
             return found
         suspect = suspect or _is_unwatched(pair)
         verdict = judge(found.moments, request.fit, request.symmetric, pair.data_range)
-        return Measurement(*found[:5], verdict, suspect)
+        return found._replace(verdict=verdict, suspect=suspect)
 
     def shortcut(self, pair: Pair, request: Request) -> Shortcut | None:
         fit, symmetric, data_range, workers = (
@@ -153,10 +155,35 @@ class InMemory:
         found = join(map_tasks(measure_tile, pair.tiles(TILE_SAMPLES), self.workers), pair.items)
         return found._replace(x=x, y=y, weights=weights) if stored else found
 
-    def box_moments(self, found: Measurement, boxes: Boxes) -> Moments:
-        x, y = (table.reshape(table.shape[1], -1) for table in (found.x, found.y))
-        runs = _runs(found.weights.shape[2:], boxes)
-        return Moments(*kernel.moments_of_runs(x, y, found.weights.ravel(), runs))
+    def box_moments(self, pair: Pair, request: Request, boxes: Boxes) -> Moments:
+        """Return the (boxes, p) moments of boxes of one item's windows."""
+        parts = [self.gather(pair.cut(as_tile(box), request.halo), request) for box in boxes]
+        return Moments(*np.concatenate([part.moments for part in parts], axis=1))
+
+    def review(self, pair: Pair, review: BlockReview) -> list[Any]:
+        """Return what the review finds in each block."""
+        pair = pair._replace(window=review.window)
+        request = Request(review.columns, stored=len(review.columns))
+        return [
+            review.look(block, [table[0] for table in self.gather(pair.cut(block), request)[2:5]])
+            for block in blocks_of(pair.grid, review.block)
+        ]
+
+
+def as_tile(box: Sequence[range]) -> Tile:
+    return (slice(None), *(slice(span.start, span.stop) for span in box))
+
+
+def blocks_of(grid: Sequence[int], shape: Sequence[int]) -> list[Tile]:
+    """Cover a grid of windows with tiles of this shape."""
+    return list(itertools.product([slice(None)], *map(spans, grid, shape)))
+
+
+def box_moments_of_tables(found: Measurement, boxes: Boxes) -> Moments:
+    """Return what `InMemory.box_moments` does, without the images."""
+    x, y = (table.reshape(table.shape[1], -1) for table in (found.x, found.y))
+    runs = _runs(found.weights.shape[2:], boxes)
+    return Moments(*kernel.moments_of_runs(x, y, found.weights.ravel(), runs))
 
 
 def may_be_far(pair: Pair, found: Measurement) -> bool:

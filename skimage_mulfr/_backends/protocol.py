@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from .._definition import values
 from .._definition.design import Column, Fit
-from .._definition.pair import Pair
+from .._definition.pair import Pair, Tile
 from .._definition.rules import MIN_WINDOWS, Verdict
 from .._definition.types import Array, Namespace
 from .._model.stats import Moments
@@ -18,6 +18,16 @@ Found = TypeVar("Found")
 Shortcut = Callable[[Array, Array, Array], float | None]
 # Ranges of windows along each spatial axis.
 Boxes = tuple[tuple[range, ...], ...]
+
+
+class BlockReview(NamedTuple):
+    """A look at blocks of one item, each with its own x, y and weights for these columns."""
+
+    columns: tuple[Column, ...]
+    window: tuple[int, ...]
+    # The windows in a block along each axis.
+    block: tuple[int, ...]
+    look: Callable[[Tile, list[np.ndarray]], Any]
 
 
 class Request(NamedTuple):
@@ -33,6 +43,9 @@ class Request(NamedTuple):
     squared_error: bool = False
     # The two images are the same array.
     one_image: bool = False
+    # Only for one lazy item, which is costly to read again: boxes that cover it, and a review.
+    boxes: Boxes = ()
+    review: BlockReview | None = None
 
     @property
     def has_functions(self) -> bool:
@@ -61,6 +74,10 @@ class Measurement(NamedTuple):
     suspect: bool = False
     # From `backward`: the derivative of each item's score by `dist`.
     gradient: Array = None
+    # The (boxes, p) moments of any requested boxes.
+    by_box: dict[Boxes, Moments] | None = None
+    # What a requested review found, unless that has to wait for a reading of its own.
+    reviewed: list[Any] | None = None
 
 
 class Backend(Protocol):
@@ -99,9 +116,6 @@ class Backend(Protocol):
         self, cells: Array, sizes: Sequence[int], shape: Sequence[int], valid: Array | None
     ) -> Array:
         """Fill `shape` with each of `cells` repeated to `sizes`, and NaN where not `valid`."""
-
-    def box_moments(self, found: Measurement, boxes: Boxes) -> Moments:
-        """Return the (boxes, p) moments of boxes of windows, from one item's tables."""
 
 
 def inspect(backend: Backend, pair: Pair, request: Request, found: Measurement) -> bool:

@@ -6,7 +6,7 @@ what is further and further out back to the centre.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -25,6 +25,7 @@ MOST_OUTLIERS = 0.1
 LEAST_VALUES = 256
 _SAMPLE = 4096
 
+type Bulk = tuple[float, float]
 type Concrete = Callable[[Array], np.ndarray]
 
 
@@ -35,7 +36,7 @@ def _faded(distance: Array, scale: float, xp: Namespace) -> Array:
     return xp.sign(distance) * xp.minimum(size, falling)
 
 
-def _tile_bulk(tile: Pair, xp: Namespace) -> tuple[float, float]:
+def tile_bulk(tile: Pair, xp: Namespace) -> Bulk:
     """Return the least maximum and the greatest minimum of the squares of 2 that are not flat."""
     low = high = tile.ref
     valid = tile.valid(xp)
@@ -62,18 +63,26 @@ def _tile_faded(centre: float, scale: float, tile: Pair, xp: Namespace) -> list[
     return [float(xp.min(values)), float(xp.max(values))]
 
 
-def faded_extremes(pair: Pair, low: float, high: float, survey: Survey) -> tuple[float, float]:
+def faded_extremes(
+    pair: Pair, low: float, high: float, bulks: Sequence[Bulk | None], survey: Survey
+) -> tuple[float, float]:
     """Return the extremes of `ref`, which are `low` and `high`, once its outliers are faded.
 
     The scale is the span of its bulk, as a morphological opening and closing find it. Neither
-    lone pixels, however many, nor flat areas, however large, take part in that.
+    lone pixels, however many, nor flat areas, however large, take part in that. `bulks` has the
+    `tile_bulk` of those tiles for which it is known.
     """
     if math.prod(pair.ref.shape) < LEAST_VALUES or low == high:
         return low, high
-    bottoms, tops = zip(*survey(pair, _tile_bulk), strict=True)
+    bottoms, tops = zip((math.inf, -math.inf), *filter(None, bulks), strict=True)
     bottom, top = min(bottoms), max(tops)
     centre, scale = bottom / 2 + top / 2, top - bottom
-    if not 0 < FADE_START * scale < max(high - centre, centre - low):
+    # Other tiles could only widen the bulk.
+    if FADE_START * scale >= max(high - centre, centre - low):
+        return low, high
+    if None in bulks:
+        return faded_extremes(pair, low, high, survey(pair, tile_bulk), survey)
+    if not scale > 0:
         return low, high
     found = np.array(survey(pair, partial(_tile_faded, centre, scale)))
     return float(found.min()), float(found.max())
@@ -117,7 +126,10 @@ def find_centres(pair: Pair, survey: Survey, concrete: Concrete) -> np.ndarray:
     inner = (sample > low) & (sample < high)
     counted = np.where(inner | ~inner.any(3, keepdims=True), sample, np.nan)
     medians = np.nanmedian(counted, axis=3, keepdims=True)
-    is_far = np.abs(_shared(*(sample - medians), np)) > FADE_START * pair.data_range
+    is_far = (
+        np.abs(_shared(sample[0] - medians[0], sample[1] - medians[1], np))
+        > FADE_START * pair.data_range
+    )
     differs = sample[0] != sample[1]
     shares = (is_far & differs & inner[0]).sum((1, 2)) / np.maximum(inner[0].sum((1, 2)), 1)
     if shares.max() > MOST_OUTLIERS:

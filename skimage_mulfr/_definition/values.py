@@ -5,13 +5,14 @@ namespace, and lists the results.
 """
 
 import math
+from collections.abc import Iterable
 from functools import partial
 from typing import NoReturn
 
 import numpy as np
 
 from .errors import Keyword, OptionError
-from .outliers import faded_extremes
+from .outliers import Bulk, faded_extremes, tile_bulk
 from .pair import Pair
 from .types import Namespace, Survey
 
@@ -29,7 +30,13 @@ def _tile_extremes(tile: Pair, xp: Namespace, side: int) -> tuple[float, float] 
 
 def extremes(pair: Pair, side: int, survey: Survey) -> tuple[float, float]:
     """Return the least and greatest valid value of ref (0) or dist (1), or refuse the pair."""
-    found = [each for each in survey(pair, partial(_tile_extremes, side=side)) if each]
+    return _widest(survey(pair, partial(_tile_extremes, side=side)), pair, survey)
+
+
+def _widest(
+    tiles: Iterable[tuple[float, float] | None], pair: Pair, survey: Survey
+) -> tuple[float, float]:
+    found = [each for each in tiles if each]
     if not all(math.isfinite(value) for each in found for value in each):
         refuse_not_finite(pair, survey)
     return min((low for low, _ in found), default=0), max((high for _, high in found), default=0)
@@ -46,6 +53,14 @@ def range_from_extremes(kind: str, low: float, high: float) -> float:
     return float(high - low) or 1.0
 
 
+def _tile_range(
+    narrowest: int, tile: Pair, xp: Namespace
+) -> tuple[tuple[float, float] | None, Bulk | None]:
+    """Return the extremes of ref and, to spare another reading, its bulk if that will be asked."""
+    ends = _tile_extremes(tile, xp, 0)
+    return ends, tile_bulk(tile, xp) if ends and (ends[0] < 0 or ends[1] > narrowest) else None
+
+
 def find_range(
     data_range: str | None, pair: Pair, dtypes: tuple[str, str], survey: Survey
 ) -> float:
@@ -59,11 +74,14 @@ def find_range(
             "span that values could take (1 for floats in [0, 1], 65535 for 16 bits), or "
             f'data_range="auto". The reference runs from {low:.6g} to {high:.6g}.'
         )
-    low, high = (0, 1) if dtypes[0] in ("u1", "b1") else extremes(pair, 0, survey)
-    found = range_from_extremes(dtypes[0][0], low, high)
+    if dtypes[0] in ("u1", "b1"):
+        return range_from_extremes(dtypes[0][0], 0, 1)
     # Nothing is narrower than 8 bits, or than the customary range of floats.
-    if found != (255 if dtypes[0][0] == "u" else 1):
-        found = range_from_extremes(dtypes[0][0], *faded_extremes(pair, low, high, survey))
+    narrowest = 255 if dtypes[0][0] == "u" else 1
+    ends, bulks = zip(*survey(pair, partial(_tile_range, narrowest)), strict=True)
+    low, high = _widest(ends, pair, survey)
+    if (found := range_from_extremes(dtypes[0][0], low, high)) != narrowest:
+        found = range_from_extremes(dtypes[0][0], *faded_extremes(pair, low, high, bulks, survey))
     # The greatest uint32 may have been rounded up to 2³² on a device without float64.
     return min(found, 2.0**32 - 1) if dtypes[0] == "u4" else found
 

@@ -19,8 +19,8 @@ from .._files.subsampled import Subsampled
 from .._metric.comparison import Comparison, check_pair
 from .._metric.details import details_of, details_of_planes
 from .._metric.details_result import Rp2Details
-from .._metric.regions import Survey, survey_cells
-from .._metric.viewing import view_of
+from .._metric.regions import Survey, cell_review, survey_cells
+from .._metric.viewing import View, view_of
 from .causes.contract import Cause
 
 
@@ -58,7 +58,9 @@ class Frame:
         self.error_factor = 4 / 3 if source.has_alpha else 1
         with naming_frame(index):
             self.details = self._details_of_planes(options) or details_of(
-                self.comparison, sparing=True
+                self.comparison,
+                True,
+                lambda: cell_review(self.comparison.pair, self._view(self.comparison)),
             )
 
     @cached_property
@@ -68,10 +70,12 @@ class Frame:
     @cached_property
     def survey(self) -> Survey:
         """The worst region and the tone."""
-        source, job = self.source, self.details._job
-        view = view_of(job.pair.channels, bool(source.planes)) if source.for_viewing else None
-        measured = job, self.details._design, self.details._found
-        return survey_cells(*measured, view, may_fade=source.reels is not None)
+        measured = self.details._job, self.details._design, self.details._found
+        return survey_cells(*measured, self._view(measured[0]), self.source.reels is not None)
+
+    def _view(self, job: Comparison) -> View | None:
+        source = self.source
+        return view_of(job.pair.channels, bool(source.planes)) if source.for_viewing else None
 
     @property
     def scored_share(self) -> float:

@@ -23,7 +23,7 @@ _BAND_ROWS = 128
 def in_chunks(array: Any, path: StrPath) -> Any:
     """Return a Dask array that reads `array` in place, or say how to get Dask."""
     import_extra("dask.array", "dask", path)
-    from .._backends.dask import as_chunked
+    from .._backends.dask_tiles import as_chunked
 
     return as_chunked(array)
 

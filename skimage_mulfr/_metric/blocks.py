@@ -5,9 +5,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from .._backends.numpy import InMemory
+from .._backends.numpy import InMemory, box_moments_of_tables
 from .._backends.protocol import Boxes, Measurement, Request
 from .._backends.simd import kernel
+from .._definition.pair import Pair
 from .._definition.planes import window_sums
 from .._definition.rules import judge
 from .._model.stats import Moments
@@ -92,19 +93,20 @@ def _cut(cells: np.ndarray, grid: tuple[int, ...], window: tuple[int, ...], want
     )
 
 
-def _measure_boxes(job: Comparison, boxes: Boxes) -> Moments:
-    """Return the moments of each box from the images, where no tables were kept."""
-    host, request = InMemory(job.options.workers), Request(job.design(True).columns)
-    tiles = ((slice(None), *(slice(span.start, span.stop) for span in box)) for box in boxes)
-    parts = [host.gather(job.pair.cut(tile, request.halo), request).moments for tile in tiles]
-    return Moments(*map(np.concatenate, zip(*parts, strict=True)))
+def expected_blocks(pair: Pair) -> Boxes:
+    """Return what `cut_blocks` will for a large pair, if all its windows turn out valid."""
+    return _cut_full_grid(pair.grid, pair.window, MOST_BLOCKS)
 
 
 def scores_without_each(job: Comparison, found: Measurement, boxes: Boxes) -> np.ndarray:
     """Return the score with each block left out."""
-    blocks = (
-        _measure_boxes(job, boxes) if found.x is None else job.backend.box_moments(found, boxes)
-    )
+    if isinstance(found.x, np.ndarray):
+        blocks = box_moments_of_tables(found, boxes)
+    elif found.by_box and boxes in found.by_box:
+        blocks = found.by_box[boxes]
+    else:
+        assert isinstance(job.backend, InMemory)
+        blocks = job.backend.box_moments(job.pair, Request(job.design(True).columns), boxes)
     count = len(boxes)
     others = (np.arange(count)[:, None] + np.arange(1, count)).ravel() % count
     parts = np.array(blocks).take(others, axis=1)

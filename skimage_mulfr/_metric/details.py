@@ -1,19 +1,20 @@
 """Measure a pair for its details, and keep as much as they need."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 
 from .._backends.numpy import may_be_far
-from .._backends.protocol import Request
+from .._backends.protocol import BlockReview, Request
 from .._backends.subsampled import gather_planes
 from .._definition.design import Design
 from .._definition.features import DEFAULT_FEATURES, FeaturesLike
 from .._definition.options import Options, options_among
 from .._definition.rules import judge
+from .blocks import expected_blocks
 from .comparison import Comparison, check_pair
 from .details_of_layers import LayerDetails
 from .details_result import Rp2Details
@@ -80,13 +81,17 @@ def rp2_details(
     return replace(details, _job=_detached(job), _surveyed=survey)
 
 
-def details_of(job: Comparison, sparing: bool = False) -> Rp2Details:
+def details_of(
+    job: Comparison, sparing: bool = False, review: Callable[[], BlockReview] | None = None
+) -> Rp2Details:
     """Measure one pair that was checked `on_host`.
 
     The result holds on to the images. If `sparing`, tables that would outweigh them are not kept,
-    and it then has no maps.
+    and it then has no maps. Lazy images are read once for the score, its interval and a `review`.
     """
     design, request = _plan(job, sparing)
+    if not isinstance(job.pair.dist, np.ndarray):
+        request = request._replace(boxes=expected_blocks(job.pair), review=review and review())
     job, found = measure(job, request, job.backend.measure)
     if job.options.source is None:
         return Rp2Details(job, design, found)

@@ -4,16 +4,14 @@ A region is two cells along each axis, so regions overlap by half. The run's own
 not do for this: alone in a blank region, they rate noise against its removal as 0.
 """
 
-import itertools
 import math
-from collections.abc import Iterator
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from .._backends.numpy import InMemory
-from .._backends.protocol import Measurement, Request
+from .._backends.numpy import InMemory, blocks_of
+from .._backends.protocol import BlockReview, Measurement
 from .._backends.simd.rowwise import add_rows
 from .._definition.cells import ROUNDING, cell_terms
 from .._definition.design import Design, Plain, design_for
@@ -37,6 +35,8 @@ BLOCK_SAMPLES = 1 << 24
 _SIDES = {1: 32, 2: 8}
 # About so many cells of a block settle its tone.
 _TONE_CELLS = 1 << 11
+# So many sums fit the second-level cache with their temporaries.
+_CACHED_CELLS = 1 << 16
 
 
 class Region(NamedTuple):
@@ -75,33 +75,59 @@ def survey_cells(
     job: Comparison, design: Design, found: Measurement, view: View | None, may_fade: bool = False
 ) -> Survey:
     """Look at the cells block by block. A frame that `may_fade` to black is not just dim."""
-    pair, at_hand = job.pair._replace(window=_cell(job.pair)), has_cells(job, design, found)
-    if not at_hand:
-        design = design_for((Feature("mean"),), pair.channels, True)
-    host = InMemory(job.options.workers)
-    request = Request(design.columns, stored=len(design.columns))
-    worst, tones, totals = [], [], []
-    for block in _blocks(pair):
-        if at_hand:
-            tables = [table[0][block] for table in found[2:5]]
-        else:
-            part = host.gather(pair.cut(block).map_arrays(job.backend.concrete), request)
-            tables = [table[0] for table in part[2:5]]
-        if not tables[2].any():
-            continue
-        tones.append(_tone(tables, design.plain, view))
-        sums, coverage = _region_sums(tables, design.plain, tones[-1], pair.window)
-        totals.append((sums.sum(axis=2), coverage.sum()))
-        scales = np.ones(sums.shape[1]) if may_fade else _scales(tones[-1])
-        for channel, scale in enumerate(scales.tolist()):
-            scores = local_scores(sums[:, channel], coverage.ravel(), scale)
-            corner = np.unravel_index(scores.argmin(), coverage.shape)
-            where = channel if len(scales) > 1 else None
-            worst.append(Region(float(scores.min()), where, _box(pair, block, corner)))
-    if not worst:  # Scattered pixels can fill windows of the score, and yet no cell.
+    if has_cells(job, design, found):
+        review = cell_review(job.pair, view, may_fade, design)
+        blocks = blocks_of(job.pair.grid, review.block)
+        parts = [review.look(each, [table[0][each] for table in found[2:5]]) for each in blocks]
+    else:
+        assert isinstance(job.backend, InMemory)
+        parts = found.reviewed or job.backend.review(
+            job.pair, cell_review(job.pair, view, may_fade)
+        )
+    if not any(parts):  # Scattered pixels can fill windows of the score, and yet no cell.
         raise ValueError("No region has valid pixels that touch. Use a mask of larger parts.")
-    sums, count = map(sum, zip(*totals, strict=True))
-    return Survey(min(worst, key=lambda each: each.score), reduce(Tone.merged, tones), sums / count)
+    worst, tones, sums, counts = zip(*filter(None, parts), strict=True)
+    means = sum(sums[1:], sums[0]) / sum(counts)
+    return Survey(min(worst, key=lambda each: each.score), reduce(Tone.merged, tones), means)
+
+
+def cell_review(
+    pair: Pair, view: View | None, may_fade: bool = False, design: Design | None = None
+) -> BlockReview:
+    """Return how to judge compact blocks of cells, from the tables of a design or their own.
+
+    A region that a border cuts still counts with each half.
+    """
+    design = design or design_for((Feature("mean"),), pair.channels, True)
+    pair = pair._replace(window=_cell(pair))
+    cells, shape = BLOCK_SAMPLES / (pair.channels * math.prod(pair.window)), list(pair.grid)
+    while math.prod(shape) > max(cells, 1):
+        longest = shape.index(max(shape))
+        shape[longest] = -(-shape[longest] // 2)
+    look = partial(_judge_block, pair.map_arrays(lambda _: None), design.plain, view, may_fade)
+    return BlockReview(design.columns, pair.window, tuple(shape), look)
+
+
+def _judge_block(
+    pair: Pair,
+    plain: tuple[Plain, ...],
+    view: View | None,
+    may_fade: bool,
+    block: Tile,
+    tables: list[np.ndarray],
+) -> tuple[Region, Tone, Table, np.floating] | None:
+    """Return its worst region, its tone, and the totals of its regions' sums and valid shares."""
+    if not tables[2].any():
+        return None
+    tone, worst = _tone(tables, plain, view), []
+    sums, coverage = _region_sums(tables, plain, tone, pair.window)
+    scales = np.ones(sums.shape[1]) if may_fade else _scales(tone)
+    for channel, scale in enumerate(scales.tolist()):
+        scores = local_scores(sums[:, channel], coverage.ravel(), scale)
+        corner = np.unravel_index(scores.argmin(), coverage.shape)
+        where = channel if len(scales) > 1 else None
+        worst.append(Region(float(scores.min()), where, _box(pair, block, corner)))
+    return min(worst, key=lambda each: each.score), tone, sums.sum(axis=2), coverage.sum()
 
 
 def _cell(pair: Pair) -> tuple[int, ...]:
@@ -111,15 +137,6 @@ def _cell(pair: Pair) -> tuple[int, ...]:
     return tuple(
         max(1, min(side, n // 4)) if on else 1 for on, n in zip(spanned, pair.stop, strict=True)
     )
-
-
-def _blocks(pair: Pair) -> Iterator[Tile]:
-    """Yield compact blocks of cells. A region that a border cuts still counts with each half."""
-    cells, shape = BLOCK_SAMPLES / (pair.channels * math.prod(pair.window)), list(pair.grid)
-    while math.prod(shape) > max(cells, 1):
-        longest = shape.index(max(shape))
-        shape[longest] = -(-shape[longest] // 2)
-    return itertools.product([slice(None)], *map(spans, pair.grid, shape))
 
 
 def _box(pair: Pair, block: Tile, corner: tuple[np.intp, ...]) -> tuple[slice, ...]:
@@ -184,9 +201,7 @@ def _region_sums(
         add_rows(cell_terms, dense, numbers, outputs)
 
     axes = [i for i, axis in enumerate(order, 1) if cell[axis] > 1 and weights.shape[axis] > 1]
-    for axis in axes:
-        terms = terms[along(axis, slice(1, None))] + terms[along(axis, slice(-1))]
-    terms *= 0.5 ** len(axes)
+    terms = _means_of_neighbours(terms, axes)
     terms = terms.transpose(0, *(1 + order.index(axis) for axis in range(weights.ndim)))
     sums, coverage = terms[: 4 * groups].reshape(4, groups, -1), terms[-1]
     # So far the contrast is about the centre of the picture, not that of the region.
@@ -194,3 +209,15 @@ def _region_sums(
     about = about if tone.view is None else np.array([shares], np.float32) @ about
     sums[1] = np.maximum(sums[1] - about, 0)
     return sums, coverage
+
+
+def _means_of_neighbours(planes: Table, axes: list[int]) -> Table:
+    """Average each two along `axes`, in the memory of `planes`, and in parts that fit the cache."""
+    shape = [length - (axis in axes) for axis, length in enumerate(planes.shape)]
+    means = planes.ravel()[: math.prod(shape)].reshape(shape)
+    for some in spans(len(planes), max(_CACHED_CELLS // planes[0].size, 1)):
+        part = planes[some]
+        for axis in axes:
+            part = part[along(axis, slice(1, None))] + part[along(axis, slice(-1))]
+        np.multiply(part, 0.5 ** len(axes), out=means[some])
+    return means

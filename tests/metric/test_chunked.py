@@ -13,12 +13,12 @@ import pytest
 import zarr
 from distributed import Client, LocalCluster
 
-from skimage_mulfr import rp2_details, rp2_difference, structural_rp2, window_features
+from skimage_mulfr import evaluate, rp2_details, rp2_difference, structural_rp2, window_features
 
 
 @pytest.fixture(autouse=True)
 def keep_small_chunks(monkeypatch):
-    monkeypatch.setattr("skimage_mulfr._backends.dask.CHUNK_BYTES", 20_000)
+    monkeypatch.setattr("skimage_mulfr._backends.dask_tiles.CHUNK_BYTES", 20_000)
 
 
 def block_peak(blocks):
@@ -41,7 +41,7 @@ def test_any_chunks_give_the_same_score_and_a_lazy_map(cat, sizes, features):
 
 @pytest.mark.parametrize("window", [1, (2, 3)])
 def test_small_windows_get_small_tables(monkeypatch, cam, window):
-    monkeypatch.setattr("skimage_mulfr._backends.dask.TABLE_BYTES", 100_000)
+    monkeypatch.setattr("skimage_mulfr._backends.dask_tiles.TABLE_BYTES", 100_000)
     pair, mask = (cam[:101, :150], plain.posterize(cam)[:101, :150]), cam[:101, :150] % 7 > 0
     expected = rp2_details(*pair, window, mask=mask)
     found = rp2_details(*(da.from_array(image, (90, 150)) for image in pair), window, mask=mask)
@@ -92,10 +92,77 @@ def test_each_chunk_is_computed_once(cam):
     assert len(calls) == 9
 
 
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr("skimage_mulfr._metric.regions.BLOCK_SAMPLES", 20_000)
+    # The cause of a flag is sought in an excerpt, which is read apart.
+    monkeypatch.setattr("skimage_mulfr._evaluate.score.diagnose", lambda *_: None)
+
+
+def counting(array, chunks, calls):
+    lazy = da.from_array(array, chunks)
+    return lazy.map_blocks(lambda block: calls.append(1) or block, meta=lazy._meta)
+
+
+CHECKED = "rp2", "rp2_low", "rp2_high", "psnr", "rp2_local", "local_box", "tone_error"
+
+
+@pytest.mark.parametrize(
+    ("shape", "chunks", "options"),
+    [
+        ((257, 401), (150, 171), {}),
+        ((257, 401), (128, 200), {}),
+        ((257, 401), (128, 200), {"window": 5}),
+        ((200, 300, 3), (90, 160, 2), {"channel_axis": -1}),
+        ((40, 64, 50), (21, 30, 50), {}),
+    ],
+)
+@pytest.mark.parametrize("can_wait", [True, False])
+def test_a_row_takes_one_reading(monkeypatch, small_blocks, cat, shape, chunks, options, can_wait):
+    if not can_wait:
+        monkeypatch.setattr("skimage_mulfr._backends.dask_review.WAITING_BYTES", 20_000)
+    ref, calls = np.resize(cat, shape), []
+    dist = plain.posterize(ref)
+    dist[30:36, 40:50] = 0
+    lazy = counting(ref, chunks, calls), counting(dist, chunks, calls)
+    (found,), (expected,) = evaluate(*lazy, **options), evaluate(ref, dist, **options)
+    for key in CHECKED:
+        assert found[key] == pytest.approx(expected[key], abs=1e-6)
+    assert (len(calls) == 2 * lazy[0].npartitions) == can_wait
+
+
+def test_a_row_under_a_mask_and_of_values_that_cannot_be_scored(small_blocks, cam):
+    cam = cam[:250, :310]
+    ref, dist, mask = cam / 255, plain.posterize(cam) / 255, cam % 3 == 0
+    ref[100:120, 200:300] = dist[100:120, 200:300] = -3e38
+    lazy = [da.from_array(image, 200) for image in (ref, dist)]
+    options = {"mask": mask, "data_range": 1}
+    (found,), (expected,) = evaluate(*lazy, **options), evaluate(ref, dist, **options)
+    for key in CHECKED:
+        assert found[key] == pytest.approx(expected[key], abs=1e-6)
+    with pytest.warns(UserWarning, match="dist holds infinity"):
+        evaluate(lazy[0], lazy[1] + np.inf)
+
+
+def test_the_cause_of_a_flag_is_sought_under_a_lazy_mask(cam):
+    ref, mask = cam[:200, :200], cam[:200, :200] > 20
+    found = evaluate(da.from_array(ref, 120), 255 - ref, mask=da.from_array(mask, 120))[0]
+    assert found["cause"] == evaluate(ref, 255 - ref, mask=mask)[0]["cause"] is not None
+
+
+def test_an_automatic_range_takes_one_more_reading(cam):
+    ref, calls = cam.astype(np.uint16) * 16, []
+    ref[:171, :171] //= 16
+    lazy = counting(ref, 171, calls)
+    assert rp2_details(lazy, lazy // 2, data_range="auto").data_range == 4095
+    assert len(calls) == 2 * 9
+
+
 def test_errors_and_flat_images(cam):
     zeros = da.zeros((300, 300), chunks=140)
     assert structural_rp2(zeros, zeros, data_range=1) == 1
-    assert structural_rp2(zeros, zeros + 0.5, data_range=1) < 1e-5
+    expected = structural_rp2(np.zeros((300, 300)), np.full((300, 300), 0.5), data_range=1)
+    assert structural_rp2(zeros, zeros + 0.5, data_range=1) == pytest.approx(expected)
     with pytest.raises(ValueError, match="dist holds NaN"):
         structural_rp2(zeros, zeros + np.nan, data_range=1)
     with pytest.raises(ValueError, match="load them first"):

@@ -90,7 +90,7 @@ def excerpt(view: PairView, region: Sequence[slice]) -> tuple[PairView, np.ndarr
     part = replace(view, ref=ref, dist=dist, mask=counted if mask is None else mask & counted)
     ref, dist = map(np.ascontiguousarray, part.loaded())
     ref, dist = (np.where(np.isfinite(image), image, np.nan) for image in (ref, dist))
-    dist = np.where(part.mask, dist, np.nan)
+    dist = np.where(np.asarray(part.mask), dist, np.nan)
     return replace(view, ref=ref, dist=dist, mask=None), inside
 
 
