@@ -33,7 +33,7 @@ def settings_from(arguments: Mapping[str, Any], correlating: bool = False) -> Se
         limits = [] if limits is None else [("rp2", limits)]
     implied = [*dict(limits), get("rank_by"), "ssim" if get("ssim") else None]
     metrics = choose_metrics(get("metrics", ()), implied, correlating)
-    parts = {
+    parts: dict[str, Any] = {
         "options": options,
         "metrics": metrics,
         "limits": check_limits(limits, metrics),

@@ -3,6 +3,8 @@
 Images are (B, C, H, W), of any real type, and `valid` is (B, 1, H, W) or None.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -67,7 +69,9 @@ def fine_layers(
         lines = along(5 - axis, slice(0, None, stride))
         own = None if valid is None else valid[lines]
         colours = _floats(image[lines], own).expand(-1, 3, -1, -1).split(1, 1)
-        luma = sum([share / scale * c for share, c in zip(YCBCR["luma"], colours, strict=True)])
+        luma: Any = sum(
+            [share / scale * c for share, c in zip(YCBCR["luma"], colours, strict=True)]
+        )
         both.append(_step_means(luma.float(), own, axis, Lattice.over(*size)))
     energy, uneven, alternating = torch.stack(both, dim=3).unbind(2)
     energy = energy + _FAINT_STEPS
@@ -92,7 +96,8 @@ def _step_means(luma: Tensor, valid: Tensor | None, axis: int, lattice: Lattice)
     if valid is not None:  # A term counts only if all the pixels that it reads are valid.
         valid = valid.unfold(axis, _SPAN, 1).all(-1)
         terms = [term * valid for term in terms]
-    down, across = lattice.tents(*before.shape[2:], luma)
+    height, width = before.shape[2:]
+    down, across = lattice.tents(height, width, luma)
     sums = torch.cat([down @ term for term in terms], dim=1) @ across.T
     areas = window_areas(down, across, valid).clamp(min=1e-12)
     return sums.flatten(2).mT / areas[:, :, None]

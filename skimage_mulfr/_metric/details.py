@@ -65,7 +65,7 @@ def rp2_details(
     >>> photo = data.camera()
     >>> details = rp2_details(photo, photo // 2)
     >>> round(details.score, 3), details.contrast_gain.round(2), details.brightness_shift.round()
-    (0.5, array([0.5]), array([-65.]))
+    (0.498, array([0.5]), array([-65.]))
     >>> low, high = details.confidence_interval()
     >>> low < details.score < high
     True

@@ -54,7 +54,7 @@ def measure_layers(job: Comparison, gradient: bool, full: bool) -> LayerScores:
         job = job._replace(pair=faded(job) or job.pair)
     pair = job.pair
     if isinstance(pair.dist, np.ndarray):
-        scores, slopes, maps = [], [], []
+        scores, slopes, maps = [], [], list[Any]()
         for item in range(pair.items):
             found, slope = describe_item(job, item, gradient)
             scores.append(found.fit(symmetric)[0])
@@ -82,10 +82,8 @@ def describe_item(job: Comparison, item: int = 0, gradient: bool = False) -> tup
     pair = job.pair.cut((slice(item, item + 1), *job.pair.whole[1:]))
     images = [each if job.as_rgb is None else job.as_rgb(each[0])[None] for each in pair[:2]]
     with torch.inference_mode(False), torch.set_grad_enabled(gradient):
-        ref, dist, valid = (
-            None if each is None else torch.from_numpy(_shareable(each))
-            for each in (*images, pair.valid())
-        )
+        ref, dist = (torch.from_numpy(_shareable(each)) for each in images)
+        valid = None if (flags := pair.valid()) is None else torch.from_numpy(_shareable(flags))
         if gradient:
             dist = (dist if dist.is_floating_point() else dist.float()).requires_grad_()
         found = _describe(job, pair._replace(ref=ref, dist=dist), valid, remember=True)
@@ -120,7 +118,9 @@ def _describe(job: Comparison, tensors: Pair, valid: Array, remember: bool) -> A
             f"one has {count}. Use a larger mask."
         )
     found = _source_module().describe(tensors, valid, job.options.source, remember)
-    if is_checked and not sum([each.std.sum() for each in found.refs + found.dists]).isfinite():
+    if is_checked and not math.isfinite(
+        sum([e.std.detach().sum() for e in found.refs + found.dists])
+    ):
         for side in (0, 1):  # It names the image that holds NaN or infinity.
             values.extremes(job.pair, side, job.backend.survey)
         raise ValueError("A layer is not finite. Check data_range, and any extractor of your own.")

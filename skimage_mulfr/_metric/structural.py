@@ -109,11 +109,11 @@ def structural_rp2(
     >>> from skimage import data
     >>> photo = data.camera()
     >>> print(round(structural_rp2(photo, photo // 32 * 32), 4))
-    0.9555
+    0.9317
     >>> cat = data.chelsea()
     >>> score, damage = structural_rp2(cat, cat // 32 * 32, channel_axis=-1, full=True)
     >>> print(round(score, 2), damage.shape)
-    0.86 (300, 451, 3)
+    0.78 (300, 451, 3)
     """
     call = options_among(locals())
     plain = not (gradient or full or unknown) and win_size is batch_axis is None

@@ -53,6 +53,7 @@ class PairOrder:
         """Failures by how far they miss a limit, then flagged pairs, then the worst values."""
         settings, key = self._run["settings"], self._run["summary"]["ranked_by"]
         signs = dict.fromkeys(settings["lower_is_better"], -1)
+        signs |= {check["column"]: check["sign"] for check in settings["checks"].values()}
         shares = [
             (row[name] / limit) ** signs.get(name, 1)
             for name, limit in settings["fail_under"].items()

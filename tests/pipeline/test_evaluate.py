@@ -117,7 +117,7 @@ def test_data_frame_headers_match_in_any_case(grey, noisy):
     table = pd.DataFrame([{"Ref": grey, "DIST": dist, "Mask": mask, "Group": "p1", "Own": 5}])
     (row,) = evaluate(pairs=table)
     assert (row["group"], row["Own"]) == ("p1", 5)
-    assert row["rp2"] == pytest.approx(structural_rp2(grey, dist, features="perceptual", mask=mask))
+    assert row["rp2"] == pytest.approx(structural_rp2(grey, dist, mask=mask))
     with pytest.raises(ValueError, match="no dictionary"):
         evaluate(pairs=[(grey, dist)])
 
@@ -129,7 +129,7 @@ def test_reader_takes_any_file_but_notes(save, grey, noisy):
         Path(f"{folder}/scan.json").write_text("{}")
     run = evaluate("ref", "out", reader=lambda path: np.fromfile(path, np.uint8).reshape(128, -1))
     assert run.passed
-    expected = structural_rp2(grey, noisy(grey, 5), features="perceptual")
+    expected = structural_rp2(grey, noisy(grey, 5))
     assert [row["rp2"] for row in run] == pytest.approx([expected])
 
 

@@ -82,7 +82,7 @@ def test_a_function_that_fails_costs_only_its_pair(folders):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"metrics": "lpips"}, "metrics takes ssim, ssim_gaussian, perceptual, default"),
+        ({"metrics": "lpips"}, "metrics takes ssim, ssim_gaussian, perceptual, learned, default"),
         ({"metrics": {"psnr": mae}}, "a column 'psnr' already"),
         ({"metrics": {"method": mae}}, "a column 'method' already"),
         ({"metrics": {"mae": 3}}, "maps a name to a function"),

@@ -33,7 +33,7 @@ def test_frames_are_pooled(tmp_path, clip, as_video):
             write_y4m(tmp_path / "a.y4m", ref), write_y4m(tmp_path / "b.y4m", dist), luma=True
         )
     else:
-        run = evaluate(ref, dist, batch_axis=0)
+        run = evaluate(ref, dist, batch_axis=0, features="perceptual")
     (row,), scores = run, structural_rp2(ref, dist, features="perceptual", batch_axis=0)
     assert row["frame_rp2"] == pytest.approx(scores)
     assert (row["rp2"], row["rp2_min"]) == pytest.approx((scores.mean(), scores.min()))
@@ -43,8 +43,8 @@ def test_frames_are_pooled(tmp_path, clip, as_video):
     assert row["worst_frames"] == np.argsort(scores, kind="stable")[:5].tolist()
     run.write_report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "Score by frame" in page
-    assert '"name":"frame 4"' in page
+    assert "rp2 by frame" in page
+    assert '"frame":4' in page
 
 
 def test_worst_frame_threshold(clip):

@@ -13,7 +13,7 @@ from .adjoint import PULLS
 from .jit import routine
 from .moments import STATE, finish_moments
 from .records import AXIS, COUNT_SETS, COUNTS_HEADER, JOB, MASK, PASS, Record, ceil_divide
-from .slabs import Block, sum_slice
+from .slabs import WindowBlock, sum_slice
 from .vectors import DOUBLE, INDEX, Code, Variable, Vector
 
 
@@ -50,11 +50,13 @@ def _nested(code: Code, ranges: Sequence[Sequence[Vector]]) -> Iterator[list[Vec
         yield from ([index, *inner] for inner in _nested(code, ranges[1:]))
 
 
-def _measure_block(block: Block, passes: Record, images: Sequence[Vector], pulls: Vector) -> Vector:
+def _measure_block(
+    block: WindowBlock, passes: Record, images: Sequence[Vector], pulls: Vector
+) -> Vector:
     """Make a block's features and add them to the moments. Return the address of its weights."""
     code, job, base = block.code, block.job, block.base
-    size, edges = math.prod(block.count), code.constant(0, INDEX)
-    for axis, first, count in zip(block.axes, block.first, block.count, strict=True):
+    size, edges = math.prod(block.lengths), code.constant(0, INDEX)
+    for axis, first, count in zip(block.axes, block.first, block.lengths, strict=True):
         edges = (
             4 * edges + first.equals(0).to(INDEX) + 2 * axis.grid.equals(first + count).to(INDEX)
         )
@@ -102,12 +104,12 @@ def _measure_block(block: Block, passes: Record, images: Sequence[Vector], pulls
     return weights
 
 
-def _store_block(block: Block, arrays: Arrays, item: Vector, weights: Vector) -> None:
+def _store_block(block: WindowBlock, arrays: Arrays, item: Vector, weights: Vector) -> None:
     """Copy a block's features and weights into the (side, item, column, window) tables."""
     code, job, axes = block[:3]
     corner = sum(first * axis.table_stride for first, axis in zip(block.first, axes, strict=True))
     column = axes[0].grid * axes[0].table_stride
-    bands = (axes[-2].table_stride, *block.count[-2:])
+    bands = (axes[-2].table_stride, *block.lengths[-2:])
     code.call(
         job.copy_bands, code.data_of(arrays.weights) + item * column + corner, weights, *bands
     )
@@ -141,7 +143,8 @@ def measure_tiles(code: Code, arrays: Arrays, threads: Vector, *, ndim: int) -> 
     for turn in code.loop(0, job.tiles):
         tile = (begin + turn) % job.tiles
         with code.when((claims + tile).claim().equals(0)):
-            item, rest, ranges = tile // job.item_tiles, tile % job.item_tiles, []
+            item, rest = tile // job.item_tiles, tile % job.item_tiles
+            ranges: list[Sequence[Vector]] = []
             for axis in reversed(axes):
                 tiles = ceil_divide(axis.grid, axis.tile)
                 rest, low = rest // tiles, rest % tiles * axis.tile
@@ -154,7 +157,7 @@ def measure_tiles(code: Code, arrays: Arrays, threads: Vector, *, ndim: int) -> 
             for first in _nested(code, ranges):
                 spans = zip(first, ranges, strict=True)
                 count = [code.minimum(most, stop - at) for at, (_, stop, most) in spans]
-                block = Block(code, job, axes, first, count, base, totals)
+                block = WindowBlock(code, job, axes, first, count, base, totals)
                 weights = _measure_block(block, passes, images, pulls)
                 with code.when(job.stored > 0):
                     _store_block(block, arrays, item, weights)

@@ -61,7 +61,8 @@ class Record:
         return Record(self._pointer.shift(count * self._kind.itemsize), self._kind)
 
     def __getattr__(self, name: str) -> Any:
-        field, offset, *_ = (self._kind.fields or {})[name]
+        fields: Any = self._kind.fields
+        field, offset = fields[name]
         place = self._pointer.shift(offset)
         return place if field.shape else place.load()
 

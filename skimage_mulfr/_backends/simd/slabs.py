@@ -7,7 +7,7 @@ from .records import DIST, GRADIENT, MARGIN, MASK, REF, Record, ceil_divide, sla
 from .vectors import INDEX, Code, Vector
 
 
-class Block(NamedTuple):
+class WindowBlock(NamedTuple):
     """Some windows that one thread measures together."""
 
     code: Code
@@ -15,7 +15,7 @@ class Block(NamedTuple):
     axes: list[Record]
     # Along each axis, the first window and the number of them.
     first: Sequence[Vector]
-    count: Sequence[Vector]
+    lengths: Sequence[Vector]
     # The addresses of the thread's scratch, and of the tile's totals.
     base: Vector
     totals: Vector
@@ -24,7 +24,7 @@ class Block(NamedTuple):
         """Return where it starts and stops along an axis of a plane, and that axis's length."""
         axis = self.axes[number]
         start = axis.start + self.first[number] * axis.window
-        stop = self.code.minimum(start + self.count[number] * axis.window, axis.size)
+        stop = self.code.minimum(start + self.lengths[number] * axis.window, axis.size)
         return start // scale, ceil_divide(stop, scale), ceil_divide(axis.size, scale)
 
 
@@ -52,7 +52,7 @@ class Slab(NamedTuple):
 
 
 def _stage_box(
-    block: Block, step: Record, side: int, at: Sequence[Vector], piece: Piece, slab: Vector
+    block: WindowBlock, step: Record, side: int, at: Sequence[Vector], piece: Piece, slab: Vector
 ) -> None:
     """Stage a piece of the 2-D slice whose image and mask are `at` these addresses."""
     (code, job, (*_, rows, columns)), scale = block[:3], step.scale
@@ -68,7 +68,7 @@ def _stage_box(
 
 
 def _stage(
-    block: Block, step: Record, side: int, at: Sequence[Vector], piece: Piece, slab: Vector
+    block: WindowBlock, step: Record, side: int, at: Sequence[Vector], piece: Piece, slab: Vector
 ) -> None:
     """Stage a piece with the pixels around it, and the same piece of the slices beside it.
 
@@ -96,7 +96,7 @@ def _stage(
 
 
 def _sum_slab(
-    block: Block,
+    block: WindowBlock,
     step: Record,
     side: int,
     piece: Piece,
@@ -110,7 +110,7 @@ def _sum_slab(
     the counts if they are wanted, of the pixels to fetch ahead, and of the slab's derivatives.
     """
     (code, job, axes), (own, other), (pivots, counts, ahead, slopes) = block[:3], slabs, places
-    size, count, columns = piece.right - piece.left, block.count[-1], block.base + job.columns
+    size, count, columns = piece.right - piece.left, block.lengths[-1], block.base + job.columns
     tall, wide = (axis.window // step.scale for axis in axes[-2:])
     across = (columns, ceil_divide(size, step.group), wide // step.group, count)
     # Bytes of the image for each row of the slab.
@@ -145,7 +145,7 @@ def _sum_slab(
 
 
 def _find_slice(
-    block: Block, arrays: Sequence[Vector], index: Vector
+    block: WindowBlock, arrays: Sequence[Vector], index: Vector
 ) -> tuple[list[Vector], Vector, Vector, list[Vector]]:
     """Return the addresses of a block's `index`th slice, and `Piece.beside`.
 
@@ -166,7 +166,7 @@ def _find_slice(
 
 
 def sum_slice(
-    block: Block, passes: Record, arrays: Sequence[Vector], index: Vector, counts: Vector
+    block: WindowBlock, passes: Record, arrays: Sequence[Vector], index: Vector, counts: Vector
 ) -> None:
     """Run the passes that are staged with the first on the `index`th 2-D slice of a block.
 
@@ -210,7 +210,7 @@ def sum_slice(
 
 
 def _run_passes(
-    block: Block,
+    block: WindowBlock,
     passes: Record,
     side: int,
     piece: Piece,
