@@ -16,8 +16,8 @@ from scipy import stats
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from skimage_mulfr import structural_rp2
-from skimage_mulfr._evaluate.intervals import student
-from skimage_mulfr._evaluate.metrics import decibels
+from skimage_mulfr._evaluate.metrics.table import decibels
+from skimage_mulfr._evaluate.summary.intervals import student
 from skimage_mulfr._report.results import DECIBEL_CAP
 
 # How many pictures each group of a data set counts for.

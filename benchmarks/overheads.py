@@ -20,8 +20,8 @@ from PIL import Image, ImageOps
 from skimage import data
 
 from skimage_mulfr import evaluate, structural_rp2
-from skimage_mulfr._files.pairing import pair_paths
-from skimage_mulfr._files.read import read_image
+from skimage_mulfr._files.formats.read import read_image
+from skimage_mulfr._files.pairing.folders import pair_paths
 
 type Clock = Callable[[], float]
 

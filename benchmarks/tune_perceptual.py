@@ -25,8 +25,8 @@ from scipy.stats import rankdata, spearmanr
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from skimage_mulfr import PERCEPTUAL, rp2_details, structural_rp2
-from skimage_mulfr._definition.design import design_for
-from skimage_mulfr._definition.rules import judge
+from skimage_mulfr._definition.measuring.design import design_for
+from skimage_mulfr._definition.scoring.rules import judge
 from skimage_mulfr._model.stats import Moments
 
 Floats = NDArray[np.float64]

@@ -18,7 +18,7 @@ import verdict_corpus as corpus
 from photographs import read_folder
 
 from skimage_mulfr import evaluate
-from skimage_mulfr._files.read import read_image
+from skimage_mulfr._files.formats.read import read_image
 
 LIMIT = 0.95
 DRAWN_SCENES = 20

@@ -7,9 +7,9 @@ from typing import Any, NoReturn
 import array_api_compat
 import numpy as np
 
+from .._definition.measuring.planes import device_of, enlarge
 from .._definition.pair import Pair
-from .._definition.planes import device_of, enlarge
-from .._definition.rules import MIN_WINDOWS, judge
+from .._definition.scoring.rules import MIN_WINDOWS, judge
 from .._definition.types import Array, Namespace
 from .array_tables import Arithmetic, Windows
 from .numpy import InMemory

@@ -4,14 +4,12 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from .._definition import planes
-from .._definition.design import Column
-from .._definition.outliers import FADE_START
-from .._definition.pair import Pair
-from .._definition.passes import Pass, group_columns, pixel_unit
-from .._definition.planes import along, channels_of, make_plane, window_sums
-from .._definition.statistics import STATISTICS, terms_of
-from .._definition.terms import (
+from .._definition.measuring import planes
+from .._definition.measuring.design import Column
+from .._definition.measuring.passes import Pass, group_columns, pixel_unit
+from .._definition.measuring.planes import along, channels_of, make_plane, window_sums
+from .._definition.measuring.statistics import STATISTICS, terms_of
+from .._definition.measuring.terms import (
     DIFFERENCE,
     Neighbours,
     Pixel,
@@ -19,6 +17,8 @@ from .._definition.terms import (
     window_means,
     window_weight,
 )
+from .._definition.outliers import FADE_START
+from .._definition.pair import Pair
 from .._definition.types import Array, Namespace
 from .._model.stats import Moments, pool
 from .functions import apply_function, blocks_of

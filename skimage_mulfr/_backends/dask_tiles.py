@@ -15,8 +15,8 @@ import numpy as np
 from dask import array as da
 from dask.array.core import normalize_chunks
 
+from .._definition.measuring.planes import along
 from .._definition.pair import Pair, tile_shape
-from .._definition.planes import along
 from .._definition.types import Array
 
 type OnTile = Callable[[Pair, Sequence[range]], Any]

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from .._definition.design import Column
 from .._definition.features import Feature
+from .._definition.measuring.design import Column
+from .._definition.measuring.planes import channels_of, make_plane, split_windows
 from .._definition.pair import Pair
-from .._definition.planes import channels_of, make_plane, split_windows
 from .._definition.types import Array, Namespace
 from .._model.stats import Moments, pool
 from .protocol import Measurement, Request

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from .._definition.measuring.planes import repeat_to
 from .._definition.outliers import FADE_START
 from .._definition.pair import Pair, Tile, spans
-from .._definition.planes import repeat_to
-from .._definition.rules import MIN_WINDOWS, decide, judge
+from .._definition.scoring.rules import MIN_WINDOWS, decide, judge
 from .._definition.types import Array, Namespace
 from .._model.line import FLOATS
 from .._model.stats import Moments, pool

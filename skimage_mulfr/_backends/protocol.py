@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from .._definition import values
-from .._definition.design import Column, Fit
+from .._definition.measuring.design import Column, Fit
 from .._definition.pair import Pair, Tile
-from .._definition.rules import MIN_WINDOWS, Verdict
+from .._definition.scoring.rules import MIN_WINDOWS, Verdict
 from .._definition.types import Array, Namespace
 from .._model.stats import Moments
 

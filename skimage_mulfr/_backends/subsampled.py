@@ -9,9 +9,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from .._definition.design import Column
+from .._definition.measuring.design import Column
+from .._definition.measuring.statistics import terms_of
 from .._definition.pair import Pair
-from .._definition.statistics import terms_of
 from .._model.stats import Moments
 from .protocol import Measurement, Request
 from .simd import kernel

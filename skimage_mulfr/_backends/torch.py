@@ -8,8 +8,8 @@ import torch
 # By name, since torch.compile cannot follow the look-up.
 from array_api_compat import torch as xp
 
+from .._definition.measuring.planes import per_item
 from .._definition.pair import Pair
-from .._definition.planes import per_item
 from .._definition.types import Array
 from .array_api import Tensors
 from .numpy import InMemory

@@ -186,7 +186,7 @@ def compare(
         roster = make_roster(ref, dist or None, pairs, mask, pattern, spell=streams.as_flag)
         maps = {}
         if damage_map is not None:
-            from .._report.map_files import map_paths, write_map
+            from .._report.pictures.map_files import map_paths, write_map
 
             paths = map_paths(damage_map, [case.names["dist"] for case in roster.cases])
             maps = dict(zip(roster.cases, paths, strict=True))
@@ -198,14 +198,14 @@ def compare(
     if report is not None:
         writers.append(partial(run.write_report, report))
     if maps and not run.summary["interrupted"]:
-        witness = run._witness()
-        writers += [partial(write_map, witness, i, maps[c]) for i, c in enumerate(run._cases)]
+        pair_reader = run._pair_reader()
+        writers += [partial(write_map, pair_reader, i, maps[c]) for i, c in enumerate(run._cases)]
     streams.finish(run, writers)
 
 
 def _show(run: Evaluation, output_format: str, output: Path | None) -> None:
     if output_format == "table":
-        from .._report.terminal import render_run
+        from .._report.tables.terminal import render_run
 
         streams.deliver(render_run(run._document(), run._fields(), output is None), output)
     else:

@@ -56,19 +56,19 @@ def correlate(
 
 
 def _write_plot(result: Correlation, path: Path, plot_format: str) -> None:
-    from .._report.charts import render_panels
+    from .._report.pictures.charts import render_panels
 
     metrics = [entry["metric"] for entry in result.statistics if entry["kind"] is None]
     write_whole(path, sealed(render_panels(result.plot, metrics, plot_format)))
 
 
 def _show(result: Correlation, output_format: str, output: Path | None) -> None:
-    from .._report import formats, paper, terminal
+    from .._report.tables import csv_json, paper, terminal
 
     if output_format == "json":
-        text = formats.to_json(vars(result))
+        text = csv_json.to_json(vars(result))
     elif output_format == "csv":
-        text = formats.to_csv(result.statistics)
+        text = csv_json.to_csv(result.statistics)
     elif output_format != "table":
         text = paper.render_agreement(result.statistics, output_format)
     else:

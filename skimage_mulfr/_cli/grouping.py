@@ -23,7 +23,7 @@ class GroupedCommand(TyperCommand):
     """Typer groups options only when Rich draws the help, which is slow to start."""
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
-        from .._evaluate.metrics import OPTIONAL
+        from .._evaluate.metrics.table import OPTIONAL
 
         groups = defaultdict(list)
         for parameter in self.get_params(ctx):

@@ -18,8 +18,8 @@ from .._report.text import printable
 from . import signals
 
 if TYPE_CHECKING:
-    from .._evaluate.cases import Roster
     from .._evaluate.evaluation import Evaluation
+    from .._evaluate.run.cases import Roster
     from .._evaluate.settings import Settings
 
 BELOW_THRESHOLD = 1

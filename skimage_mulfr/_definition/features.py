@@ -9,7 +9,7 @@ from typing import Any
 
 from .errors import Keyword, OptionError
 from .learned import Learned
-from .statistics import DETAIL, DETAIL_OF_DIFFERENCE, STATISTICS
+from .measuring.statistics import DETAIL, DETAIL_OF_DIFFERENCE, STATISTICS
 
 SCALES = (1, 2, 4, 8, 16)
 # The compiled code for a colour grows with its channels times its scale.

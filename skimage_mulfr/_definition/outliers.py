@@ -12,8 +12,8 @@ from functools import partial
 import numpy as np
 
 from .errors import Keyword, OptionError
+from .measuring.planes import along
 from .pair import Pair
-from .planes import along
 from .types import Array, Namespace, Survey
 
 # In data ranges from the centre. A value within the range is at most 1 from it, and -9999 is

@@ -5,12 +5,12 @@ from dataclasses import fields
 from typing import Any
 
 from .._definition.options import Options, options_among
-from .._files.sources import Sources, parse_size
-from .choice import parse_features
-from .metrics import choose_metrics
-from .prepare import Preparation
+from .._files.video.sources import Sources, parse_size
+from .checks.thresholds import check_limits
+from .metrics.table import choose_metrics
+from .run.choice import parse_features
+from .run.prepare import Preparation
 from .settings import Settings
-from .thresholds import check_limits
 
 
 def settings_from(arguments: Mapping[str, Any], correlating: bool = False) -> Settings:

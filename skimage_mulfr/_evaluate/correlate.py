@@ -9,13 +9,13 @@ import numpy as np
 
 from .._files.picture import MAX_PIXELS
 from .._report.results import Entry
-from .agreement import Floats, agreement, fit_logistic
 from .arguments import settings_from
-from .cases import Roster
 from .evaluate import run_roster, warn_of_errors
 from .evaluation import Evaluation
-from .intervals import group_numbers
-from .metrics import Requested
+from .metrics.table import Requested
+from .run.cases import Roster
+from .summary.agreement import Floats, agreement, fit_logistic
+from .summary.intervals import group_numbers
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -61,7 +61,7 @@ class Correlation:
         matplotlib.axes.Axes
             The axes that were drawn on.
         """
-        from .._report.charts import axes_or_new, draw_opinions
+        from .._report.pictures.charts import axes_or_new, draw_opinions
 
         overall = {e["metric"]: e["spearman"] for e in self.statistics if e["kind"] is None}
         if metric not in overall:

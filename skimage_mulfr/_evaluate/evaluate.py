@@ -10,21 +10,21 @@ from pathlib import Path
 from typing import Any, Literal
 
 from .._definition.errors import Keyword
-from .._files.pairing import NOTES, is_media
+from .._files.pairing.folders import NOTES, is_media
 from .._files.picture import MAX_PIXELS
-from .._files.sources import Spool, is_pipe
+from .._files.video.sources import Spool, is_pipe
 from .._report.results import Entry
 from .arguments import settings_from
-from .cases import Case, Roster, error_entry
-from .custom import UserMeasure
+from .checks.thresholds import find_failures
 from .evaluation import Evaluation
-from .load import Reference, frames
-from .metrics import Metric, Requested
-from .run import Progress, run_cases
-from .score import Scored
+from .metrics.custom import UserMeasure
+from .metrics.table import Metric, Requested
+from .run.cases import Case, Roster, error_entry
+from .run.load import Reference, frames
+from .run.parallel import Progress, run_cases
+from .run.row import Scored
 from .settings import Settings
-from .summary import check_breakdown, summarize_run
-from .thresholds import find_failures
+from .summary.summarize import check_breakdown, summarize_run
 
 
 def evaluate(

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import overload
 
 from .._backends.simd.threads import usable_cores
-from .._report import formats, paper
-from .._report.listings import Field
 from .._report.output import check_outputs, report_place
 from .._report.results import Entry
-from .cases import Case
+from .._report.tables import csv_json, paper
+from .._report.tables.listings import Field
 from .reread import Rereader
+from .run.cases import Case
 from .settings import Settings
 
 
@@ -54,7 +54,7 @@ class Evaluation(Sequence[Entry]):
         str
             One object with those four keys. An infinite PSNR is null.
         """
-        return formats.to_json(self._document())
+        return csv_json.to_json(self._document())
 
     def to_csv(self) -> str:
         """Return the rows as CSV.
@@ -64,7 +64,7 @@ class Evaluation(Sequence[Entry]):
         str
             One line for each row. Text that a spreadsheet would run starts with an apostrophe.
         """
-        return formats.to_csv(self.results)
+        return csv_json.to_csv(self.results)
 
     def to_markdown(self) -> str:
         """Return the table of methods by data set, or with an anchor that of BD-rates.
@@ -101,13 +101,13 @@ class Evaluation(Sequence[Entry]):
         ValueError
             If `path` is or holds one of the run's inputs, or cannot be written.
         """
-        from .._report import page  # Spares other runs the import of Matplotlib.
+        from .._report.html import page
 
         target, is_folder = report_place(path, self._inputs)
         check_outputs([target], self._inputs)
         workers = self._settings.options.workers or usable_cores()
         write = page.write_folder if is_folder else page.write_file
-        write(target, self._document(), self._fields(), self._witness(), workers)
+        write(target, self._document(), self._fields(), self._pair_reader(), workers)
 
     def _document(self) -> Entry:
         return {key: getattr(self, key) for key in ("results", "summary", "errors", "settings")}
@@ -116,7 +116,7 @@ class Evaluation(Sequence[Entry]):
         """How tables show the run's metrics."""
         return [Field(metric.title, metric.name, metric.spec) for metric in self._settings.metrics]
 
-    def _witness(self) -> Rereader:
+    def _pair_reader(self) -> Rereader:
         return Rereader(self.results, self._cases, self._settings)
 
     @overload

@@ -10,12 +10,12 @@ import numpy as np
 from .._definition.options import Options
 from .._definition.types import Array
 from .._metric.comparison import check_pair
-from .._metric.details import affordable_columns, details_of
-from .._report.results import Entry, Evidence
-from .cases import Case
-from .checks import LOCAL
-from .frame import Frame
-from .load import Reference, frames
+from .._metric.details.measure import affordable_columns, details_of
+from .._report.results import Entry, ShownPair
+from .checks.table import LOCAL
+from .run.cases import Case
+from .run.frame import Frame
+from .run.load import Reference, frames
 from .settings import Settings
 
 # The least window of a map for which the run's own would take too much memory.
@@ -25,7 +25,7 @@ _DIM = 1 / 8
 
 
 class Rereader:
-    """The report's `Witness`. Each thread keeps the reference that it decoded last."""
+    """The report's `PairReader`. Each thread keeps the reference that it decoded last."""
 
     def __init__(self, rows: Sequence[Entry], cases: Sequence[Case], settings: Settings) -> None:
         self._rows, self._cases, self._settings = rows, cases, settings
@@ -42,12 +42,12 @@ class Rereader:
             return {worst: "worst"}
         return {worst: "flagged"} if flagged == worst else {flagged: "flagged", worst: "worst"}
 
-    def evidence(self, index: int, frame: int | None) -> Evidence:
+    def shown_pair(self, index: int, frame: int | None) -> ShownPair:
         """Read and measure one frame of a row's pair."""
         with closing(self._frames(index, frame or 0)) as series:
             if (found := next(series, None)) is None:
                 raise ValueError(f"{self._rows[index]['dist']} has changed since it was scored")
-        return _evidence(found, self._rows[index])
+        return _shown_pair(found, self._rows[index])
 
     def _frames(self, index: int, start: int) -> Generator[Frame]:
         name = self._rows[index]["ref"]
@@ -56,7 +56,7 @@ class Rereader:
         return frames(self._cases[index], self._settings, self._last.reference, start)
 
 
-def _evidence(frame: Frame, row: Entry) -> Evidence:
+def _shown_pair(frame: Frame, row: Entry) -> ShownPair:
     checked, details = frame.comparison, frame.details
     sides = zip(checked.pair.window, checked.pair.stop, strict=True)
     window = tuple(max(size, min(_COARSE_WINDOW, n)) for size, n in sides)
@@ -87,7 +87,7 @@ def _evidence(frame: Frame, row: Entry) -> Evidence:
         ends = np.reshape(row["local_box"], (-1, 2)) - np.array(origin)[:, None]
         focus = tuple(slice(*span) for span in ends.tolist())
         channel = channel if row["local_channel"] is None else row["local_channel"]
-    return Evidence(
+    return ShownPair(
         ref=images[0],
         dist=images[1],
         mask=mask,

@@ -8,15 +8,15 @@ from typing import Any
 from .._definition.axes import whole_number
 from .._definition.errors import Keyword, OptionError
 from .._definition.options import Options
-from .._files.colour import background_colour
+from .._files.colour.common_space import background_colour
 from .._files.picture import MAX_PIXELS
-from .._files.sources import Sources
+from .._files.video.sources import Sources
 from .._version import __version__
-from . import choice
-from .checks import CHECKS, Check
-from .intervals import CONFIDENCE_LEVEL
-from .metrics import METRICS, Metric
-from .prepare import Preparation
+from .checks.table import CHECKS, Check
+from .metrics.table import METRICS, Metric
+from .run import choice
+from .run.prepare import Preparation
+from .summary.intervals import CONFIDENCE_LEVEL
 
 # Matching exposure lowers a noisy output's contrast, which is our doing and not the method's. This
 # error of tone is a contrast of 0.07, which is hardly any scene at all.

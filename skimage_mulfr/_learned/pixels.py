@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from .._definition.features import YCBCR
-from .._definition.layers import Layer
-from .._definition.planes import along
+from .._definition.measuring.planes import along
+from .._definition.scoring.layers import Layer
 from .windows import Lattice, window_areas
 
 # As small as the orderings in benchmarks/damages.py allow.

@@ -13,9 +13,9 @@ import torch
 from array_api_compat import torch as xp
 from torch import Tensor
 
-from .._definition.layers import Layer, LayerSums, fit_layers, layer_sums
 from .._definition.learned import Learned
 from .._definition.pair import Pair
+from .._definition.scoring.layers import Layer, LayerSums, fit_layers, layer_sums
 from .network import network_on
 from .pixels import filled, fine_layers, shrunk
 from .windows import Lattice, window_areas

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .._definition.layers import Layer
+from .._definition.scoring.layers import Layer
 
 # Between the windows' centres, in pixels of the picture that the network sees.
 SPACING = 32

@@ -9,12 +9,12 @@ from .._backends.choose import choose_backend
 from .._backends.protocol import Backend
 from .._definition import values
 from .._definition.axes import Axes, find_axes
-from .._definition.design import Design, design_for
 from .._definition.errors import Keyword, OptionError
 from .._definition.features import Feature, check_suits
+from .._definition.measuring.design import Design, design_for
 from .._definition.options import Options
 from .._definition.pair import Pair
-from .._definition.rules import MIN_WINDOWS
+from .._definition.scoring.rules import MIN_WINDOWS
 from .._definition.types import Array
 
 _remembered_design = lru_cache(maxsize=64)(design_for)

@@ -6,9 +6,9 @@ import numpy as np
 
 from .._backends.protocol import Measurement
 from .._backends.simd.threads import map_tasks
-from .._definition.design import Design
+from .._definition.measuring.design import Design
+from .._definition.measuring.planes import per_item
 from .._definition.pair import spans
-from .._definition.planes import per_item
 from .._definition.types import Array
 from .comparison import Comparison
 

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._backends.protocol import Request
-from .._definition.design import Column, columns_of
 from .._definition.features import WINDOW_FEATURES, FeaturesLike
+from .._definition.measuring.design import Column, columns_of
+from .._definition.measuring.statistics import DETAIL
 from .._definition.options import Options, options_among, translate_ssim
-from .._definition.statistics import DETAIL
 from .comparison import Comparison, check_pair
 
 

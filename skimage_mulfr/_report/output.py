@@ -76,7 +76,7 @@ def _opening(path: Path) -> bytes:
 
 def _is_results(path: Path) -> bool:
     """Whether it is a table or plain text. Some pictures, such as PGM and SVG, are text too."""
-    from .._files.read import format_of
+    from .._files.formats.read import format_of
 
     text = _opening(path)
     if re.search(rb"^\s*<|[\0-\x08\x0e-\x1a]", text) or format_of(path, text):
@@ -127,7 +127,7 @@ def report_place(path: str | Path, inputs: Iterable[Path]) -> tuple[Path, bool]:
 
 def folder_place(folder: Path) -> Path:
     """Return `folder`, unless it is a DICOM series, which other files would break up."""
-    from .._files.read import is_one_picture
+    from .._files.formats.read import is_one_picture
 
     if is_one_picture(folder):
         raise ValueError(f"{folder}: this folder is one picture, and is never written into.")

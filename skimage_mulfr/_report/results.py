@@ -15,7 +15,7 @@ def shown_parts(summary: Entry) -> list[Entry]:
     return [summary] * (not summary["limited_to"]) + summary["sets"]
 
 
-class Evidence(NamedTuple):
+class ShownPair(NamedTuple):
     """One frame of a pair and its scores by window. Arrays have axes (channel, *spatial).
 
     They may be lazy. The mask has one channel, and is None if there is none. With `has_alpha`,
@@ -49,11 +49,11 @@ class Evidence(NamedTuple):
     channel: int | None
 
 
-class Witness(Protocol):
+class PairReader(Protocol):
     """Reads the pair of a row again. It raises ValueError if the files are gone."""
 
     def frames_to_show(self, index: int) -> dict[int | None, str]:
         """Return the frames that tell most, each with a word for why. A still has only None."""
 
-    def evidence(self, index: int, frame: int | None) -> Evidence:
+    def shown_pair(self, index: int, frame: int | None) -> ShownPair:
         """Return one frame of the row with this index."""

@@ -11,8 +11,8 @@ from PIL import Image
 from skimage import data
 
 import skimage_mulfr
-from skimage_mulfr._files.align import align
-from skimage_mulfr._files.read import read_image
+from skimage_mulfr._files.alignment.align import align
+from skimage_mulfr._files.formats.read import read_image
 
 SAMPLES = Path(__file__).parent / "samples"
 

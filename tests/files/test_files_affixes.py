@@ -2,7 +2,7 @@
 
 import pytest
 
-from skimage_mulfr._files.affixes import match_affixed
+from skimage_mulfr._files.pairing.affixes import match_affixed
 
 SET5 = "baby", "bird", "butterfly", "head", "woman"
 

@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from saving import GREY, RGB, SAMPLES, codec, exif, png_chunk, psnr, save, tiff, wide, with_alpha
 
+from skimage_mulfr._files.formats.read import read_image
 from skimage_mulfr._files.picture import FileError
-from skimage_mulfr._files.read import read_image
 
 
 @pytest.mark.parametrize(

@@ -30,8 +30,8 @@ from saving import (
 
 from skimage_mulfr._definition.errors import OptionError
 from skimage_mulfr._files import lazy
+from skimage_mulfr._files.formats.read import read_image
 from skimage_mulfr._files.picture import FileError
-from skimage_mulfr._files.read import read_image
 
 ADOBE, SRGB = imagecodecs.cms_profile("adobergb"), imagecodecs.cms_profile("srgb")
 ODD = (SAMPLES / "odd-curve.icc").read_bytes()

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 from skimage import data
 
-from skimage_mulfr._files.fit import fitted
+from skimage_mulfr._files.alignment.crop_resize import fitted
 from skimage_mulfr._files.picture import Picture
 
 PHOTO = data.chelsea()[100:160, 150:230]

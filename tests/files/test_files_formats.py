@@ -34,8 +34,8 @@ from saving import (
 )
 
 import skimage_mulfr
+from skimage_mulfr._files.formats.read import read_image, read_mask
 from skimage_mulfr._files.picture import FileError
-from skimage_mulfr._files.read import read_image, read_mask
 
 STACK = np.stack([np.roll(GREY, 5 * k, axis=1) for k in range(9)])
 LEVELS = np.random.default_rng(0).random(RGB.shape)
@@ -292,7 +292,7 @@ def test_threads_read_what_one_thread_reads(tmp_path):
 
 def test_libraries_are_imported_on_first_use():
     heavy = "{'PIL', 'av', 'dask', 'imagecodecs', 'tifffile', 'zarr'}"
-    code = f"import sys, skimage_mulfr._files.pairing; print({heavy} & set(sys.modules))"
+    code = f"import sys, skimage_mulfr._files.pairing.folders; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

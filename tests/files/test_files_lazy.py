@@ -9,9 +9,9 @@ from numpy.testing import assert_array_equal
 from saving import GREY, RGB, aligned, damaged, save, score, tiff, wide, with_alpha
 
 from skimage_mulfr._files import lazy
-from skimage_mulfr._files.align import align
+from skimage_mulfr._files.alignment.align import align
+from skimage_mulfr._files.formats.read import read_image, read_mask
 from skimage_mulfr._files.picture import FileError
-from skimage_mulfr._files.read import read_image, read_mask
 
 da = pytest.importorskip("dask.array")
 zarr = pytest.importorskip("zarr")
@@ -23,7 +23,7 @@ TILED = {"tile": (16, 16), "compression": "zlib"}
 @pytest.fixture
 def all_is_large(monkeypatch):
     monkeypatch.setattr(lazy, "LARGE_BYTES", 0)
-    monkeypatch.setattr("skimage_mulfr._files.tiff._BLOCK_SIDE", 32)
+    monkeypatch.setattr("skimage_mulfr._files.formats.tiff._BLOCK_SIDE", 32)
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ from saving import GREY, RGB, aligned, codec, save, score, with_alpha
 from skimage import color
 
 from skimage_mulfr import evaluate
+from skimage_mulfr._files.formats.read import read_image
 from skimage_mulfr._files.picture import FileError
-from skimage_mulfr._files.read import read_image
 
 LIGHT = (color.rgb2xyz(RGB) @ np.linalg.inv(color.colorconv.xyz_from_rgb).T).astype(np.float32)
 

@@ -13,9 +13,9 @@ from pydicom import Dataset, encaps, uid
 from saving import GREY, RGB, aligned, damaged, save, score, tiff
 
 from skimage_mulfr import evaluate
-from skimage_mulfr._files.pairing import pair_paths
+from skimage_mulfr._files.formats.read import read_image
+from skimage_mulfr._files.pairing.folders import pair_paths
 from skimage_mulfr._files.picture import FileError
-from skimage_mulfr._files.read import read_image
 
 # Slices, rows and columns.
 VOLUME = np.stack([np.roll(GREY, 5 * k, axis=1) for k in range(5)]).astype(np.int16) * 8 - 99

@@ -4,7 +4,7 @@ import unicodedata
 
 import pytest
 
-from skimage_mulfr._files.pairing import Folder, pair_paths
+from skimage_mulfr._files.pairing.folders import Folder, pair_paths
 from skimage_mulfr._files.picture import FileError
 
 

@@ -12,8 +12,8 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 from saving import GREY, LOSSLESS, RGB, aligned, codec, pillow, raw_png, save, tiff
 
+from skimage_mulfr._files.formats.read import read_image
 from skimage_mulfr._files.picture import FileError
-from skimage_mulfr._files.read import read_image
 
 
 def animation(path, pixels):

@@ -22,9 +22,9 @@ from saving import (
 )
 
 import skimage_mulfr
-from skimage_mulfr._files.align import align
+from skimage_mulfr._files.alignment.align import align
+from skimage_mulfr._files.formats.read import read_image
 from skimage_mulfr._files.picture import FileError, Picture
-from skimage_mulfr._files.read import read_image
 
 
 def plain_score(ref, dist, **options):

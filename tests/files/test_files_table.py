@@ -4,7 +4,7 @@ import unicodedata
 
 import pytest
 
-from skimage_mulfr._files.pairs_table import read_pairs_table
+from skimage_mulfr._files.pairing.table import read_pairs_table
 from skimage_mulfr._files.picture import FileError
 
 CLEAN = "ref,dist,data_range,Note\né.png,x/b.png,255,one\nc d.png,e.png,0.5,\n"

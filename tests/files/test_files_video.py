@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from saving import GREY, RGB
 
 from skimage_mulfr._files.picture import FileError
-from skimage_mulfr._files.video import is_video, paired_frames
+from skimage_mulfr._files.video.frames import is_video, paired_frames
 
 av = pytest.importorskip("av")
 

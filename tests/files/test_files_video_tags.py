@@ -11,7 +11,7 @@ from saving import SAMPLES
 
 from skimage_mulfr import evaluate
 from skimage_mulfr._files.picture import FileError
-from skimage_mulfr._files.video import paired_frames
+from skimage_mulfr._files.video.frames import paired_frames
 
 pytest.importorskip("av")
 pytestmark = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs FFmpeg")

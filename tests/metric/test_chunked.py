@@ -94,9 +94,9 @@ def test_each_chunk_is_computed_once(cam):
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr("skimage_mulfr._metric.regions.BLOCK_SAMPLES", 20_000)
+    monkeypatch.setattr("skimage_mulfr._metric.regions.survey.BLOCK_SAMPLES", 20_000)
     # The cause of a flag is sought in an excerpt, which is read apart.
-    monkeypatch.setattr("skimage_mulfr._evaluate.score.diagnose", lambda *_: None)
+    monkeypatch.setattr("skimage_mulfr._evaluate.run.row.diagnose", lambda *_: None)
 
 
 def counting(array, chunks, calls):

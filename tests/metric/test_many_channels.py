@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from skimage_mulfr import rp2_details, structural_rp2
-from skimage_mulfr._definition.design import design_for
 from skimage_mulfr._definition.features import Feature
+from skimage_mulfr._definition.measuring.design import design_for
 
 
 def test_the_design_takes_memory_in_proportion():

@@ -15,7 +15,7 @@ from skimage_mulfr._backends.simd import features as rows
 from skimage_mulfr._backends.simd import jit, kernel
 from skimage_mulfr._backends.simd.rowwise import add_rows
 from skimage_mulfr._backends.simd.vectors import Code, Vector
-from skimage_mulfr._definition.cells import cell_terms
+from skimage_mulfr._definition.measuring.cells import cell_terms
 
 RGB, PLANAR = {"channel_axis": -1}, {"channel_axis": 0}
 # Each fills whole pages. The grey heights end a band of rows on the last row, or just before it.

@@ -11,7 +11,7 @@ import plain
 import pytest
 
 from skimage_mulfr import Feature, structural_rp2, window_features
-from skimage_mulfr._definition import statistics
+from skimage_mulfr._definition.measuring import statistics
 
 RECIPE = re.search(
     r"## Adding a statistic.*?```python\n(.*?)```",

@@ -8,9 +8,9 @@ from functools import partial
 
 import numpy as np
 
-from ..._definition.statistics import terms_of
-from ..._definition.tape import Tape, Taped, slopes
-from ..._definition.terms import DIFFERENCE, Neighbours, Pixel
+from ..._definition.measuring.statistics import terms_of
+from ..._definition.measuring.terms import DIFFERENCE, Neighbours, Pixel
+from ..._definition.scoring.tape import Tape, Taped, slopes
 from .columns import Places
 from .features import LANES, Block, BlockReader, Recipe
 from .jit import routine

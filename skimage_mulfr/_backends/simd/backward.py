@@ -6,7 +6,7 @@ docs/gradient.md derives each step. Blocks are measured again, so nothing per wi
 import numpy as np
 
 from ..._definition.pair import Pair, spans
-from ..._definition.rules import by_moments
+from ..._definition.scoring.rules import by_moments
 from ..protocol import Measurement, Request
 from . import kernel
 from .threads import map_tasks

@@ -34,7 +34,7 @@ def cache_for(function: FunctionType, name: str, case: str = "") -> FunctionCach
 def _sources() -> bytes:
     """Digest the code that ends up in compiled functions; Numba only watches their own file."""
     here = Path(__file__).parent
-    paths = sorted([*here.glob("*.py"), *here.parents[1].glob("_definition/*.py")])
+    paths = sorted([*here.glob("*.py"), *here.parents[1].glob("_definition/**/*.py")])
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).digest()
 
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._definition.statistics import terms_of
-from ..._definition.terms import DIFFERENCE, Neighbours, Pixel, Term
+from ..._definition.measuring.statistics import terms_of
+from ..._definition.measuring.terms import DIFFERENCE, Neighbours, Pixel, Term
 from .jit import routine
 from .settings import read_settings
 from .stage import Watch

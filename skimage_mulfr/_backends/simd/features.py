@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._definition.statistics import STATISTICS
-from ..._definition.terms import DIFFERENCE, reciprocal, window_means, window_weight
+from ..._definition.measuring.statistics import STATISTICS
+from ..._definition.measuring.terms import DIFFERENCE, reciprocal, window_means, window_weight
 from ..._definition.types import Array, Namespace
 from .columns import has_pivots, summed_terms
 from .jit import routine

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._definition.design import Column
+from ..._definition.measuring.design import Column
+from ..._definition.measuring.passes import Pass, group_columns
+from ..._definition.measuring.statistics import terms_of
 from ..._definition.pair import tile_shape
-from ..._definition.passes import Pass, group_columns
-from ..._definition.statistics import terms_of
 from ..protocol import Request
 from .columns import COLUMNS_PITCH, GROUP, MAX_COLUMNS, MAX_ROWS
 from .driver import measure_tiles

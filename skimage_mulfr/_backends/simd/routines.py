@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._definition.passes import Pass, pixel_unit
-from ..._definition.statistics import STATISTICS, terms_of
+from ..._definition.measuring.passes import Pass, pixel_unit
+from ..._definition.measuring.statistics import STATISTICS, terms_of
 from .adjoint import clear, make_factors, spread_columns, unstage
 from .columns import GROUP, count_columns, max_rows, sum_columns, summed_terms
 from .features import Recipe, make_features, weigh

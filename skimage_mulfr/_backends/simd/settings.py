@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._definition.measuring.passes import Pass
+from ..._definition.measuring.terms import Term
 from ..._definition.outliers import FADE_START
-from ..._definition.passes import Pass
-from ..._definition.terms import Term
 from .vectors import DOUBLE, Code, Vector
 
 

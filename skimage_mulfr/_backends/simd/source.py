@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._definition.passes import Pass
+from ..._definition.measuring.passes import Pass
 from .loader import NEAR_STRIDES, Storage
 from .vectors import VECTOR_BYTES
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._definition.terms import Neighbours, Term
+from ..._definition.measuring.terms import Neighbours, Term
 from .stencil import neighbourhood
 from .vectors import BOOL, INDEX, Code, Pointer, Variable, Vector, lanes_of
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._files.frame_pairing import Decoded, Timetable
 from ..._files.picture import FileError
-from ..._files.video_decoder import FULL_RANGE, Video, colour_range, depth_of, is_rgb
+from ..._files.video.decoder import FULL_RANGE, Video, colour_range, depth_of, is_rgb
+from ..._files.video.frame_pairing import Decoded, Timetable
 from .arrays import lattice, shrunk
 from .contract import PairView
 from .kinds.late import Late

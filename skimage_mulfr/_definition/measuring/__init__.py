@@ -1,0 +1,1 @@
+"""From pixels to columns of features: the formulas, and how they are grouped."""

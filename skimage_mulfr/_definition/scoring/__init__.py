@@ -1,0 +1,1 @@
+"""From the moments of features to a score."""

@@ -1,0 +1,1 @@
+"""Columns against limits, and so the verdict."""

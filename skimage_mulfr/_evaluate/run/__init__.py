@@ -1,0 +1,1 @@
+"""From the inputs to one row for each pair."""

@@ -1,0 +1,1 @@
+"""From rows to means, rankings, curves and correlations."""

@@ -1,0 +1,1 @@
+"""Two pictures brought to one shape and one scale."""

@@ -1,0 +1,1 @@
+"""What stored values stand for, and one colour space for two pictures."""

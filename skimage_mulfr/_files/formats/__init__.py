@@ -1,0 +1,1 @@
+"""A reader for each format of picture or volume, and the choice between them."""

@@ -1,0 +1,1 @@
+"""Which files are compared with which: by folder and name, or from a table."""

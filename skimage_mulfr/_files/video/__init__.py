@@ -1,0 +1,1 @@
+"""Two videos decoded side by side, into pairs of frames."""

@@ -1,0 +1,1 @@
+"""What one measurement tells besides its score: the fit, maps and intervals."""

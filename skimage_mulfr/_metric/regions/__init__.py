@@ -1,0 +1,1 @@
+"""A pair's worst region and its tone, from cells of pixels."""

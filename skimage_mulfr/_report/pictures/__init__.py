@@ -1,0 +1,1 @@
+"""Results as pictures: a pair's planes, damage maps and charts."""

@@ -1,0 +1,1 @@
+"""Results as tables and sentences: for a terminal, a paper or another program."""
