@@ -147,8 +147,8 @@ class Roster:
         except FileError as error:  # One method's missing folder must not cost the others.
             self.errors.append(error_entry(str(error), method=method))
             return
-        for error in found.unmatched + found.ambiguous:
-            self.errors.append(error_entry(error.spelled(self._spell), method=method))
+        for unpaired in found.unmatched + found.ambiguous:
+            self.errors.append(error_entry(unpaired.spelled(self._spell), method=method))
         self.skipped |= dict.fromkeys(found.skipped)
         self.renamed += [_renamed(each, method) for each in found.renamings]
         for match in found.pairs:
