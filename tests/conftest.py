@@ -1,3 +1,5 @@
+import os
+import re
 from pathlib import Path
 
 import browsing
@@ -9,8 +11,21 @@ from typer.testing import CliRunner
 
 from skimage_mulfr._cli import app
 
+# JAX compiles each small operation, and PyTorch's idle threads would spin beside other workers.
+os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--thorough"):
+        lines = Path(__file__).with_name("thorough.txt").read_text().splitlines()
+        slow = re.compile("|".join(line for line in lines if not line.startswith("#")))
+        config.hook.pytest_deselected(items=[item for item in items if slow.match(item.name)])
+        items[:] = [item for item in items if not slow.match(item.name)]
+
 
 def pytest_addoption(parser):
+    parser.addoption("--thorough", action="store_true", help="Also run those in thorough.txt.")
     parser.addoption(
         "--check-addresses",
         action="store_true",

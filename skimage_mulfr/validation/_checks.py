@@ -9,6 +9,13 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.floating]
 Mask = NDArray[np.bool]
 Function = Callable[[Floats], Floats]
+Equations = Callable[[Floats, Floats], Floats]
+
+_MODEL_USAGE = (
+    "model(points, parameters) gets all n points at once, as an (n, d) array, and returns (n,) "
+    "or, for q <= d equations, (n, q). Take coordinates as points[:, 0] or `x, y = points.T`, "
+    "and join equations with np.column_stack."
+)
 
 
 class ConvergenceError(RuntimeError):
@@ -67,3 +74,24 @@ class UserFunction:
             return np.array(self._call(args), dtype=np.float64)
         except ArithmeticError, ValueError:
             return np.full_like(self.value, np.nan)
+
+
+def checked_model(
+    model: Callable[[Floats, Floats], ArrayLike], points: Floats, start: Floats, deviations: Floats
+) -> Equations:
+    """Return the model as a function from (parameters, points) to an (n, q) array."""
+    n, d = points.shape
+    func = UserFunction(model, "model", _MODEL_USAGE, points, start)
+    shape = func.value.shape
+    if shape[:1] != (n,) or len(shape) > 2 or func.value.size > n * d:
+        raise ValueError(f"model returned shape {shape} for {n} points. {_MODEL_USAGE}")
+    # A model written for one point can return the right shape by chance, so move half the
+    # points and watch the others.
+    shift = deviations * np.random.default_rng(0).uniform(0.5, 1, points.shape)
+    for moved in (np.arange(n) % 2 == 0, np.arange(n) % 2 == 1):
+        change = np.abs(func(points + moved[:, None] * shift, start) - func.value)
+        if np.any(change[~moved] > 1e-6 * change[moved].max(initial=0)):
+            raise ValueError(
+                f"Each row that model returns must use its own point only. {_MODEL_USAGE}"
+            )
+    return lambda theta, x: func(x, theta).reshape(n, -1)

@@ -8,9 +8,16 @@ import numpy as np
 from numpy.linalg import norm
 from numpy.typing import ArrayLike
 
-from ._checks import ConvergenceError, Floats, Function, finite_array, whole_number
+from ._checks import (
+    ConvergenceError,
+    Equations,
+    Floats,
+    Function,
+    checked_model,
+    finite_array,
+    whole_number,
+)
 from ._differences import first_steps
-from ._equations import Equations, checked_model
 from ._jacobian import orthonormal_jacobian
 from ._noise import apply, noise_blocks
 from ._projection import Projection, Projector

@@ -28,7 +28,7 @@ from skimage_mulfr._cli import main, signals
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, getattr(signal, os.environ["HANGUP"]))
 signals.GRACE_SECONDS = float(os.environ["GRACE"])
-from skimage_mulfr._evaluate import load
+from skimage_mulfr._evaluate.run import load
 counts, read, replace = collections.Counter(), load.read_image, pathlib.Path.replace
 
 def reach(step):

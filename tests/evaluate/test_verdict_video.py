@@ -134,7 +134,7 @@ def test_planes_score_and_show_as_their_rgb(tmp_path, film, noisy):
     options = {"features": "perceptual", "channel_axis": -1, "data_range": 255}
     expected = structural_rp2(rgb(film[0]), rgb(dist), **options)
     assert run[0]["rp2"] == pytest.approx(expected, abs=1e-5)
-    shown = np.moveaxis(run._witness().evidence(0, 0).dist, 0, -1)
+    shown = np.moveaxis(run._pair_reader().shown_pair(0, 0).dist, 0, -1)
     assert np.abs(shown - rgb(dist).clip(0, 255)).max() < 0.51
 
 

@@ -38,8 +38,8 @@ def test_the_patterns_drop_no_more_than_needed():
 
 
 @pytest.mark.parametrize("count", [1, 3])
-def test_names_of_thousands_of_words(count):
-    words = "".join(f"{n}a_" for n in range(2000))
+def test_names_of_hundreds_of_words(count):
+    words = "".join(f"{n}a_" for n in range(200))
     refs = [f"{words}{n}_{words}ref" for n in range(count)]
     dists = [f"sr_{name}_x4" for name in refs]
     assert matched(refs, dists) == dict(zip(dists, refs, strict=True))

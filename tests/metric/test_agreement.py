@@ -96,9 +96,12 @@ def cases(draw):
     return ref, dist, options
 
 
-@given(cases())
-@settings(max_examples=150)
-def test_agrees_with_the_plain_definition(case):
+@pytest.mark.parametrize("examples", [50, 150])
+def test_agrees_with_the_plain_definition(examples):
+    settings(max_examples=examples)(given(cases())(assert_agrees))()
+
+
+def assert_agrees(case):
     ref, dist, options = case
     expected = plain.score(ref, dist, **options)
     if expected is None:
