@@ -1,8 +1,8 @@
 """Print the tables of docs/speed.md. Within a row, the calls take turns in one process.
 
-    python benchmarks/side_by_side.py [peers] [cliffs] [uses] [growth] [start] [training]
+    python benchmarks/side_by_side.py [peers] [cliffs] [uses] [growth] [start] [training] [jobs]
 
-"training" needs PyTorch and pytorch-msssim.
+The last two need PyTorch, and "training" pytorch-msssim.
 """
 
 import os
@@ -11,9 +11,11 @@ import sys
 import tempfile
 from collections.abc import Iterable, Sequence
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from skimage.metrics import structural_similarity
+from suite import jobs
 from suite.cases import CASES, HD, PEERS, UHD, Case, ours, race
 from suite.score import extra_mib
 from suite.variants import libraries, uses, variants
@@ -89,28 +91,34 @@ def show_growth() -> None:
 
 
 def show_start() -> None:
-    def process(module: str, name: str, cache: str | None = None) -> None:
-        code = (
-            f"import numpy as np; from {module} import {name}; "
-            f"a = np.random.default_rng(0).integers(0, 256, {UHD if cache == '' else (512, 512)}, "
-            f"np.uint8); {name}(a, a // 2)"
-        )
-        with tempfile.TemporaryDirectory() as empty:
-            fresh = {"NUMBA_CACHE_DIR": empty} if cache == "" else {}
-            subprocess.run([sys.executable, "-c", code], check=True, env=os.environ | fresh)
+    def python(*arguments: str, **environment: str) -> None:
+        command = [sys.executable, *arguments]
+        subprocess.run(command, check=True, capture_output=True, env=os.environ | environment)
 
-    own = partial(process, "skimage_mulfr", "structural_rp2")
-    calls = {
-        "plain": partial(process, "skimage.metrics", "structural_similarity"),
-        "R_p², cached": own,
-        "R_p², first ever (4K)": partial(own, ""),
-    }
-    seconds = race(calls)
-    rows = (
-        [name.replace("plain", "scikit-image"), ms(value), times(value / seconds["plain"])]
-        for name, value in seconds.items()
+    def first_ever() -> None:
+        with tempfile.TemporaryDirectory() as empty:
+            compare(NUMBA_CACHE_DIR=empty)
+
+    files = "data/original/cat.png", "data/jpeg-q20/cat.jpg"
+    script = (
+        "from skimage import io; from skimage.metrics import structural_similarity; "
+        f"print(structural_similarity(*map(io.imread, {files}), channel_axis=-1))"
     )
-    table(["a process that imports and scores once", "time", "relative"], rows)
+    compare = partial(python, "-m", "skimage_mulfr", "compare", *files)
+    calls = {"a scikit-image script": partial(python, "-c", script), "the command": compare}
+    seconds = race(calls | {"the command, with an empty cache": first_ever}, rounds=3)
+    peer = seconds["a scikit-image script"]
+    rows = ([name, ms(value), times(value / peer)] for name, value in seconds.items())
+    table(["the README's first pair", "time", "relative"], rows)
+
+
+def show_jobs() -> None:
+    timed = {}
+    for size in jobs.SIZES:
+        with tempfile.TemporaryDirectory() as folder:
+            calls = {name: jobs.job_call(name, size, Path(folder)) for name in jobs.JOBS}
+            timed[size] = race(calls, rounds=2)
+    table(["job", *timed], ([n, *(ms(each[n]) for each in timed.values())] for n in jobs.JOBS))
 
 
 def show_training() -> None:
@@ -157,10 +165,11 @@ SECTIONS = {
     "growth": show_growth,
     "start": show_start,
     "training": show_training,
+    "jobs": show_jobs,
 }
 
 if __name__ == "__main__":
     if set(sys.argv[1:]) - set(SECTIONS):
         sys.exit(__doc__)
-    for section in sys.argv[1:] or [name for name in SECTIONS if name != "training"]:
+    for section in sys.argv[1:] or [name for name in SECTIONS if name not in ("training", "jobs")]:
         SECTIONS[section]()
