@@ -73,12 +73,13 @@ def score_case(
     row = case.names | pool.values(frame, settings.limit_of(LOCAL))
     row["features"] = score_name(frame.options)
     bpp = None if coded is None else 8 * coded / pixels
-    row |= flags_of(row, settings)
+    sizes = {"bytes": size, "bpp": bpp}
+    row |= flags_of(row | sizes, settings)
     whole = bool(missed_limits(row, settings) or {"tone"} & {*row["flags"]} - settings.waived)
     local = LOCAL.name in row["flags"]
     row["cause"] = diagnose(case, settings, pool, piped, whole, local) if whole or local else None
     row |= _corrections(pool.worst_frame, settings)
-    row |= {"bytes": size, "bpp": bpp, "notes": list(frame.source.notes)}
+    row |= sizes | {"notes": list(frame.source.notes)}
     taken = MEASURED.union(*(metric.columns for metric in [*METRICS, *settings.metrics]))
     row |= {f"input_{key}" if key in taken else key: cell for key, cell in case.columns.items()}
     return Scored(row, given_rate(case.columns, pixels, bpp))
