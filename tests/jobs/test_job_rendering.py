@@ -26,7 +26,7 @@ def golden(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("change", "status"), [({}, 0), ({"colour": "C1"}, 1), ({"title": "Sales: 1,780"}, 1)]
+    ("change", "status"), [({}, 0), ({"colour": "C2"}, 1), ({"title": "Sales: 1,780"}, 1)]
 )
 def test_a_change_fails_and_the_clock_does_not(cli, change, status):
     render("rendered/sales.png", "17:45", **change)
